@@ -19,7 +19,8 @@ void *gpusim_resolve(const void *address, size_t bytes);
  * Work runs as late as CUDA allows, so that a missing dependency shows. `run` returns 0, or the
  * sticky CUresult that kills the context; it may run many times in a graph, and must not call
  * CUDA. `release`, if given, is called once when no more runs can come, also if queueing fails.
- * Returns a CUresult.
+ * Both are called under the driver's lock, inside some later CUDA call: they must not take a lock
+ * that is held across CUDA calls. Returns a CUresult.
  */
 int gpusim_enqueue(void *stream, int (*run)(void *), void (*release)(void *), void *work);
 
@@ -31,5 +32,8 @@ void gpusim_trace(const char *format, ...) __attribute__((format(printf, 1, 2)))
 
 /* False under GPUSIM_COMPUTE=off: bounds are checked, but no data is read, written or poisoned. */
 bool gpusim_computes(void);
+
+/* For NVML: what this process holds on a card, and whether it has a context there. */
+bool gpusim_own_use(int card, size_t *bytes);
 
 #endif

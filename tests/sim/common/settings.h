@@ -1,0 +1,46 @@
+/* The GPUSIM_* switches, which docs/simulator.md describes. */
+#ifndef GPUSIM_SETTINGS_H
+#define GPUSIM_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+#define MAX_CARDS 16
+
+/* The values are CUDA's and NVML's own. */
+enum compute_mode {
+    MODE_DEFAULT = 0,
+    MODE_PROHIBITED = 2,
+    MODE_EXCLUSIVE = 3,
+};
+
+struct settings {
+    int cards;
+    size_t memory[MAX_CARDS];
+    enum compute_mode mode[MAX_CARDS];
+    size_t context_memory;
+    size_t kernel_memory;
+    size_t handle_memory;
+    size_t host_memory;
+    int driver_version;
+    int capability_major;
+    int capability_minor;
+    int busy_status;
+    int prohibited_status;
+    int kernel_status;
+    int unknown_symbol_status;
+    bool computes;
+    bool private_addresses;
+    bool free_synchronizes;
+    bool managed_is_resident;
+    bool pools_yield;
+    bool nvml_reversed;
+};
+
+/* Reads the environment at the first call, and aborts on a value that it cannot understand. */
+const struct settings *sim_settings(void);
+
+#endif

@@ -1,0 +1,41 @@
+# The simulator: `make sim` builds its libraries, and `make sim-checks` the programs that test it.
+
+SIM := $(BUILD)/sim
+SIM_CFLAGS = $(BASE_CFLAGS) -fPIC -pthread -Itests/sim -Itests/sim/include
+
+# $(call sim_objects,FOLDER): an object for each C file of tests/sim/FOLDER.
+sim_objects = $(patsubst tests/sim/%.c,$(SIM)/core/%.o,$(wildcard tests/sim/$(1)/*.c))
+
+# Links the objects and the version script among the prerequisites, and adds the link-time name.
+# A stand-in is never unloaded, since its state must last as long as the process.
+define sim_link
+@mkdir -p $(@D)
+$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-Bsymbolic,-z,nodelete,-soname,$(@F) \
+	-Wl,--version-script=$(filter %.map,$^) -o $@ $(filter %.o,$^) -ldl
+ln -sf $(@F) $(basename $@)
+endef
+
+$(SIM)/core/%.o: tests/sim/%.c
+	@mkdir -p $(@D)
+	$(CC) $(SIM_CFLAGS) $(CFLAGS) -c -o $@ $<
+
+# $(SIM)/stubs/FOLDER.o exports each name of tests/sim/FOLDER/unsupported.txt: see common/stubs.c.
+.PRECIOUS: $(SIM)/stubs/%.inc
+$(SIM)/stubs/%.inc: tests/sim/%/unsupported.txt
+	@mkdir -p $(@D)
+	sed -n 's/^[A-Za-z_].*/STUB(&)/p' $< >$@
+
+$(SIM)/stubs/%.o: $(SIM)/stubs/%.inc tests/sim/common/stubs.c
+	$(CC) $(SIM_CFLAGS) $(CFLAGS) -O0 -DSTUB_LIST='"$(abspath $<)"' -c -o $@ tests/sim/common/stubs.c
+
+SIM_COMMON := $(addprefix $(SIM)/core/common/,report.o settings.o)
+
+$(SIM)/libcuda.so.1: $(call sim_objects,driver) $(SIM_COMMON) $(SIM)/core/common/cards.o \
+		tests/sim/driver/exports.map
+	$(sim_link)
+
+.PHONY: sim sim-checks
+sim: $(SIM)/libcuda.so.1
+
+-include $(wildcard $(SIM)/core/*/*.d)
+-include tests/sim/libraries.mk
