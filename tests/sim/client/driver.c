@@ -1,0 +1,97 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static struct client_driver driver;
+static bool driver_is_complete;
+
+static void *find(void *library, const char *name)
+{
+    void *function = dlsym(library, name);
+    if (!function)
+        driver_is_complete = false;
+    return function;
+}
+
+static void load_driver(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return;
+    driver_is_complete = true;
+#define FIND(name) driver.name = find(library, #name);
+    CLIENT_DRIVER_CALLS(FIND)
+}
+
+const struct client_driver *client_driver(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_driver);
+    return driver_is_complete ? &driver : NULL;
+}
+
+CUresult client_enter_device(int device, struct client_context *context)
+{
+    CUresult status = driver.cuDevicePrimaryCtxRetain(&context->handle, device);
+    if (status == CUDA_SUCCESS)
+        status = driver.cuCtxSetCurrent(context->handle);
+    return status == CUDA_SUCCESS ? driver.cuCtxGetId(context->handle, &context->id) : status;
+}
+
+CUresult client_enter_context(struct client_context *context)
+{
+    if (!client_driver())
+        return CUDA_ERROR_NOT_INITIALIZED;
+    CUresult status = driver.cuInit(0);
+    if (status == CUDA_SUCCESS)
+        status = driver.cuCtxGetCurrent(&context->handle);
+    if (status != CUDA_SUCCESS)
+        return status;
+    if (!context->handle)
+        return client_enter_device(0, context);
+    return driver.cuCtxGetId(context->handle, &context->id);
+}
+
+void client_require_context(const struct client_context *owner, const char *what)
+{
+    struct client_context current = {0};
+    driver.cuCtxGetCurrent(&current.handle);
+    if (current.handle != owner->handle && client_enter_context(&current) == CUDA_SUCCESS &&
+        current.handle != owner->handle)
+        client_violation("%s is used outside the context that it was made in", what);
+}
+
+int client_architecture(void)
+{
+    CUdevice device = 0;
+    int major = 0, minor = 0;
+    driver.cuCtxGetDevice(&device);
+    driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    return 10 * major + minor;
+}
+
+bool client_is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult status = driver.cuStreamIsCapturing(stream, &capture);
+    return status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || capture != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void client_violation(const char *format, ...)
+{
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    if (client_driver())
+        driver.gpusim_violation("%s", message);
+    fprintf(stderr, "gpusim: %s\n", message);
+    abort();
+}
