@@ -31,8 +31,11 @@ $(SIM)/stubs/%.o: $(SIM)/stubs/%.inc tests/sim/common/stubs.c
 SIM_COMMON := $(addprefix $(SIM)/core/common/,report.o settings.o)
 
 $(SIM)/libcuda.so.1: $(call sim_objects,driver) $(SIM_COMMON) $(SIM)/core/common/cards.o \
-		tests/sim/driver/exports.map
+		$(SIM)/stubs/driver.o tests/sim/driver/exports.map
 	$(sim_link)
+
+$(SIM)/core/driver/proc_address.o: $(SIM)/stubs/driver.inc
+$(SIM)/core/driver/proc_address.o: SIM_CFLAGS += -DSTUB_LIST='"$(abspath $(SIM)/stubs/driver.inc)"'
 
 .PHONY: sim sim-checks
 sim: $(SIM)/libcuda.so.1

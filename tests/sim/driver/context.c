@@ -223,10 +223,20 @@ CUresult cuCtxGetCurrent(CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+/*
+ * A driver before 13.0 lacks the _v2 calls that take a context, and the exports here cannot vary.
+ * Numba prefers any _v2 name that it finds, and calls it with the plain name's arguments.
+ */
+static CUcontext argument_since_13(CUcontext context)
+{
+    return sim_settings()->driver_version >= 13000 ? context : NULL;
+}
+
 CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext context)
 {
     ENTER();
     REQUIRE_VALUE(device);
+    context = argument_since_13(context);
     TRY(find_active(&context));
     *device = context->device;
     return CUDA_SUCCESS;
@@ -259,6 +269,7 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
 CUresult cuCtxSynchronize_v2(CUcontext context)
 {
     ENTER();
+    context = argument_since_13(context);
     TRY(find_active(&context));
     TRY(capture_refuse_context(context));
     queue_run_context(context);

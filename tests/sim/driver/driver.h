@@ -181,12 +181,14 @@ void *region_resolve(CUdeviceptr address, size_t bytes, CUcontext reader);
 /* pages.c */
 
 CUdeviceptr pages_reserve(size_t bytes, size_t alignment);
+CUdeviceptr pages_reserve_32_bit(size_t bytes);
 void *pages_zeroed(size_t bytes);
 void *pages_poisoned(size_t bytes);
 void pages_release(CUdeviceptr base, size_t bytes);
 
 /* linear.c and host.c */
 
+CUresult linear_allocate(CUdeviceptr *address, size_t bytes, bool is_32_bit);
 void linear_free(struct region *region);
 void host_free(struct region *region);
 CUresult free_synchronize(CUcontext context);
@@ -284,7 +286,7 @@ CUresult graph_memory_free(struct region *region, CUstream stream);
 
 /* pool.c, physical.c, array.c and module.c */
 
-CUresult pool_free_now(struct region *region);
+void pool_free_now(struct region *region);
 void pools_release_excess(void);
 void pools_yield(int place);
 void physical_collect(void);

@@ -126,3 +126,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
     *milliseconds = (float)operations * MILLISECONDS_PER_OPERATION;
     return CUDA_SUCCESS;
 }
+
+CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
+{
+    return cuEventElapsedTime(milliseconds, start, end);
+}

@@ -14,11 +14,11 @@ struct block {
     struct block *prev, *next;
 };
 
-static CUdeviceptr take_blocks(CUdevice device, size_t bytes)
+static CUdeviceptr take_blocks(CUdevice device, size_t bytes, bool is_32_bit)
 {
     if (!capacity_take(device, bytes))
         return 0;
-    CUdeviceptr base = pages_reserve(bytes, BLOCK_BYTES);
+    CUdeviceptr base = is_32_bit ? pages_reserve_32_bit(bytes) : pages_reserve(bytes, BLOCK_BYTES);
     if (!base)
         capacity_give_back(device, bytes);
     return base;
@@ -52,7 +52,7 @@ static CUdeviceptr take_small(CUcontext context, size_t steps, struct block **so
             return address;
     }
 
-    CUdeviceptr base = take_blocks(context->device, BLOCK_BYTES);
+    CUdeviceptr base = take_blocks(context->device, BLOCK_BYTES, false);
     if (!base)
         return 0;
     struct block *block = *source = sim_calloc(1, sizeof *block);
@@ -75,17 +75,17 @@ static void give_back_small(const struct region *region)
     free(block);
 }
 
-CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
+CUresult linear_allocate(CUdeviceptr *address, size_t bytes, bool is_32_bit)
 {
     ENTER_CONTEXT(context);
     REQUIRE_VALUE(address && bytes > 0);
     TRY(capture_refuse_unsafe());
 
-    bool is_small = bytes <= LARGEST_SMALL_BYTES;
+    bool is_small = bytes <= LARGEST_SMALL_BYTES && !is_32_bit;
     size_t charged = round_up(bytes, is_small ? STEP_BYTES : BLOCK_BYTES);
     struct block *block = NULL;
     CUdeviceptr base = is_small ? take_small(context, charged / STEP_BYTES, &block)
-                                : take_blocks(context->device, charged);
+                                : take_blocks(context->device, charged, is_32_bit);
     REQUIRE(base, CUDA_ERROR_OUT_OF_MEMORY);
 
     struct region *region = region_add(REGION_LINEAR, base, bytes, context->device);
@@ -96,6 +96,11 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
     region_trace("alloc", region);
     *address = base;
     return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
+{
+    return linear_allocate(address, bytes, false);
 }
 
 CUresult cuMemAllocPitch(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
@@ -136,7 +141,7 @@ CUresult cuMemFree(CUdeviceptr address)
         TRY(context_state(context_current()));
     if (!address)
         return CUDA_SUCCESS;
-    REQUIRE_VALUE(region && region->base == address);
+    REQUIRE_VALUE(region && region->base == address && !region->is_freed);
 
     switch (region->kind) {
     case REGION_LINEAR:
@@ -149,7 +154,8 @@ CUresult cuMemFree(CUdeviceptr address)
         return CUDA_SUCCESS;
     case REGION_POOL:
         TRY(capture_refuse_unsafe());
-        return pool_free_now(region);
+        pool_free_now(region);
+        return CUDA_SUCCESS;
     case REGION_GRAPH:
         TRY(capture_refuse_unsafe());
         return graph_memory_free(region, NULL);

@@ -31,6 +31,19 @@ CUdeviceptr pages_reserve(size_t bytes, size_t alignment)
     return (CUdeviceptr)(start + before);
 }
 
+CUdeviceptr pages_reserve_32_bit(size_t bytes)
+{
+    for (size_t base = 256 * MIB; base + bytes <= 4 * GIB; base += BLOCK_BYTES) {
+        void *pages = mmap((void *)base, bytes, PROT_NONE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (pages == (void *)base)
+            return base;
+        if (pages != MAP_FAILED)
+            munmap(pages, bytes);
+    }
+    return 0;
+}
+
 void *pages_zeroed(size_t bytes)
 {
     void *pages = map_private(bytes, PROT_READ | PROT_WRITE);
