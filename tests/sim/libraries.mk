@@ -30,3 +30,37 @@ $(SIM)/libcufft.so: $(SIM)/libcufft.so.11
 	ln -sf $(<F) $@
 
 sim: $(CUFFT_LIBRARIES) $(SIM)/libcufft.so
+
+CUDNN := $(SIM)/core/cudnn
+CUDNN_FORWARDERS := $(SIM)/libcudnn.so.8 $(SIM)/libcudnn.so.9
+CUDNN_SUB_LIBRARIES := $(SIM)/libcudnn_cnn.so.8 $(SIM)/libcudnn_cnn.so.9
+CUDNN_SINCE_8 := $(filter $(CUDNN)/backend% $(CUDNN)/since8.o,$(call sim_objects,cudnn))
+CUDNN_OBJECTS := $(CLIENT_OBJECTS) $(SIM)/stubs/cudnn.o $(filter-out $(CUDNN_SINCE_8) \
+	$(CUDNN)/release% $(CUDNN)/version7.o $(CUDNN)/forwarder.o,$(call sim_objects,cudnn))
+
+$(CUDNN)/compute.o $(SIM)/core/client/numbers.o: SIM_CFLAGS += -ftree-vectorize
+$(SIM)/libcudnn.so.7 $(CUDNN_SUB_LIBRARIES) $(CUDNN_FORWARDERS): BINDING := $(SYMBOLIC)
+
+$(SIM)/libcudnn.so.7: $(CUDNN)/release7.o $(CUDNN)/version7.o $(CUDNN_OBJECTS) \
+		$(SIM)/maps/libcudnn.so.7.map
+	$(call library_link,-lm -ldl)
+
+$(CUDNN_SUB_LIBRARIES): $(SIM)/libcudnn_cnn.so.%: $(CUDNN)/release%.o $(CUDNN_OBJECTS) \
+		$(CUDNN_SINCE_8) $(SIM)/maps/libcudnn_cnn.so.%.map
+	$(call library_link,-lm -ldl)
+
+$(CUDNN)/forwarded8.o: OMIT := cudnnGetLastErrorString
+$(CUDNN)/forwarded8.o $(CUDNN)/forwarded9.o: tests/sim/cudnn/forwarders.awk tests/sim/include/cudnn.h
+	@mkdir -p $(@D)
+	awk -v omit=$(OMIT) -f $< tests/sim/include/cudnn.h >$(@:.o=.c)
+	$(CC) $(SIM_CFLAGS) $(CFLAGS) -O0 -c -o $@ $(@:.o=.c)
+
+$(CUDNN_FORWARDERS): $(SIM)/libcudnn.so.%: $(CUDNN)/release%.o $(CUDNN)/forwarded%.o \
+		$(CUDNN)/forwarder.o $(SIM)/stubs/cudnn.o $(SIM)/maps/libcudnn.so.%.map \
+		| $(SIM)/libcudnn_cnn.so.%
+	$(call library_link,-ldl)
+
+$(SIM)/libcudnn.so: $(SIM)/libcudnn.so.9
+	ln -sf $(<F) $@
+
+sim: $(SIM)/libcudnn.so.7 $(CUDNN_FORWARDERS) $(SIM)/libcudnn.so

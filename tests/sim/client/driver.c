@@ -1,5 +1,7 @@
 #include "driver.h"
 
+#include "switches.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -65,14 +67,18 @@ void client_require_context(const struct client_context *owner, const char *what
         client_violation("%s is used outside the context that it was made in", what);
 }
 
-int client_architecture(void)
+bool client_has_code_for_card(const char *name)
 {
+    int newest = (int)client_switch_number(name, 0);
+    if (!newest)
+        return true;
+
     CUdevice device = 0;
     int major = 0, minor = 0;
     driver.cuCtxGetDevice(&device);
     driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    return 10 * major + minor;
+    return 10 * major + minor <= newest;
 }
 
 bool client_is_capturing(CUstream stream)

@@ -55,8 +55,8 @@ CUresult client_enter_device(int device, struct client_context *context);
 /* A violation unless `owner` is the current context. */
 void client_require_context(const struct client_context *owner, const char *what);
 
-/* The current device's compute capability, as 10 * major + minor. */
-int client_architecture(void);
+/* False if the switch `name` is set, and below the card's 10 * major + minor capability. */
+bool client_has_code_for_card(const char *name);
 
 bool client_is_capturing(CUstream stream);
 

@@ -1,7 +1,6 @@
 /* The device memory behind a plan. */
 #include "plan.h"
 
-#include "client/switches.h"
 #include "model.h"
 
 #include <pthread.h>
@@ -42,18 +41,12 @@ static cufftResult start_up(const struct client_context *context)
     return fft_model_status(status, FFT_FOR_STARTUP);
 }
 
-static bool has_code_for_card(void)
-{
-    size_t newest = client_switch_number("GPUSIM_FFT_NEWEST_ARCH", 0);
-    return !newest || (size_t)client_architecture() <= newest;
-}
-
 static cufftResult build_part(struct fft_plan *plan, int index, void *unused)
 {
     (void)unused;
     struct fft_part *part = &plan->parts[index];
-    if (client_enter_context(&part->context) != CUDA_SUCCESS || !has_code_for_card() ||
-        client_is_capturing(plan->stream))
+    if (client_enter_context(&part->context) != CUDA_SUCCESS ||
+        !client_has_code_for_card("GPUSIM_FFT_NEWEST_ARCH") || client_is_capturing(plan->stream))
         return CUFFT_INTERNAL_ERROR;
 
     cufftResult status = start_up(&part->context);
