@@ -37,8 +37,25 @@ $(SIM)/libcuda.so.1: $(call sim_objects,driver) $(SIM_COMMON) $(SIM)/core/common
 $(SIM)/core/driver/proc_address.o: $(SIM)/stubs/driver.inc
 $(SIM)/core/driver/proc_address.o: SIM_CFLAGS += -DSTUB_LIST='"$(abspath $(SIM)/stubs/driver.inc)"'
 
+$(SIM)/libcudart.so.12: $(call sim_objects,runtime) $(SIM)/core/common/report.o \
+		$(SIM)/stubs/runtime.o tests/sim/runtime/exports.map
+	$(sim_link)
+
+$(SIM)/libnvidia-ml.so.1: $(call sim_objects,nvml) $(SIM_COMMON) $(SIM)/core/common/cards.o \
+		$(SIM)/stubs/nvml.o tests/sim/nvml/exports.map
+	$(sim_link)
+
+# In a folder of their own, so that they do not displace the whole libraries that PyTorch needs.
+SIM_HANDLES := $(SIM)/handles/libcublas.so.12 $(SIM)/handles/libcusolver.so.11
+$(SIM)/handles/libcublas.so.12: $(SIM)/core/handles/cublas.o tests/sim/handles/cublas.map
+$(SIM)/handles/libcusolver.so.11: $(SIM)/core/handles/cusolver.o tests/sim/handles/cusolver.map
+$(SIM_HANDLES): $(SIM)/core/handles/handle.o $(SIM_COMMON)
+	$(sim_link)
+
+SIM_CORE := $(SIM)/libcuda.so.1 $(SIM)/libcudart.so.12 $(SIM)/libnvidia-ml.so.1 $(SIM_HANDLES)
+
 .PHONY: sim sim-checks
-sim: $(SIM)/libcuda.so.1
+sim: $(SIM_CORE)
 
 -include $(wildcard $(SIM)/core/*/*.d)
 -include tests/sim/libraries.mk

@@ -106,6 +106,7 @@ static void read_settings(void)
     settings.kernel_memory = size_of("GPUSIM_KERNEL_MEMORY", "2M");
     settings.handle_memory = size_of("GPUSIM_HANDLE_MEMORY", "8M");
     settings.host_memory = size_of("GPUSIM_HOST_MEMORY", "256G");
+    settings.nvml_reserved = size_of("GPUSIM_NVML_RESERVED", "0");
     settings.driver_version = number_of("GPUSIM_DRIVER_VERSION", "12090", 99990);
     settings.busy_status = is_switched("GPUSIM_BUSY_STATUS", "46", "101") ? 101 : 46;
     settings.prohibited_status = is_switched("GPUSIM_PROHIBITED_STATUS", "999", "46") ? 46 : 999;
@@ -117,6 +118,7 @@ static void read_settings(void)
     settings.managed_is_resident = is_switched("GPUSIM_MANAGED", "paged", "resident");
     settings.pools_yield = is_switched("GPUSIM_POOL_YIELD", "off", "on");
     settings.nvml_reversed = is_switched("GPUSIM_NVML_ORDER", "same", "reversed");
+    settings.handles_are_vague = is_switched("GPUSIM_HANDLE_STATUS", "alloc", "vague");
 }
 
 const struct settings *sim_settings(void)

@@ -25,6 +25,7 @@ struct settings {
     size_t kernel_memory;
     size_t handle_memory;
     size_t host_memory;
+    size_t nvml_reserved;
     int driver_version;
     int capability_major;
     int capability_minor;
@@ -38,6 +39,7 @@ struct settings {
     bool managed_is_resident;
     bool pools_yield;
     bool nvml_reversed;
+    bool handles_are_vague;
 };
 
 /* Reads the environment at the first call, and aborts on a value that it cannot understand. */
