@@ -1,0 +1,174 @@
+/* Which attributes each type of descriptor has, and which of them can be read back. */
+#include "backend.h"
+
+#include "release.h"
+
+#define ROW(owner_, name_, type_, most_, ...)                                                      \
+    {                                                                                              \
+        DESCRIPTOR(owner_), ATTR(name_), CUDNN_TYPE_##type_, most_, .access = __VA_ARGS__          \
+    }
+#define CHILD(owner, name, most, access, child_)                                                   \
+    ROW(owner, name, BACKEND_DESCRIPTOR, most, access, .child = DESCRIPTOR(child_))
+
+#define OPERATION(owner, prefix, w, x, y)                                                          \
+    ROW(owner, prefix##_ALPHA, DOUBLE, 1, DNN_ANY_REAL),                                           \
+        ROW(owner, prefix##_BETA, DOUBLE, 1, DNN_ANY_REAL),                                        \
+        CHILD(owner, prefix##_CONV_DESC, 1, DNN_REQUIRED, CONVOLUTION),                            \
+        CHILD(owner, prefix##_##w, 1, DNN_REQUIRED, TENSOR),                                       \
+        CHILD(owner, prefix##_##x, 1, DNN_REQUIRED, TENSOR),                                       \
+        CHILD(owner, prefix##_##y, 1, DNN_REQUIRED, TENSOR)
+
+enum {
+    MANY = DNN_MOST_ELEMENTS,
+    LONGEST_TEXT = 1 << 20,
+    RANK = DNN_MAX_CONVOLUTION_RANK,
+};
+
+static const struct dnn_attribute attributes[] = {
+    ROW(TENSOR, TENSOR_BYTE_ALIGNMENT, INT64, 1, DNN_REQUIRED | DNN_UNREADABLE),
+    ROW(TENSOR, TENSOR_DATA_TYPE, DATA_TYPE, 1, DNN_REQUIRED),
+    ROW(TENSOR, TENSOR_DIMENSIONS, INT64, CUDNN_DIM_MAX, DNN_REQUIRED),
+    ROW(TENSOR, TENSOR_STRIDES, INT64, CUDNN_DIM_MAX, DNN_REQUIRED),
+    ROW(TENSOR, TENSOR_UNIQUE_ID, INT64, 1, DNN_REQUIRED),
+    ROW(TENSOR, TENSOR_VECTOR_COUNT, INT64, 1, 0),
+    ROW(TENSOR, TENSOR_VECTORIZED_DIMENSION, INT64, 1, 0),
+    ROW(TENSOR, TENSOR_IS_VIRTUAL, BOOLEAN, 1, 0),
+    ROW(TENSOR, TENSOR_IS_BY_VALUE, BOOLEAN, 1, 0),
+    ROW(TENSOR, TENSOR_REORDERING_MODE, TENSOR_REORDERING_MODE, 1, DNN_UNREADABLE),
+    CHILD(TENSOR, TENSOR_RAGGED_OFFSET_DESC, 1, DNN_UNREADABLE, TENSOR),
+
+    ROW(CONVOLUTION, CONVOLUTION_COMP_TYPE, DATA_TYPE, 1, DNN_REQUIRED),
+    ROW(CONVOLUTION, CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, 1, DNN_REQUIRED),
+    ROW(CONVOLUTION, CONVOLUTION_DILATIONS, INT64, RANK, DNN_REQUIRED),
+    ROW(CONVOLUTION, CONVOLUTION_FILTER_STRIDES, INT64, RANK, DNN_REQUIRED),
+    ROW(CONVOLUTION, CONVOLUTION_POST_PADDINGS, INT64, RANK, DNN_REQUIRED),
+    ROW(CONVOLUTION, CONVOLUTION_PRE_PADDINGS, INT64, RANK, DNN_REQUIRED),
+    ROW(CONVOLUTION, CONVOLUTION_SPATIAL_DIMS, INT64, 1, DNN_REQUIRED),
+
+    OPERATION(OPERATION_CONVOLUTION_FORWARD, OPERATION_CONVOLUTION_FORWARD, W, X, Y),
+    OPERATION(OPERATION_CONVOLUTION_BACKWARD_DATA, OPERATION_CONVOLUTION_BWD_DATA, W, DX, DY),
+    OPERATION(OPERATION_CONVOLUTION_BACKWARD_FILTER, OPERATION_CONVOLUTION_BWD_FILTER, DW, X, DY),
+
+    ROW(POINTWISE, POINTWISE_MODE, POINTWISE_MODE, 1, DNN_REQUIRED),
+    ROW(POINTWISE, POINTWISE_MATH_PREC, DATA_TYPE, 1, DNN_REQUIRED),
+    ROW(POINTWISE, POINTWISE_NAN_PROPAGATION, NAN_PROPOGATION, 1, 0),
+    ROW(POINTWISE, POINTWISE_RELU_LOWER_CLIP, DOUBLE, 1, DNN_ANY_REAL),
+    ROW(POINTWISE, POINTWISE_RELU_UPPER_CLIP, DOUBLE, 1, DNN_ANY_REAL),
+    ROW(POINTWISE, POINTWISE_RELU_LOWER_CLIP_SLOPE, DOUBLE, 1, DNN_ANY_REAL),
+
+    CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_PW_DESCRIPTOR, 1, DNN_REQUIRED, POINTWISE),
+    CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_XDESC, 1, DNN_REQUIRED, TENSOR),
+    CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_BDESC, 1, 0, TENSOR),
+    CHILD(OPERATION_POINTWISE, OPERATION_POINTWISE_YDESC, 1, DNN_REQUIRED, TENSOR),
+    ROW(OPERATION_POINTWISE, OPERATION_POINTWISE_ALPHA1, DOUBLE, 1, DNN_ANY_REAL),
+    ROW(OPERATION_POINTWISE, OPERATION_POINTWISE_ALPHA2, DOUBLE, 1, DNN_ANY_REAL),
+
+    ROW(OPERATIONGRAPH, OPERATIONGRAPH_HANDLE, HANDLE, 1, DNN_UNREADABLE),
+    CHILD(OPERATIONGRAPH, OPERATIONGRAPH_OPS, MANY, DNN_REQUIRED | DNN_UNREADABLE,
+          OPERATION_POINTWISE),
+    ROW(OPERATIONGRAPH, OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, INT64, 1, DNN_COMPUTED),
+    ROW(OPERATIONGRAPH, OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED, BOOLEAN, 1, 0),
+
+    ROW(ENGINEHEUR, ENGINEHEUR_MODE, HEUR_MODE, 1, DNN_REQUIRED),
+    CHILD(ENGINEHEUR, ENGINEHEUR_OPERATION_GRAPH, 1, DNN_REQUIRED, OPERATIONGRAPH),
+    CHILD(ENGINEHEUR, ENGINEHEUR_RESULTS, MANY, DNN_COMPUTED, ENGINECFG),
+    ROW(ENGINEHEUR, ENGINEHEUR_SM_COUNT_TARGET, INT32, 1, 0),
+    CHILD(ENGINEHEUR, ENGINEHEUR_DEVICEPROP, 1, 0, DEVICEPROP),
+
+    CHILD(ENGINE, ENGINE_OPERATION_GRAPH, 1, DNN_REQUIRED, OPERATIONGRAPH),
+    ROW(ENGINE, ENGINE_GLOBAL_INDEX, INT64, 1, DNN_REQUIRED),
+    CHILD(ENGINE, ENGINE_KNOB_INFO, MANY, DNN_COMPUTED, KNOB_INFO),
+    ROW(ENGINE, ENGINE_NUMERICAL_NOTE, NUMERICAL_NOTE, MANY, DNN_COMPUTED),
+    CHILD(ENGINE, ENGINE_LAYOUT_INFO, MANY, DNN_COMPUTED, LAYOUT_INFO),
+    ROW(ENGINE, ENGINE_BEHAVIOR_NOTE, BEHAVIOR_NOTE, MANY, DNN_COMPUTED),
+    ROW(ENGINE, ENGINE_SM_COUNT_TARGET, INT32, 1, 0),
+    CHILD(ENGINE, ENGINE_DEVICEPROP, 1, 0, DEVICEPROP),
+
+    CHILD(ENGINECFG, ENGINECFG_ENGINE, 1, DNN_REQUIRED, ENGINE),
+    CHILD(ENGINECFG, ENGINECFG_INTERMEDIATE_INFO, MANY, DNN_COMPUTED, INTERMEDIATE_INFO),
+    CHILD(ENGINECFG, ENGINECFG_KNOB_CHOICES, MANY, 0, KNOB_CHOICE),
+    ROW(ENGINECFG, ENGINECFG_WORKSPACE_SIZE, INT64, 1, DNN_COMPUTED),
+    ROW(ENGINECFG, ENGINECFG_SHARED_MEMORY_USED, INT32, 1, DNN_COMPUTED),
+
+    ROW(KNOB_CHOICE, KNOB_CHOICE_KNOB_TYPE, KNOB_TYPE, 1, DNN_REQUIRED),
+    ROW(KNOB_CHOICE, KNOB_CHOICE_KNOB_VALUE, INT64, 1, DNN_REQUIRED),
+
+    ROW(EXECUTION_PLAN, EXECUTION_PLAN_HANDLE, HANDLE, 1, 0),
+    CHILD(EXECUTION_PLAN, EXECUTION_PLAN_ENGINE_CONFIG, 1, DNN_REQUIRED, ENGINECFG),
+    ROW(EXECUTION_PLAN, EXECUTION_PLAN_WORKSPACE_SIZE, INT64, 1, DNN_COMPUTED),
+    ROW(EXECUTION_PLAN, EXECUTION_PLAN_JSON_REPRESENTATION, CHAR, LONGEST_TEXT, DNN_COMPUTED),
+    CHILD(EXECUTION_PLAN, EXECUTION_PLAN_DEVICEPROP, 1, 0, DEVICEPROP),
+
+    ROW(VARIANT_PACK, VARIANT_PACK_UNIQUE_IDS, INT64, MANY, DNN_REQUIRED | DNN_UNREADABLE),
+    ROW(VARIANT_PACK, VARIANT_PACK_DATA_POINTERS, VOID_PTR, MANY, DNN_REQUIRED | DNN_UNREADABLE),
+    ROW(VARIANT_PACK, VARIANT_PACK_WORKSPACE, VOID_PTR, 1, 0),
+
+    ROW(DEVICEPROP, DEVICEPROP_DEVICE_ID, INT32, 1, 0),
+    ROW(DEVICEPROP, DEVICEPROP_HANDLE, HANDLE, 1, 0),
+    ROW(DEVICEPROP, DEVICEPROP_JSON_REPRESENTATION, CHAR, LONGEST_TEXT, 0),
+};
+
+static const struct dnn_attribute *const attributes_end =
+    attributes + sizeof attributes / sizeof *attributes;
+
+bool dnn_schema_has_type(cudnnBackendDescriptorType_t type)
+{
+    if (type == DESCRIPTOR(DEVICEPROP))
+        return dnn_release.major >= 9;
+    return (unsigned)type <= DESCRIPTOR(OPERATION_POINTWISE) ||
+           (type >= DESCRIPTOR(OPERATIONGRAPH) && type <= DESCRIPTOR(TENSOR));
+}
+
+static bool is_new_in_9(cudnnBackendAttributeName_t name)
+{
+    return name == ATTR(ENGINECFG_WORKSPACE_SIZE) || name == ATTR(ENGINECFG_SHARED_MEMORY_USED) ||
+           name == ATTR(OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED);
+}
+
+const struct dnn_attribute *dnn_schema_find(cudnnBackendDescriptorType_t owner,
+                                            cudnnBackendAttributeName_t name)
+{
+    if (dnn_release.major < 9 && is_new_in_9(name))
+        return NULL;
+    for (const struct dnn_attribute *attribute = attributes; attribute < attributes_end;
+         attribute++)
+        if (attribute->name == name && attribute->owner == owner)
+            return attribute;
+    return NULL;
+}
+
+bool dnn_schema_is_satisfied(const struct dnn_bag *bag)
+{
+    for (const struct dnn_attribute *attribute = attributes; attribute < attributes_end;
+         attribute++)
+        if (attribute->owner == bag->type && attribute->access & DNN_REQUIRED &&
+            dnn_bag_count(bag, attribute->name) == 0)
+            return false;
+    return true;
+}
+
+bool dnn_schema_takes_child(const struct dnn_attribute *attribute,
+                            cudnnBackendDescriptorType_t type)
+{
+    if (attribute->name == ATTR(OPERATIONGRAPH_OPS))
+        return type >= DESCRIPTOR(OPERATION_CONVOLUTION_FORWARD) &&
+               type <= DESCRIPTOR(OPERATION_POINTWISE);
+    return type == attribute->child;
+}
+
+size_t dnn_element_bytes(cudnnBackendAttributeType_t type)
+{
+    switch (type) {
+    case CUDNN_TYPE_BOOLEAN:
+    case CUDNN_TYPE_CHAR:
+        return 1;
+    case CUDNN_TYPE_HANDLE:
+    case CUDNN_TYPE_INT64:
+    case CUDNN_TYPE_DOUBLE:
+    case CUDNN_TYPE_VOID_PTR:
+    case CUDNN_TYPE_BACKEND_DESCRIPTOR:
+        return 8;
+    default:
+        return 4;
+    }
+}
