@@ -64,3 +64,18 @@ $(SIM)/libcudnn.so: $(SIM)/libcudnn.so.9
 	ln -sf $(<F) $@
 
 sim: $(SIM)/libcudnn.so.7 $(CUDNN_FORWARDERS) $(SIM)/libcudnn.so
+
+# The self-tests. Those of cuDNN are linked against each major, whose number ends their names.
+CUFFT_CHECKS := $(addprefix $(SIM)/checks/,cufft_results cufft_rules)
+CUDNN_CHECKS := $(addprefix $(SIM)/checks/,cudnn_backend8 cudnn_backend9 \
+	$(foreach major,7 8 9,cudnn_results$(major) cudnn_rules$(major)))
+
+$(CUFFT_CHECKS): $(SIM)/checks/%: $(SIM)/core/checks/%.o $(SIM)/libcufft.so.11 | $(CUFFT_LIBRARIES)
+$(filter %7,$(CUDNN_CHECKS)): $(SIM)/checks/%7: $(SIM)/core/checks/%.o $(SIM)/libcudnn.so.7
+$(filter %8,$(CUDNN_CHECKS)): $(SIM)/checks/%8: $(SIM)/core/checks/%.o $(SIM)/libcudnn.so.8
+$(filter %9,$(CUDNN_CHECKS)): $(SIM)/checks/%9: $(SIM)/core/checks/%.o $(SIM)/libcudnn.so.9
+$(CUFFT_CHECKS) $(CUDNN_CHECKS): $(SIM)/libcuda.so.1
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(filter-out %.o,$^) -lm -ldl
+
+sim-checks: $(CUFFT_CHECKS) $(CUDNN_CHECKS)
