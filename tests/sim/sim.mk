@@ -54,8 +54,17 @@ $(SIM_HANDLES): $(SIM)/core/handles/handle.o $(SIM_COMMON)
 
 SIM_CORE := $(SIM)/libcuda.so.1 $(SIM)/libcudart.so.12 $(SIM)/libnvidia-ml.so.1 $(SIM_HANDLES)
 
+SIM_CORE_CHECKS := $(patsubst tests/sim/%.c,$(SIM)/%, \
+	$(wildcard $(addprefix tests/sim/checks/,driver*.c runtime*.c nvml*.c)))
+
+$(SIM_CORE_CHECKS): $(SIM)/%: $(SIM)/core/%.o $(SIM)/core/common/check.o $(SIM_CORE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed,-rpath,'$$ORIGIN/..:$$ORIGIN/../handles' \
+		-o $@ $^ -ldl
+
 .PHONY: sim sim-checks
 sim: $(SIM_CORE)
+sim-checks: $(SIM_CORE_CHECKS)
 
 -include $(wildcard $(SIM)/core/*/*.d)
 -include tests/sim/libraries.mk

@@ -24,8 +24,11 @@ struct region *region_add(enum region_kind kind, CUdeviceptr base, size_t bytes,
     region->place = place;
     region->reached_by = place == HOST ? ALL_DEVICES : 1U << place;
     region->id = ++last_id;
-    if (!tsearch(region, &tree, compare))
+    struct region **added = tsearch(region, &tree, compare);
+    if (!added)
         sim_abort("the host is out of memory");
+    if (*added != region)
+        sim_abort("host memory at %#llx was freed while CUDA still knew it", (*added)->base);
     return region;
 }
 
