@@ -132,7 +132,8 @@ violates() {
 @test "cuDNN's backend API plans, runs and hides what it should" {
     local program
     for program in cudnn_backend8 cudnn_backend9; do
-        passes "$program" agrees_with_legacy reading_back engine_lists alignment memory_stays_flat
+        passes "$program" agrees_with_legacy fused
+        passes "$program" reading_back engine_lists alignment memory_stays_flat
         violates "$program" short_workspace "workspace .* is not within one live allocation"
     done
 }

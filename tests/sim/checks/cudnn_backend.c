@@ -198,6 +198,53 @@ static void agrees_with_legacy(void)
     }
 }
 
+static descriptor_t scalar_tensor(int uid, bool is_virtual)
+{
+    struct shape shape = same_size(FORWARD, CUDNN_DATA_FLOAT, false, (int[]){1, 1, 1, 1}, 1, 1);
+    descriptor_t tensor = tensor_of(&shape, Y, 4);
+    set_list(tensor, ATTR(TENSOR_UNIQUE_ID), 1, &uid);
+    SET(tensor, ATTR(TENSOR_IS_VIRTUAL), BOOLEAN, 1, &is_virtual);
+    return finalized(tensor);
+}
+
+/* y = the convolution's virtual output, combined with x. */
+static descriptor_t fused_graph(cudnnPointwiseMode_t mode)
+{
+    struct shape shape = same_size(FORWARD, CUDNN_DATA_FLOAT, false, (int[]){1, 1, 1, 1}, 1, 1);
+    descriptor_t conv = operation_of(&shape, 4), pointwise = NEW(POINTWISE);
+    descriptor_t after = NEW(OPERATION_POINTWISE), graph = NEW(OPERATIONGRAPH);
+    give(conv, ATTR(OPERATION_CONVOLUTION_FORWARD_Y), scalar_tensor('v', true));
+    SET(pointwise, ATTR(POINTWISE_MODE), POINTWISE_MODE, 1, &mode);
+    SET(pointwise, ATTR(POINTWISE_MATH_PREC), DATA_TYPE, 1, &shape.type);
+    give(after, ATTR(OPERATION_POINTWISE_PW_DESCRIPTOR), finalized(pointwise));
+    give(after, ATTR(OPERATION_POINTWISE_XDESC), scalar_tensor('v', true));
+    give(after, ATTR(OPERATION_POINTWISE_BDESC), scalar_tensor('x', false));
+    give(after, ATTR(OPERATION_POINTWISE_YDESC), scalar_tensor('y', false));
+    SET(after, ATTR(OPERATION_POINTWISE_ALPHA2), FLOAT, 1, &(float){100});
+
+    descriptor_t operations[] = {finalized(conv), finalized(after)};
+    SET(graph, ATTR(OPERATIONGRAPH_OPS), BACKEND_DESCRIPTOR, 2, operations);
+    SET(graph, ATTR(OPERATIONGRAPH_HANDLE), HANDLE, 1, &(cudnnHandle_t){the_handle()});
+    return graph;
+}
+
+static void fused(void)
+{
+    EXPECT(cudnnBackendFinalize(fused_graph(CUDNN_POINTWISE_MUL)), by_release(3001, 9));
+
+    descriptor_t engine = NEW(ENGINE), config = NEW(ENGINECFG), plan = NEW(EXECUTION_PLAN);
+    give(engine, ATTR(ENGINE_OPERATION_GRAPH), finalized(fused_graph(CUDNN_POINTWISE_ADD)));
+    SET(engine, ATTR(ENGINE_GLOBAL_INDEX), INT64, 1, &(int64_t){0});
+    give(config, ATTR(ENGINECFG_ENGINE), finalized(engine));
+    give(plan, ATTR(EXECUTION_PLAN_ENGINE_CONFIG), finalized(config));
+
+    float y;
+    void *data[] = {upload(&(float){2}, 4), upload(&(float){3}, 4), device_memory(4)};
+    OK(cudnnBackendExecute(the_handle(), finalized(plan), pack_of(data, NULL)));
+    download(&y, data[Y], sizeof y);
+    CHECK(y == 2 * 3 + 100 * 2);
+}
+
 static void reading_back(void)
 {
     struct shape shape = small(FORWARD);
@@ -305,8 +352,9 @@ static void short_workspace(void)
 int main(int argc, char **argv)
 {
     static const struct check_case cases[] = {
-        CASE(agrees_with_legacy), CASE(reading_back),      CASE(engine_lists),
-        CASE(alignment),          CASE(memory_stays_flat), CASE(short_workspace),
+        CASE(agrees_with_legacy), CASE(fused),     CASE(reading_back),
+        CASE(engine_lists),       CASE(alignment), CASE(memory_stays_flat),
+        CASE(short_workspace),
     };
     return run_case(argc, argv, cases, COUNT(cases));
 }

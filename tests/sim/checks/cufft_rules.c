@@ -8,7 +8,7 @@
 enum {
     N = 256,
     BATCH = 4,
-    BYTES = N * BATCH * sizeof(cufftComplex)
+    BYTES = sizeof(cufftComplex[BATCH][N])
 };
 
 static cufftHandle manual_handle(void)

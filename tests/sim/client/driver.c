@@ -62,8 +62,9 @@ void client_require_context(const struct client_context *owner, const char *what
 {
     struct client_context current = {0};
     driver.cuCtxGetCurrent(&current.handle);
-    if (current.handle != owner->handle && client_enter_context(&current) == CUDA_SUCCESS &&
-        current.handle != owner->handle)
+    CUresult status = current.handle ? driver.cuCtxGetId(current.handle, &current.id)
+                                     : client_enter_device(0, &current);
+    if (status == CUDA_SUCCESS && current.id != owner->id)
         client_violation("%s is used outside the context that it was made in", what);
 }
 

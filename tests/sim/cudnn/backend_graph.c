@@ -147,9 +147,10 @@ struct dnn_bag *dnn_operation_tensor(const struct dnn_bag *operation,
         dims[axis] = plain.dims[axis - (axis > split)];
         strides[axis] = plain.strides[axis - (axis > split)];
     }
+    int64_t members = groups > 1 ? plain.dims[split] / groups : plain.dims[split];
     dims[split] = groups;
-    dims[split + 1] = plain.dims[split] / groups;
-    strides[split] = plain.strides[split] * (plain.dims[split] / groups);
+    dims[split + 1] = members;
+    strides[split] = plain.strides[split] * members;
 
     struct dnn_bag *bag = dnn_bag_new(DESCRIPTOR(TENSOR));
     int64_t count = plain.rank < CUDNN_DIM_MAX ? plain.rank + 1 : CUDNN_DIM_MAX;

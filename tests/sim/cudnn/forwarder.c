@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,8 @@ void *dnn_forwarded(void *_Atomic *cache, const char *name)
 
 int sim_unsupported(const char *name)
 {
-    int (*stub)(void) = dnn_forwarded(&(void *_Atomic){NULL}, name);
+    void *_Atomic uncached;
+    atomic_init(&uncached, NULL);
+    int (*stub)(void) = dnn_forwarded(&uncached, name);
     return stub();
 }

@@ -139,6 +139,7 @@ typedef enum {
     CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT = 7,
 } cudnnConvolutionBwdFilterAlgo_t;
 
+/* NOLINTBEGIN(clang-analyzer-optin.performance.Padding): NVIDIA fixes these layouts. */
 typedef struct {
     cudnnConvolutionFwdAlgo_t algo;
     cudnnStatus_t status;
@@ -168,6 +169,7 @@ typedef struct {
     cudnnMathType_t mathType;
     int reserved[3];
 } cudnnConvolutionBwdFilterAlgoPerf_t;
+/* NOLINTEND(clang-analyzer-optin.performance.Padding) */
 
 typedef enum {
     CUDNN_BACKEND_POINTWISE_DESCRIPTOR = 0,
