@@ -1,9 +1,92 @@
+# make                  build/libgpushim.so and build/gpushim
+# make setup            install the system packages that are missing
+# make demo             show jobs failing and being rescued, on the simulator
+# make test             the bats suite and the unit tests
+# make test-frameworks  real PyTorch on the simulator (a 4 GB download)
+# make lint             clang-format, clang-tidy, shellcheck, ruff and mypy
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
+HOST_CC ?= cc
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
 BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -MMD -MP
 
-.PHONY: all
-all:
+GENERATED := $(BUILD)/generated
+INCLUDES := -Iinclude -Ishim -I$(GENERATED)
 
--include tests/sim/sim.mk
+.DELETE_ON_ERROR:
+.PHONY: all setup clean
+all: $(BUILD)/libgpushim.so $(BUILD)/gpushim
+
+setup:
+	@tools/setup.sh $(filter-out setup,$(MAKECMDGOALS))
+
+clean:
+	rm -rf $(BUILD)
+
+# Code generated from the signature tables.
+
+TABLES := $(sort $(wildcard shim/vendor/*.table))
+APIS := $(basename $(notdir $(TABLES)))
+API_HEADERS := $(APIS:%=$(GENERATED)/%_api.h)
+GENERATED_SOURCES := $(APIS:%=$(GENERATED)/%_wrappers.c) $(APIS:%=$(GENERATED)/%_data.c) \
+	$(GENERATED)/index.c
+GENERATE := $(BUILD)/generate
+.SECONDARY: $(API_HEADERS) $(GENERATED_SOURCES)
+
+$(GENERATE): $(wildcard tools/generate/*) shim/vendor/api.h shim/vendor/stem.h
+	@mkdir -p $(GENERATED)
+	$(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Ishim -o $@ $(filter %.c,$^)
+
+$(GENERATED)/%_api.h: shim/vendor/%.table $(GENERATE)
+	$(GENERATE) header $< >$@
+$(GENERATED)/%_data.c: shim/vendor/%.table $(GENERATE)
+	$(GENERATE) data $< >$@
+$(GENERATED)/%_wrappers.c: shim/vendor/%.table $(GENERATE)
+	$(GENERATE) wrappers $< >$@
+$(GENERATED)/index.c: $(TABLES) $(GENERATE)
+	$(GENERATE) index $(TABLES) >$@
+$(GENERATED)/versions.map: $(TABLES) $(GENERATE)
+	$(GENERATE) versions $(TABLES) >$@
+
+# The library and the command.
+
+OBJECTS := $(BUILD)/objects
+objects_of = $(patsubst %,$(OBJECTS)/%.o,$(basename $(1)))
+SHIM_OBJECTS := $(call objects_of,$(notdir $(GENERATED_SOURCES)) $(wildcard shim/*/*.[cS]))
+SHIM_CFLAGS = $(BASE_CFLAGS) $(INCLUDES) -fPIC -pthread -fvisibility=hidden \
+	-ftls-model=initial-exec $(CPPFLAGS) $(CFLAGS)
+
+# A sanitizer calls dlsym before it is ready.
+$(call objects_of,shim/entry/dlsym_route shim/process/loader): SHIM_CFLAGS += -fno-sanitize=all
+
+# Link-time optimisation would part the wrappers from their .symver directives. Debug information
+# for 1,500 of them would double the build's time.
+$(APIS:%=$(OBJECTS)/%_wrappers.o): SHIM_CFLAGS += -fno-lto -g0
+
+define compile
+@mkdir -p $(@D)
+$(CC) $(SHIM_CFLAGS) -c -o $@ $<
+endef
+
+$(OBJECTS)/%.o: %.c | $(API_HEADERS)
+	$(compile)
+$(OBJECTS)/%.o: %.S
+	$(compile)
+$(OBJECTS)/%.o: $(GENERATED)/%.c | $(API_HEADERS)
+	$(compile)
+
+# nodelete: callers keep pointers to our wrappers. static-libgcc: the library links only glibc.
+$(BUILD)/libgpushim.so: $(SHIM_OBJECTS) $(GENERATED)/versions.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -static-libgcc -o $@ $(SHIM_OBJECTS) -ldl \
+		-Wl,-soname,$(@F),--version-script=$(GENERATED)/versions.map,-Bsymbolic-functions \
+		-Wl,-z,nodelete,-z,relro,-z,defs,--exclude-libs=ALL
+
+COMMAND_OBJECTS := $(call objects_of,$(wildcard tools/gpushim/*.c) shim/settings/table \
+	shim/settings/values shim/process/text)
+
+$(BUILD)/gpushim: $(COMMAND_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+-include $(SHIM_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
+-include tests/tests.mk

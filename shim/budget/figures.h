@@ -1,0 +1,51 @@
+/* The arithmetic of the figures that a program is told. It makes no CUDA call. */
+#ifndef GS_BUDGET_FIGURES_H
+#define GS_BUDGET_FIGURES_H
+
+#include "settings/values.h"
+
+struct gs_memory {
+    int device;
+    uint64_t total; /* the card's real figures */
+    uint64_t free;
+    uint64_t limit; /* or GS_UNLIMITED */
+    uint64_t used;
+    uint64_t reserve;
+};
+
+static inline uint64_t gs_budget(const struct gs_memory *memory)
+{
+    return gs_min(memory->total, memory->limit);
+}
+
+static inline uint64_t gs_room(const struct gs_memory *memory)
+{
+    return gs_min(memory->free, gs_less(memory->limit, memory->used));
+}
+
+/* Above 0 while there is any room, because Kaldi asserts that. */
+static inline uint64_t gs_told_free(const struct gs_memory *memory)
+{
+    return gs_room(memory) - gs_min(memory->reserve, gs_room(memory) / 2);
+}
+
+/* PyTorch's async allocator asserts that what it holds, plus what is free, is within the total. */
+static inline uint64_t gs_told_total(const struct gs_memory *memory)
+{
+    uint64_t budget = gs_budget(memory);
+    return gs_min(budget,
+                  gs_max(gs_less(budget, memory->reserve), memory->used + gs_told_free(memory)));
+}
+
+#define GS_SMALLEST_AUTO_THRESHOLD (16 * GS_MIB)
+
+/* The largest workspace that `auto` leaves whole, for a plan that asks for `workspace`. */
+static inline uint64_t gs_auto_threshold(const struct gs_memory *memory, uint64_t workspace)
+{
+    uint64_t threshold = gs_min(gs_budget(memory) / 16, GS_GIB);
+    if (workspace > gs_room(memory))
+        threshold = gs_min(threshold, gs_room(memory) / 2);
+    return gs_max(threshold, GS_SMALLEST_AUTO_THRESHOLD);
+}
+
+#endif

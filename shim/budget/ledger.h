@@ -1,0 +1,40 @@
+/* The live allocations that have been charged, so that a free knows what to refund. */
+#ifndef GS_BUDGET_LEDGER_H
+#define GS_BUDGET_LEDGER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each kind has its own space of handles. */
+enum gs_block_kind {
+    GS_BLOCK_POINTER
+};
+
+struct gs_block {
+    uint64_t handle;
+    uint64_t kind;
+    uint64_t bytes;
+    void *context;   /* whose end frees it, or NULL */
+    uint64_t serial; /* the order of entry, since the driver reuses handles */
+    int device;
+};
+
+/* Enters a block that is already charged. One with no serial gets the next. */
+void gs_ledger_enter(struct gs_block *block);
+
+/*
+ * Takes a block out, still charged. Call it before the real free: once that returns, another
+ * thread can be given the same address. A `serial` other than 0 must match too.
+ */
+bool gs_ledger_take(enum gs_block_kind kind, uint64_t handle, uint64_t serial,
+                    struct gs_block *block);
+
+/* Refunds a taken block if it was freed, and else puts it back. */
+void gs_ledger_settle(struct gs_block *block, bool freed);
+
+uint64_t gs_ledger_last_serial(void);
+
+/* Refunds what a context held. Later blocks belong to a new context with the same handle. */
+void gs_ledger_end_context(const void *context, uint64_t last_serial);
+
+#endif

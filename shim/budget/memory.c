@@ -1,0 +1,45 @@
+#include "budget/memory.h"
+
+#include "budget/account.h"
+#include "budget/reserve.h"
+#include "vendor/driver.h"
+
+struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
+{
+    struct gs_memory memory = {
+        .device = device,
+        .total = total,
+        .free = free,
+        .limit = gs_account_limit(device),
+        .used = gs_account_used(device),
+    };
+    memory.reserve = gs_reserve(&memory);
+    return memory;
+}
+
+bool gs_memory_now(struct gs_memory *memory)
+{
+    int device;
+    size_t free = 0, total = 0;
+    if (!gs_current_device(&device) ||
+        gs_real_cuMemGetInfo_v2(gs_driver(), &free, &total) != CUDA_SUCCESS)
+        return false;
+    *memory = gs_memory_of(device, free, total);
+    return true;
+}
+
+uint64_t gs_threshold(uint64_t setting, uint64_t workspace)
+{
+    if (setting != GS_AUTO)
+        return setting;
+    struct gs_memory memory;
+    if (gs_memory_now(&memory))
+        return gs_auto_threshold(&memory, workspace);
+
+    /* A thread with no context will be given device 0 by the runtime. */
+    uint64_t total = gs_device_total(0);
+    if (!total)
+        return GS_UNLIMITED;
+    memory = gs_memory_of(0, total, total);
+    return gs_auto_threshold(&memory, workspace);
+}

@@ -1,0 +1,16 @@
+/*
+ * The slicings whose size a caller has been told, by shape. `auto` bends with the memory that is
+ * free, but a caller may keep a size for good, so a shape's size must never grow.
+ */
+#ifndef GS_BUDGET_TOLD_H
+#define GS_BUDGET_TOLD_H
+
+#include "budget/slices.h"
+
+/* False if nothing was told for the shape with this hash. */
+bool gs_told_before(uint64_t shape, struct gs_slicing *slicing);
+
+/* Remembers `slicing`, or replaces it with an earlier one that needs less. */
+void gs_tell(uint64_t shape, struct gs_slicing *slicing);
+
+#endif

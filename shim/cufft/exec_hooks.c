@@ -1,0 +1,168 @@
+/* Running a plan. Whether it runs in place shows only here, so offsets are computed here. */
+#include "cufft/report.h"
+#include "cufft/split.h"
+
+#define ANY_TYPE 0
+
+struct exec {
+    struct gs_call *call;
+    int type; /* of the exec function that was called */
+    char *buffer[2];
+    int direction;
+    const struct gs_fft_plan *plan;
+};
+
+static int forward(struct gs_library *library, int type, cufftHandle handle, void *in, void *out,
+                   int direction)
+{
+    switch (type) {
+    case CUFFT_C2C:
+        return gs_real_cufftExecC2C(library, handle, in, out, direction);
+    case CUFFT_R2C:
+        return gs_real_cufftExecR2C(library, handle, in, out);
+    case CUFFT_C2R:
+        return gs_real_cufftExecC2R(library, handle, in, out);
+    case CUFFT_Z2Z:
+        return gs_real_cufftExecZ2Z(library, handle, in, out, direction);
+    case CUFFT_D2Z:
+        return gs_real_cufftExecD2Z(library, handle, in, out);
+    case CUFFT_Z2D:
+        return gs_real_cufftExecZ2D(library, handle, in, out);
+    default:
+        return gs_real_cufftXtExec(library, handle, in, out, direction);
+    }
+}
+
+static int run_unchanged(const struct exec *exec, cufftHandle handle)
+{
+    return forward(exec->call->library, exec->type, handle, exec->buffer[GS_FFT_IN],
+                   exec->buffer[GS_FFT_OUT], exec->direction);
+}
+
+static int run_slice(void *context, const struct gs_fft_exec *slice)
+{
+    const struct exec *exec = context;
+    const struct gs_fft_split *split = exec->plan->split;
+    const struct gs_fft_pass *pass = &split->schedule.passes[slice->pass];
+    int type = exec->type, direction = exec->direction;
+    if (pass->shape.kind != exec->plan->shape.kind) {
+        type = type == ANY_TYPE ? ANY_TYPE : gs_fft_type(&pass->shape);
+        direction = exec->plan->shape.kind == GS_FFT_R2C ? CUFFT_FORWARD : CUFFT_INVERSE;
+    }
+    return forward(split->library, type,
+                   split->handles[split->first_handle[slice->pass] + slice->is_remainder],
+                   exec->buffer[pass->buffer[0]] + slice->offset[0],
+                   exec->buffer[pass->buffer[1]] + slice->offset[1], direction);
+}
+
+static bool is_aligned(const struct exec *exec)
+{
+    uintptr_t both = (uintptr_t)exec->buffer[GS_FFT_IN] | (uintptr_t)exec->buffer[GS_FFT_OUT];
+    return both % gs_fft_complex_bytes(&exec->plan->shape) == 0;
+}
+
+static bool lacks_area(const struct gs_fft_plan *plan)
+{
+    return plan->split->workspace && !plan->split->own_area.serial && !plan->options.area;
+}
+
+/* Nothing can be undone after the first exec, so a bad call must be refused before it. */
+static int check(const struct exec *exec)
+{
+    const struct gs_fft_split *split = exec->plan->split;
+    int rows = split->schedule.row_pass;
+    bool valid = exec->buffer[GS_FFT_IN] && exec->buffer[GS_FFT_OUT] &&
+                 (exec->type == ANY_TYPE || exec->type == gs_fft_type(&exec->plan->shape)) &&
+                 (rows == 0 || is_aligned(exec));
+    if (!valid) {
+        int status = run_unchanged(exec, split->handles[split->first_handle[rows]]);
+        return status != CUFFT_SUCCESS ? status : CUFFT_INVALID_VALUE;
+    }
+    return lacks_area(exec->plan) ? CUFFT_NO_WORKSPACE : CUFFT_SUCCESS;
+}
+
+static bool slices_are_safe(const struct exec *exec)
+{
+    const struct gs_fft_plan *plan = exec->plan;
+    uintptr_t in = (uintptr_t)exec->buffer[GS_FFT_IN], out = (uintptr_t)exec->buffer[GS_FFT_OUT];
+    if (in == out)
+        return plan->split->schedule.safe_in_place;
+    return in + gs_fft_span_bytes(&plan->shape, GS_FFT_IN, false) <= out ||
+           out + gs_fft_span_bytes(&plan->shape, GS_FFT_OUT, false) <= in;
+}
+
+static int run_whole(const struct exec *exec)
+{
+    if (gs_fft_split_prepare_whole(exec->call, exec->plan) != CUFFT_SUCCESS) {
+        gs_fft_report_notice(exec->call, exec->plan, "no_room_for_whole",
+                             "its slices would overwrite each other, and the whole plan's work "
+                             "area cannot be allocated now");
+        return CUFFT_ALLOC_FAILED;
+    }
+    gs_fft_report_notice(exec->call, exec->plan, "ran_whole",
+                         "its slices would overwrite each other, so it runs whole in a work area "
+                         "of gpushim's own");
+    return run_unchanged(exec, exec->plan->split->whole);
+}
+
+static int run_split(struct exec *exec)
+{
+    const struct gs_fft_split *split = exec->plan->split;
+    if (split->handle_count == 1 && gs_fft_exec_count(&split->schedule) == 1)
+        return run_unchanged(exec, split->handles[0]);
+    int status = check(exec);
+    if (status != CUFFT_SUCCESS)
+        return status;
+    if (!slices_are_safe(exec))
+        return run_whole(exec);
+    bool in_place = exec->buffer[GS_FFT_IN] == exec->buffer[GS_FFT_OUT];
+    return gs_fft_each_exec(&split->schedule, in_place, run_slice, exec);
+}
+
+static int run(struct gs_call *call, int type, cufftHandle handle, void *in, void *out,
+               int direction)
+{
+    struct exec exec = {call, type, {in, out}, direction, gs_fft_plan_find(call->library, handle)};
+    int status = exec.plan && exec.plan->split ? run_split(&exec) : run_unchanged(&exec, handle);
+    if (status != CUFFT_SUCCESS)
+        gs_fft_report_failure(call, status, exec.plan);
+    return status;
+}
+
+int gs_hook_cufftExecC2C(struct gs_call *call, cufftHandle handle, void *in, void *out,
+                         int direction)
+{
+    return run(call, CUFFT_C2C, handle, in, out, direction);
+}
+
+int gs_hook_cufftExecZ2Z(struct gs_call *call, cufftHandle handle, void *in, void *out,
+                         int direction)
+{
+    return run(call, CUFFT_Z2Z, handle, in, out, direction);
+}
+
+int gs_hook_cufftExecR2C(struct gs_call *call, cufftHandle handle, float *in, void *out)
+{
+    return run(call, CUFFT_R2C, handle, in, out, CUFFT_FORWARD);
+}
+
+int gs_hook_cufftExecD2Z(struct gs_call *call, cufftHandle handle, double *in, void *out)
+{
+    return run(call, CUFFT_D2Z, handle, in, out, CUFFT_FORWARD);
+}
+
+int gs_hook_cufftExecC2R(struct gs_call *call, cufftHandle handle, void *in, float *out)
+{
+    return run(call, CUFFT_C2R, handle, in, out, CUFFT_INVERSE);
+}
+
+int gs_hook_cufftExecZ2D(struct gs_call *call, cufftHandle handle, void *in, double *out)
+{
+    return run(call, CUFFT_Z2D, handle, in, out, CUFFT_INVERSE);
+}
+
+int gs_hook_cufftXtExec(struct gs_call *call, cufftHandle handle, void *in, void *out,
+                        int direction)
+{
+    return run(call, ANY_TYPE, handle, in, out, direction);
+}

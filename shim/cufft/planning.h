@@ -1,0 +1,10 @@
+#ifndef GS_CUFFT_PLANNING_H
+#define GS_CUFFT_PLANNING_H
+
+#include "cufft/request.h"
+
+/* The hook of every planning and sizing call. Its arguments are those of gs_fft_forward. */
+int gs_fft_serve(struct gs_call *call, enum gs_fft_verb verb, const struct gs_fft_request *request,
+                 cufftHandle *handle, size_t *size);
+
+#endif

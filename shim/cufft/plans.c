@@ -1,0 +1,73 @@
+#include "cufft/plans.h"
+
+#include "cufft/split.h"
+#include "process/hash.h"
+#include "process/lock.h"
+
+struct key {
+    const struct gs_library *library;
+    int64_t handle;
+};
+
+struct entry {
+    struct key key;
+    struct gs_fft_plan plan;
+    UT_hash_handle hh;
+};
+
+static struct entry *entries;
+
+static struct entry *find(struct key key)
+{
+    struct entry *entry = NULL;
+    HASH_FIND(hh, entries, &key, sizeof key, entry);
+    return entry;
+}
+
+static struct entry *take(struct key key)
+{
+    gs_lock(GS_LOCK_PLANS);
+    struct entry *entry = find(key);
+    if (entry)
+        HASH_DEL(entries, entry);
+    gs_unlock(GS_LOCK_PLANS);
+    return entry;
+}
+
+struct gs_fft_plan *gs_fft_plan_add(struct gs_library *library, cufftHandle handle)
+{
+    /* A handle that died with its context. Its sub-plans' numbers may be others' by now. */
+    struct entry *entry = take((struct key){library, handle});
+    if (entry)
+        free(entry->plan.split);
+    else if (!(entry = malloc(sizeof *entry)))
+        return NULL;
+
+    *entry = (struct entry){.key = {library, handle}, .plan.library = library};
+    gs_lock(GS_LOCK_PLANS);
+    HASH_ADD(hh, entries, key, sizeof entry->key, entry);
+    bool added = GS_HASH_WAS_ADDED(entry);
+    gs_unlock(GS_LOCK_PLANS);
+    if (added)
+        return &entry->plan;
+    free(entry);
+    return NULL;
+}
+
+struct gs_fft_plan *gs_fft_plan_find(struct gs_library *library, cufftHandle handle)
+{
+    gs_lock(GS_LOCK_PLANS);
+    struct entry *entry = find((struct key){library, handle});
+    gs_unlock(GS_LOCK_PLANS);
+    return entry ? &entry->plan : NULL;
+}
+
+/* The record goes first, because cuFFT may give the number to another thread at once. */
+int gs_fft_plan_destroy(struct gs_library *library, cufftHandle handle)
+{
+    struct entry *entry = take((struct key){library, handle});
+    if (entry && entry->plan.split)
+        gs_fft_split_destroy(entry->plan.split);
+    free(entry);
+    return gs_real_cufftDestroy(library, handle);
+}

@@ -1,0 +1,48 @@
+/* What the shim knows of each of the program's cuFFT handles. */
+#ifndef GS_CUFFT_PLANS_H
+#define GS_CUFFT_PLANS_H
+
+#include "cufft/request.h"
+
+#define GS_FFT_MAX_PROPERTIES 8
+
+/* What has been set on a handle, and must be set on every plan that stands in for it. */
+struct gs_fft_options {
+    bool caller_allocates;
+    bool has_stream;
+    bool has_area;
+    void *stream;
+    void *area;
+    int property_count;
+    struct {
+        int name;
+        long long value;
+    } properties[GS_FFT_MAX_PROPERTIES];
+    const char *obstacle; /* why no other plan can stand in for this one, or NULL */
+    bool several_gpus;    /* so a size is an array */
+};
+
+/*
+ * The handle of a split plan stays unplanned, so an exec that bypasses us fails and never overruns
+ * the smaller work area. cuFFT allows one thread on a plan at a time, so a plan has no lock.
+ */
+struct gs_fft_plan {
+    struct gs_library *library;
+    struct gs_fft_options options;
+    bool planned;
+    bool spoiled; /* a failed try can leave a handle failing for good */
+    bool has_shape;
+    enum gs_fft_form form;
+    struct gs_fft_shape shape;
+    struct gs_fft_split *split;
+};
+
+/* Starts the record of a new handle. NULL if there is no memory for it. */
+struct gs_fft_plan *gs_fft_plan_add(struct gs_library *library, cufftHandle handle);
+
+struct gs_fft_plan *gs_fft_plan_find(struct gs_library *library, cufftHandle handle);
+
+/* Destroys a handle, and whatever stands in for it. */
+int gs_fft_plan_destroy(struct gs_library *library, cufftHandle handle);
+
+#endif

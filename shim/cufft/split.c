@@ -1,0 +1,198 @@
+#include "cufft/split.h"
+
+#include "budget/own.h"
+#include "record/record.h"
+#include "settings/values.h"
+#include "vendor/driver.h"
+
+#include <stdlib.h>
+
+enum gs_fft_form gs_fft_sub_form(const struct gs_fft_plan *plan, bool by_axis)
+{
+    return by_axis && plan->form != GS_FFT_XT ? GS_FFT_MANY64 : plan->form;
+}
+
+static int set_properties(const struct gs_fft_plan *plan, cufftHandle handle)
+{
+    int status = CUFFT_SUCCESS;
+    for (int i = 0; i < plan->options.property_count && status == CUFFT_SUCCESS; i++)
+        status = gs_real_cufftSetPlanPropertyInt64(plan->library, handle,
+                                                   plan->options.properties[i].name,
+                                                   plan->options.properties[i].value);
+    return status;
+}
+
+int gs_fft_query(const struct gs_fft_plan *plan, enum gs_fft_form form,
+                 const struct gs_fft_shape *shape, size_t *size)
+{
+    cufftHandle spare;
+    int status = gs_real_cufftCreate(plan->library, &spare);
+    if (status != CUFFT_SUCCESS)
+        return status;
+    status = set_properties(plan, spare);
+    if (status == CUFFT_SUCCESS)
+        status = gs_fft_forward_shape(plan->library, GS_FFT_GET_SIZE, form, shape, spare, size);
+    gs_real_cufftDestroy(plan->library, spare);
+    return status;
+}
+
+static int make_fresh(const struct gs_fft_plan *plan, enum gs_fft_form form,
+                      const struct gs_fft_shape *shape, cufftHandle *handle, size_t *size)
+{
+    struct gs_library *library = plan->library;
+    int status = gs_real_cufftCreate(library, handle);
+    if (status != CUFFT_SUCCESS)
+        return status;
+    status = gs_real_cufftSetAutoAllocation(library, *handle, 0);
+    if (status == CUFFT_SUCCESS)
+        status = set_properties(plan, *handle);
+    if (status == CUFFT_SUCCESS)
+        status = gs_fft_forward_shape(library, GS_FFT_MAKE, form, shape, *handle, size);
+    if (status == CUFFT_SUCCESS && plan->options.has_stream)
+        status = gs_real_cufftSetStream(library, *handle, plan->options.stream);
+    if (status != CUFFT_SUCCESS)
+        gs_real_cufftDestroy(library, *handle);
+    return status;
+}
+
+static int add_sub_plan(const struct gs_fft_plan *plan, struct gs_fft_split *split,
+                        struct gs_fft_pass *pass, uint64_t items)
+{
+    struct gs_fft_shape shape = pass->shape;
+    shape.batch = (long long)items;
+    size_t size = 0;
+    int status = make_fresh(plan, gs_fft_sub_form(plan, shape.rank != plan->shape.rank), &shape,
+                            &split->handles[split->handle_count], &size);
+    if (status == CUFFT_SUCCESS) {
+        split->handle_count++;
+        pass->slicing.workspace = gs_max(pass->slicing.workspace, size);
+    }
+    return status;
+}
+
+static int add_pass(const struct gs_fft_plan *plan, struct gs_fft_split *split,
+                    struct gs_fft_pass *pass)
+{
+    uint64_t remainder = (uint64_t)pass->shape.batch % pass->slicing.items;
+    pass->slicing.workspace = 0;
+    int status = add_sub_plan(plan, split, pass, pass->slicing.items);
+    return status == CUFFT_SUCCESS && remainder ? add_sub_plan(plan, split, pass, remainder)
+                                                : status;
+}
+
+static int add_whole(const struct gs_fft_plan *plan, struct gs_fft_split *split)
+{
+    int status = make_fresh(plan, plan->form, &plan->shape, &split->whole, &split->whole_workspace);
+    split->has_whole = status == CUFFT_SUCCESS;
+    return status;
+}
+
+int gs_fft_split_make(const struct gs_fft_plan *plan, struct gs_fft_schedule *schedule,
+                      struct gs_fft_split **made)
+{
+    struct gs_fft_split *split = calloc(1, sizeof *split);
+    if (!split)
+        return CUFFT_ALLOC_FAILED;
+    split->library = plan->library;
+    for (int i = 0; i < schedule->pass_count; i++) {
+        split->first_handle[i] = split->handle_count;
+        int status = add_pass(plan, split, &schedule->passes[i]);
+        if (status != CUFFT_SUCCESS) {
+            gs_fft_split_destroy(split);
+            return status;
+        }
+    }
+    split->context = gs_current_context();
+    split->schedule = *schedule;
+    split->workspace = gs_fft_schedule_workspace(schedule);
+    /* Without it the plan still works out of place, which is how most run. */
+    if (!schedule->safe_in_place && gs_fft_exec_count(schedule) > 1)
+        add_whole(plan, split);
+    *made = split;
+    return CUFFT_SUCCESS;
+}
+
+static int allocate(struct gs_call *call, const struct gs_fft_split *split, uint64_t bytes,
+                    struct gs_block *block)
+{
+    struct gs_allocation allocation;
+    int status = gs_own_allocate(&allocation, split->context, bytes);
+    if (status != CUDA_SUCCESS) {
+        gs_record_nested(call, "cuMemAlloc_v2", status, &allocation);
+        return CUFFT_ALLOC_FAILED;
+    }
+    *block = allocation.block;
+    return CUFFT_SUCCESS;
+}
+
+int gs_fft_split_set_area(struct gs_fft_split *split, void *area)
+{
+    int status = CUFFT_SUCCESS;
+    for (int i = 0; i < split->handle_count && status == CUFFT_SUCCESS; i++)
+        status = gs_real_cufftSetWorkArea(split->library, split->handles[i], area);
+    if (status == CUFFT_SUCCESS)
+        gs_own_free(&split->own_area);
+    return status;
+}
+
+int gs_fft_split_provide_area(struct gs_call *call, const struct gs_fft_plan *plan,
+                              struct gs_fft_split *split)
+{
+    if (plan->options.caller_allocates)
+        return plan->options.has_area ? gs_fft_split_set_area(split, plan->options.area)
+                                      : CUFFT_SUCCESS;
+    if (!split->workspace)
+        return CUFFT_SUCCESS;
+    struct gs_block area;
+    int status = allocate(call, split, split->workspace, &area);
+    if (status != CUFFT_SUCCESS)
+        return status;
+    status = gs_fft_split_set_area(split, gs_own_address(&area));
+    split->own_area = area;
+    return status;
+}
+
+int gs_fft_split_set_stream(struct gs_fft_split *split, void *stream)
+{
+    int status = CUFFT_SUCCESS;
+    for (int i = 0; i < split->handle_count && status == CUFFT_SUCCESS; i++)
+        status = gs_real_cufftSetStream(split->library, split->handles[i], stream);
+    if (status == CUFFT_SUCCESS && split->has_whole)
+        status = gs_real_cufftSetStream(split->library, split->whole, stream);
+    return status;
+}
+
+/* The area is kept until the plan is destroyed, since a graph may have captured its address. */
+int gs_fft_split_prepare_whole(struct gs_call *call, const struct gs_fft_plan *plan)
+{
+    struct gs_fft_split *split = plan->split;
+    if (split->has_whole && (split->whole_area.serial || !split->whole_workspace))
+        return CUFFT_SUCCESS;
+
+    struct gs_context_visit visit;
+    if (gs_context_enter(&visit, split->context) != CUDA_SUCCESS)
+        return CUFFT_ALLOC_FAILED;
+    int status = gs_stream_is_capturing(plan->options.stream) ? CUFFT_ALLOC_FAILED : CUFFT_SUCCESS;
+    if (status == CUFFT_SUCCESS && !split->has_whole)
+        status = add_whole(plan, split);
+    if (status == CUFFT_SUCCESS && split->whole_workspace)
+        status = allocate(call, split, split->whole_workspace, &split->whole_area);
+    if (status == CUFFT_SUCCESS && split->whole_workspace)
+        status = gs_real_cufftSetWorkArea(split->library, split->whole,
+                                          gs_own_address(&split->whole_area));
+    if (status != CUFFT_SUCCESS)
+        gs_own_free(&split->whole_area);
+    gs_context_leave(&visit);
+    return status;
+}
+
+void gs_fft_split_destroy(struct gs_fft_split *split)
+{
+    for (int i = 0; i < split->handle_count; i++)
+        gs_real_cufftDestroy(split->library, split->handles[i]);
+    if (split->has_whole)
+        gs_real_cufftDestroy(split->library, split->whole);
+    gs_own_free(&split->own_area);
+    gs_own_free(&split->whole_area);
+    free(split);
+}

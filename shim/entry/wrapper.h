@@ -1,0 +1,55 @@
+/* The bodies of the generated wrappers. Each has `library` and the arguments in scope. */
+#ifndef GS_ENTRY_WRAPPER_H
+#define GS_ENTRY_WRAPPER_H
+
+#include "entry/entries.h"
+#include "process/call.h"
+
+/* False if the call must go straight to the real function, with no gs_call_end. */
+bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function);
+int gs_call_end(struct gs_call *call, int status);
+
+int gs_leaf_failed(struct gs_library *library, int function, int status);
+
+#define GS_SHARED __attribute__((noinline))
+#define GS_VISIBLE __attribute__((visibility("default")))
+
+#define GS_EXPORT(entry, name)                                                                     \
+    extern GS_VISIBLE __typeof__(entry)(name) __attribute__((alias(#entry)))
+
+#define GS_EXPORT_VERSION(entry, versioned_name)                                                   \
+    GS_EXPORT(entry, gs_##entry);                                                                  \
+    __asm__(".symver gs_" #entry ", " versioned_name)
+
+/* The empty asm keeps the compiler from turning the switch back into a table of addresses. */
+#define GS_RETURN_ADDRESS(entry)                                                                   \
+    __asm__ volatile("");                                                                          \
+    return (void *)(entry)
+
+#define GS_FIND_REAL(name)                                                                         \
+    gs_type_##name *real = gs_library_function(library, GS_##name, true);                          \
+    if (!real)                                                                                     \
+    return library->missing_status
+
+/* For a call that makes no other intercepted call, so that a kernel launch stays cheap. */
+#define GS_WATCH_LEAF(name, arguments)                                                             \
+    GS_FIND_REAL(name);                                                                            \
+    int status = real arguments;                                                                   \
+    return status == 0 ? 0 : gs_leaf_failed(library, GS_##name, status)
+
+#define GS_WATCH(name, arguments)                                                                  \
+    GS_FIND_REAL(name);                                                                            \
+    struct gs_call call;                                                                           \
+    bool begun = gs_call_begin(&call, library, GS_##name);                                         \
+    int status = real arguments;                                                                   \
+    return begun ? gs_call_end(&call, status) : status
+
+/* Until the library is loaded `real` is someone's stub, which comes back through dlsym. */
+#define GS_HOOK(name, arguments, hook_arguments)                                                   \
+    GS_FIND_REAL(name);                                                                            \
+    struct gs_call call;                                                                           \
+    if (!library->found || !gs_call_begin(&call, library, GS_##name))                              \
+        return real arguments;                                                                     \
+    return gs_call_end(&call, gs_hook_##name hook_arguments)
+
+#endif

@@ -1,0 +1,44 @@
+/* The intercepted calls that are in progress on this thread, innermost first. */
+#ifndef GS_PROCESS_CALL_H
+#define GS_PROCESS_CALL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define GS_NESTED_CAPACITY 8
+
+enum gs_refuser {
+    GS_REFUSED_BY_NONE,
+    GS_REFUSED_BY_LIMIT,
+    GS_REFUSED_BY_DEVICE
+};
+
+/* A driver call that failed inside a library call. */
+struct gs_nested_failure {
+    const char *name;
+    int status;
+    enum gs_refuser refused_by;
+    uint64_t bytes;
+};
+
+struct gs_call {
+    struct gs_library *library;
+    int function;
+    struct gs_call *outer;
+    int saved_errno;
+    bool recorded;         /* its hook has recorded the failure, with arguments */
+    bool starved;          /* a driver call inside it ran out of memory */
+    unsigned nested_count; /* can exceed the capacity; the last entry is then the latest */
+    struct gs_nested_failure nested[GS_NESTED_CAPACITY];
+};
+
+extern __thread struct gs_call *gs_current_call;
+
+/* Forgets what failed inside `call` so far: before a new try, and after a query of our own. */
+static inline void gs_call_forget_nested(struct gs_call *call)
+{
+    call->starved = false;
+    call->nested_count = 0;
+}
+
+#endif

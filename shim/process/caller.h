@@ -1,0 +1,24 @@
+/* Who is calling: the libraries on the stack, and the frameworks in the process. */
+#ifndef GS_PROCESS_CALLER_H
+#define GS_PROCESS_CALLER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Fills `names` with the file names on this thread's stack: innermost first, each once, not us. */
+size_t gs_callers(const char **names, size_t capacity);
+
+enum gs_framework {
+    GS_PYTORCH = 1 << 0,
+    GS_CUPY = 1 << 1,
+    GS_TENSORFLOW = 1 << 2,
+    GS_TENSORFLOW_SINCE_2_12 = 1 << 3,
+    GS_JAX = 1 << 4,
+    GS_JAX_CUDA_PLUGIN = 1 << 5,
+    GS_OTHER_FRAMEWORK = 1 << 6,
+};
+
+/* The frameworks that are loaded now, as a set of gs_framework. */
+unsigned gs_loaded_frameworks(void);
+
+#endif

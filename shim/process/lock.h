@@ -1,0 +1,28 @@
+/* Every lock of the library, in one place so that fork can take them all. */
+#ifndef GS_PROCESS_LOCK_H
+#define GS_PROCESS_LOCK_H
+
+#include <stdbool.h>
+
+/* A thread may take a lock only while it holds none that is listed later. */
+enum gs_lock {
+    GS_LOCK_PLANS,
+    GS_LOCK_LOG,
+    GS_LOCK_TOLD,
+    GS_LOCK_LEDGER,
+    GS_LOCK_ACCOUNT,
+    GS_LOCK_LIBRARIES,
+    GS_LOCK_SETTINGS,
+    GS_LOCK_COUNT
+};
+
+void gs_lock(enum gs_lock lock);
+void gs_unlock(enum gs_lock lock);
+
+/* True in a signal handler, or an exit from one, that has interrupted the library. */
+bool gs_holds_any_lock(void);
+
+/* Has a forked child call `reset` to drop the state behind `lock`, which is the parent's. */
+void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void));
+
+#endif

@@ -1,0 +1,16 @@
+/* Where the log's lines go. Call these under GS_LOCK_LOG. */
+#ifndef GS_RECORD_FILE_H
+#define GS_RECORD_FILE_H
+
+#include <stddef.h>
+
+/* Appends a whole line in one write. If that cannot be done, stderr is told once. */
+void gs_log_file_append(const char *line, size_t length);
+
+/* The file that lines have gone to, or NULL. */
+const char *gs_log_file_path(void);
+
+/* In a forked child, which gets a file of its own. */
+void gs_log_file_forget(void);
+
+#endif

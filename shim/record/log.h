@@ -1,0 +1,30 @@
+/*
+ * The order of the log: a `start` ahead of the first record, repeats and routine failures counted
+ * and written later, and a `summary` at exit. `fields` is JSON members with no braces.
+ */
+#ifndef GS_RECORD_LOG_H
+#define GS_RECORD_LOG_H
+
+#include "process/text.h"
+
+/* The most that `fields` holds. */
+#define GS_RECORD_CAPACITY 4096
+
+void gs_log_write(const char *event, const struct gs_text *fields);
+
+/*
+ * Counts a failure, given the fields that identify it. True if it needs no record now, being a
+ * probe or a repeat. Else `count` is how many failures the caller's record must stand for.
+ */
+bool gs_log_count_failure(const struct gs_text *identity, bool probe, uint64_t *count);
+
+/* After a recovery, the same failure is a new one. */
+void gs_log_end_runs(void);
+
+/* True the first time that this process has seen `key`, which is a hash. */
+bool gs_log_is_new(uint64_t key);
+
+/* Tells stderr where the log is, once. */
+void gs_log_mention(void);
+
+#endif

@@ -1,0 +1,40 @@
+/* Failures, rescues and notices, in the log and on stderr. They call CUDA, so hold no lock. */
+#ifndef GS_RECORD_RECORD_H
+#define GS_RECORD_RECORD_H
+
+#include "budget/allocation.h"
+#include "process/call.h"
+
+/* What a hook knows of its call. Any of it may be left out. */
+struct gs_details {
+    const char *args;    /* JSON members, with no braces */
+    const char *brief;   /* the same for a person: "R2C n=2048 batch=480" */
+    const char *outcome; /* JSON members that say what a rescue did */
+    const struct gs_allocation *allocation;
+};
+
+/* It is on disk when this returns, unless it is routine or a repeat. */
+void gs_record_failure(struct gs_call *call, int status, const struct gs_details *details);
+
+/* Adds a failed driver call to the record of the library call that it was made in. */
+void gs_record_nested(struct gs_call *outer, const char *name, int status,
+                      const struct gs_allocation *allocation);
+
+/* Records a failed allocation, or notes that a caller has recovered from one. Returns `status`. */
+int gs_record_allocation(struct gs_call *call, int status, const struct gs_allocation *allocation);
+
+enum gs_action {
+    GS_FFT_SPLIT,
+    GS_CONV_SLICE,
+    GS_ACTION_COUNT
+};
+
+/* `message` is for stderr, which is also told the setting. The same rescue is recorded once. */
+void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *message,
+                      const struct gs_details *details);
+
+/* `reason` is a word for programs, and `message` a sentence. The same notice is recorded once. */
+void gs_record_notice(struct gs_call *call, const char *reason, const char *message,
+                      const struct gs_details *details);
+
+#endif

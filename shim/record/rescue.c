@@ -1,0 +1,62 @@
+/* Records of what the shim did, and of what it declined to do. */
+#include "record/fields.h"
+#include "record/json.h"
+#include "record/log.h"
+#include "settings/say.h"
+#include "settings/settings.h"
+
+#define MOST_SHOWN_OF_A_KIND 4
+
+static const struct {
+    const char *name;
+    enum gs_setting_id setting;
+} actions[GS_ACTION_COUNT] = {
+    [GS_FFT_SPLIT] = {"fft_split", GS_SETTING_fft_workspace},
+    [GS_CONV_SLICE] = {"conv_slice", GS_SETTING_conv_workspace},
+};
+
+/* One that follows a failure is always new. */
+static bool write_if_new(const char *event, struct gs_text *json, struct gs_call *call)
+{
+    bool is_new = gs_log_is_new(gs_hash(GS_HASH_SEED, json->data, json->length));
+    if (is_new || call->nested_count) {
+        gs_fields_circumstances(json, call);
+        gs_log_write(event, json);
+    }
+    return is_new;
+}
+
+static void announce(enum gs_action action, const char *message)
+{
+    static atomic_uint shown[GS_ACTION_COUNT];
+    unsigned before = shown[action]++;
+    if (before < MOST_SHOWN_OF_A_KIND || gs_settings()->verbosity == GS_DEBUG)
+        gs_say(GS_NORMAL, "%s (%s)", message, gs_setting_table[actions[action].setting].name);
+    else if (before == MOST_SHOWN_OF_A_KIND)
+        gs_say(GS_NORMAL, "further %s rescues go only to the log", actions[action].name);
+}
+
+void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *message,
+                      const struct gs_details *details)
+{
+    struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
+    gs_fields_call(&json, call, details);
+    gs_json_string(&json, "action", actions[action].name);
+    gs_json_string(&json, "setting", gs_setting_table[actions[action].setting].name);
+    if (details->outcome)
+        gs_json_raw(&json, NULL, details->outcome);
+    if (write_if_new("rescue", &json, call))
+        announce(action, message);
+    gs_call_forget_nested(call);
+}
+
+void gs_record_notice(struct gs_call *call, const char *reason, const char *message,
+                      const struct gs_details *details)
+{
+    struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
+    gs_fields_call(&json, call, details);
+    gs_json_string(&json, "reason", reason);
+    gs_json_string(&json, "message", message);
+    if (write_if_new("notice", &json, call))
+        gs_say(GS_DEBUG, "%s: %s", gs_call_name(call), message);
+}

@@ -1,0 +1,85 @@
+#include "record/start.h"
+
+#include "cufft_api.h"
+#include "gpushim.h"
+#include "record/json.h"
+#include "settings/settings.h"
+#include "vendor/cudnn.h"
+#include "vendor/driver.h"
+
+#include <errno.h>
+
+static void add_settings(struct gs_text *json)
+{
+    gs_json_raw(json, "settings", "{");
+    for (int id = 0; id < GS_SETTING_COUNT; id++)
+        if (gs_setting_table[id].available && *gs_settings()->spelled[id])
+            gs_json_string(json, gs_setting_table[id].name, gs_settings()->spelled[id]);
+    gs_text_add(json, "}");
+}
+
+static void add_device(struct gs_text *json, int device)
+{
+    char name[128] = "";
+    gs_real_cuDeviceGetName(gs_driver(), name, sizeof name - 1, device);
+    struct gs_text capability = GS_TEXT(16);
+    gs_text_add(&capability, "%d.%d", gs_device_capability(device) / 10,
+                gs_device_capability(device) % 10);
+
+    gs_json_raw(json, NULL, "{");
+    gs_json_integer(json, "device", device);
+    gs_json_string(json, "name", name);
+    gs_json_string(json, "capability", capability.data);
+    gs_json_size(json, "total", gs_device_total(device));
+    gs_text_add(json, "}");
+}
+
+static void add_devices(struct gs_text *json)
+{
+    int count = 0;
+    if (gs_real_cuDeviceGetCount(gs_driver(), &count) != CUDA_SUCCESS)
+        count = 0;
+    gs_json_raw(json, "devices", "[");
+    for (int device = 0; device < count && device < GS_MAX_DEVICES; device++)
+        add_device(json, device);
+    gs_text_add(json, "]");
+}
+
+static int version_of(struct gs_library *library)
+{
+    int version = 0;
+    if (library->api == &gs_driver_api)
+        gs_real_cuDriverGetVersion(library, &version);
+    else if (library->api == &gs_cufft_api)
+        gs_real_cufftGetVersion(library, &version);
+    else if (library->api == &gs_cudnn_api)
+        version = (int)gs_real_cudnnGetVersion(library);
+    return version;
+}
+
+static void add_library(struct gs_text *json, struct gs_library *library)
+{
+    const struct gs_object *object = gs_library_object(library);
+    if (!object)
+        return;
+    int version = version_of(library);
+    gs_json_raw(json, NULL, "{");
+    gs_json_string(json, "api", library->api->name);
+    gs_json_string(json, "path", object->path);
+    if (version)
+        gs_json_integer(json, "version", version);
+    gs_text_add(json, "}");
+}
+
+void gs_start_add(struct gs_text *json)
+{
+    gs_json_string(json, "program", program_invocation_short_name);
+    gs_json_string(json, "gpushim", GPUSHIM_VERSION);
+    add_settings(json);
+    add_devices(json);
+    gs_json_raw(json, "libraries", "[");
+    for (int i = 0; i < gs_api_count; i++)
+        for (int j = 0; j < gs_apis[i]->library_count; j++)
+            add_library(json, &gs_apis[i]->libraries[j]);
+    gs_text_add(json, "]");
+}

@@ -1,0 +1,28 @@
+#include "settings/say.h"
+
+#include "process/files.h"
+#include "settings/settings.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+void gs_say(enum gs_verbosity level, const char *format, ...)
+{
+    if (gs_settings()->verbosity < level)
+        return;
+    int saved_errno = errno;
+    struct gs_text line = GS_TEXT(1024);
+    gs_text_add(&line, "gpushim: ");
+    va_list arguments;
+    va_start(arguments, format);
+    gs_text_add_list(&line, format, arguments);
+    va_end(arguments);
+
+    /* Values and paths come from outside, and must not break the line or steer the terminal. */
+    for (size_t i = 0; i < line.length; i++)
+        if ((unsigned char)line.data[i] < ' ' || line.data[i] == '\x7f')
+            line.data[i] = '?';
+    line.data[line.length] = '\n';
+    gs_write_all(STDERR_FILENO, line.data, line.length + 1, GS_AT_END);
+    errno = saved_errno;
+}

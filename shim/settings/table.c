@@ -1,0 +1,180 @@
+#include "settings/table.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ROW(name, kind, fallback, available, meaning) {#name, fallback, available, meaning},
+const struct gs_setting gs_setting_table[GS_SETTING_COUNT] = {GS_SETTINGS(ROW)};
+
+static int choose(const char *text, const char *const words[3], struct gs_text *error)
+{
+    for (int i = 0; i < 3; i++)
+        if (gs_is_word(text, words[i]))
+            return i;
+    gs_text_add(error, "it must be %s, %s or %s", words[0], words[1], words[2]);
+    return -1;
+}
+
+static bool parse_mode(const char *text, enum gs_mode *mode, struct gs_text *error)
+{
+    int choice = choose(text, (const char *[]){"on", "observe", "off"}, error);
+    *mode = (enum gs_mode)choice;
+    return choice >= 0;
+}
+
+static bool parse_verbosity(const char *text, enum gs_verbosity *verbosity, struct gs_text *error)
+{
+    int choice = choose(text, (const char *[]){"quiet", "normal", "debug"}, error);
+    *verbosity = (enum gs_verbosity)choice;
+    return choice >= 0;
+}
+
+static bool parse_switch(const char *text, bool *on, struct gs_text *error)
+{
+    static const char *const words[] = {"off", "on", "no", "yes", "false", "true", "0", "1"};
+    for (size_t i = 0; i < GS_COUNT(words); i++)
+        if (gs_is_word(text, words[i])) {
+            *on = i % 2;
+            return true;
+        }
+    gs_text_add(error, "it must be on or off");
+    return false;
+}
+
+static bool parse_limit(const char *text, struct gs_limit *limit, struct gs_text *error)
+{
+    return gs_parse_limit(text, limit, error);
+}
+
+static bool parse_duration(const char *text, uint64_t *milliseconds, struct gs_text *error)
+{
+    return gs_parse_duration(text, milliseconds, error);
+}
+
+static bool parse_size(const char *text, uint64_t *bytes, struct gs_text *error)
+{
+    *bytes = 0;
+    return gs_is_word(text, "none") || gs_parse_size(text, bytes, error);
+}
+
+static bool parse_reserve(const char *text, uint64_t *bytes, struct gs_text *error)
+{
+    *bytes = GS_AUTO;
+    return gs_is_word(text, "auto") || parse_size(text, bytes, error);
+}
+
+static bool parse_threshold(const char *text, uint64_t *bytes, struct gs_text *error)
+{
+    *bytes = gs_is_word(text, "auto") ? GS_AUTO : GS_UNLIMITED;
+    if (*bytes == GS_AUTO || gs_is_word(text, "unlimited") || gs_parse_size(text, bytes, error))
+        return true;
+    gs_text_add(error, " (auto and unlimited are valid too)");
+    return false;
+}
+
+static bool copy(char *target, size_t capacity, const char *prefix, const char *text,
+                 struct gs_text *error)
+{
+    if ((size_t)snprintf(target, capacity, "%s%s%s", prefix, *prefix ? "/" : "", text) < capacity)
+        return true;
+    gs_text_add(error, "it is longer than %zu characters", capacity - 1);
+    return false;
+}
+
+static bool parse_name(const char *text, char (*name)[GS_NAME_CAPACITY], struct gs_text *error)
+{
+    return copy(*name, sizeof *name, "", text, error);
+}
+
+static bool parse_list(const char *text, char (*list)[GS_LIST_CAPACITY], struct gs_text *error)
+{
+    return copy(*list, sizeof *list, "", text, error);
+}
+
+static bool parse_path(const char *text, char (*path)[PATH_MAX], struct gs_text *error)
+{
+    char folder[PATH_MAX];
+    bool relative = *text && *text != '/' && getcwd(folder, sizeof folder);
+    return copy(*path, sizeof *path, relative ? folder : "", text, error);
+}
+
+static bool parse_log(const char *text, struct gs_log_setting *log, struct gs_text *error)
+{
+    log->kind = !*text                       ? GS_LOG_DEFAULT
+                : gs_is_word(text, "off")    ? GS_LOG_OFF
+                : gs_is_word(text, "stderr") ? GS_LOG_STDERR
+                                             : GS_LOG_PATH;
+    return parse_path(log->kind == GS_LOG_PATH ? text : "", &log->path, error);
+}
+
+#define PARSE(name, kind, ...)                                                                     \
+    case GS_SETTING_##name:                                                                        \
+        return parse_##kind(value, &settings->name, error);
+
+static bool assign(struct gs_settings *settings, enum gs_setting_id id, const char *value,
+                   struct gs_text *error)
+{
+    snprintf(settings->spelled[id], sizeof settings->spelled[id], "%s", value);
+    switch (id) {
+        GS_SETTINGS(PARSE)
+    default:
+        return false;
+    }
+}
+
+bool gs_settings_set(struct gs_settings *settings, enum gs_setting_id id, const char *value,
+                     struct gs_text *error)
+{
+    if (assign(settings, id, value, error))
+        return true;
+    assign(settings, id, gs_setting_table[id].fallback, error);
+    return false;
+}
+
+void gs_settings_set_defaults(struct gs_settings *settings)
+{
+    for (int id = 0; id < GS_SETTING_COUNT; id++)
+        assign(settings, id, gs_setting_table[id].fallback, &GS_TEXT(1));
+}
+
+static char upper(char c)
+{
+    return (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
+}
+
+struct gs_short_text gs_setting_variable(enum gs_setting_id id)
+{
+    struct gs_short_text variable;
+    snprintf(variable.text, sizeof variable.text, "GPUSHIM_%s", gs_setting_table[id].name);
+    for (char *c = variable.text; *c; c++)
+        *c = upper(*c);
+    return variable;
+}
+
+/* Levenshtein's, in one row. */
+static size_t distance(const char *given, size_t given_length, const char *known)
+{
+    size_t row[32] = {0}, known_length = strnlen(known, GS_COUNT(row) - 1);
+    for (size_t j = 0; j <= known_length; j++)
+        row[j] = j;
+    for (size_t i = 0; i < given_length; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= known_length; j++) {
+            size_t replaced = diagonal + (upper(given[i]) != upper(known[j - 1]));
+            diagonal = row[j];
+            row[j] = gs_min(replaced, gs_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[known_length];
+}
+
+enum gs_setting_id gs_setting_nearest(const char *name, size_t length)
+{
+    enum gs_setting_id nearest = 0;
+    for (int id = 1; id < GS_SETTING_COUNT; id++)
+        if (distance(name, length, gs_setting_table[id].name) <
+            distance(name, length, gs_setting_table[nearest].name))
+            nearest = id;
+    return nearest;
+}

@@ -1,0 +1,100 @@
+/* The one table of settings, behind the environment, `gpushim --help` and the docs' check. */
+#ifndef GS_SETTINGS_TABLE_H
+#define GS_SETTINGS_TABLE_H
+
+#include "settings/values.h"
+
+#include <limits.h>
+
+/* X(name, kind, default, whether this version acts on it, meaning) */
+#define GS_SETTINGS(X)                                                                             \
+    X(limit, limit, "none", true, "Cap on each device: 6G, 50%, or by ordinal 0=6G,1=2G")          \
+    X(group, name, "", false, "Processes that name the same group share one limit")                \
+    X(reserve, reserve, "auto", true, "Memory hidden from the framework, for the libraries")       \
+    X(reclaim, switch, "on", false, "Empty the framework's cache when a library is starved")       \
+    X(fft_workspace, threshold, "auto", true, "Largest work area of an unsplit FFT plan")          \
+    X(conv_workspace, threshold, "auto", true, "Largest workspace of an unsliced convolution")     \
+    X(wait, duration, "0", false, "Longest total wait for a device or memory")                     \
+    X(need, size, "none", false, "Memory that must be free before the job starts")                 \
+    X(spill, size, "0", false, "Host memory to use when device memory runs out")                   \
+    X(mode, mode, "on", true, "on; observe logs and changes nothing; off does nothing")            \
+    X(log, log, "", true, "A file (%p is the pid, %h the host), a folder, stderr or off")          \
+    X(trace, switch, "off", false, "Record successful calls too")                                  \
+    X(verbosity, verbosity, "normal", true, "What goes to stderr: quiet, normal or debug")         \
+    X(exclude, list, "", true, "Names of programs for which the shim is off")                      \
+    X(runtime_dir, path, "", false, "Where groups and live status are kept")                       \
+    X(queue_dir, path, "", false, "Where claims on devices are kept")
+
+#define GS_SETTING_ID(name, ...) GS_SETTING_##name,
+enum gs_setting_id {
+    GS_SETTINGS(GS_SETTING_ID) GS_SETTING_COUNT
+};
+
+enum gs_mode {
+    GS_MODE_ON,
+    GS_MODE_OBSERVE,
+    GS_MODE_OFF
+};
+enum gs_verbosity {
+    GS_QUIET,
+    GS_NORMAL,
+    GS_DEBUG
+};
+enum gs_log_kind {
+    GS_LOG_DEFAULT,
+    GS_LOG_PATH,
+    GS_LOG_STDERR,
+    GS_LOG_OFF
+};
+
+struct gs_log_setting {
+    enum gs_log_kind kind;
+    char path[PATH_MAX];
+};
+
+#define GS_NAME_CAPACITY 128
+#define GS_LIST_CAPACITY 1024
+
+/* Paths are absolute, so that a later chdir does not move them. */
+struct gs_settings {
+    struct gs_limit limit;
+    char group[GS_NAME_CAPACITY];
+    uint64_t reserve; /* or GS_AUTO */
+    bool reclaim;
+    uint64_t fft_workspace; /* or GS_AUTO, GS_UNLIMITED */
+    uint64_t conv_workspace;
+    uint64_t wait;
+    uint64_t need;
+    uint64_t spill;
+    enum gs_mode mode;
+    struct gs_log_setting log;
+    bool trace;
+    enum gs_verbosity verbosity;
+    char exclude[GS_LIST_CAPACITY];
+    char runtime_dir[PATH_MAX];
+    char queue_dir[PATH_MAX];
+    char spelled[GS_SETTING_COUNT][256]; /* each value as it was given, cut if need be */
+};
+
+struct gs_setting {
+    const char *name;
+    const char *fallback;
+    bool available;
+    const char *meaning;
+};
+
+extern const struct gs_setting gs_setting_table[GS_SETTING_COUNT];
+
+void gs_settings_set_defaults(struct gs_settings *settings);
+
+/* On a bad value the setting keeps its default. */
+bool gs_settings_set(struct gs_settings *settings, enum gs_setting_id id, const char *value,
+                     struct gs_text *error);
+
+/* GPUSHIM_LIMIT for `limit`. */
+struct gs_short_text gs_setting_variable(enum gs_setting_id id);
+
+/* The setting whose name is closest to the first `length` characters of `name`, in any case. */
+enum gs_setting_id gs_setting_nearest(const char *name, size_t length);
+
+#endif

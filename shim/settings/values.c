@@ -1,0 +1,221 @@
+/* strtod and tolower follow the program's locale, so numbers and words are read by hand. */
+#include "settings/values.h"
+
+#include <string.h>
+
+#define MILLION UINT64_C(1000000)
+#define LARGEST_VALUE (UINT64_C(1) << 62)
+
+struct number {
+    const char *digits;
+    int length;
+    unsigned __int128 numerator;
+    uint64_t denominator;
+    const char *unit;
+};
+
+struct unit {
+    const char *spellings[6];
+    uint64_t factor;
+};
+
+static const struct unit size_units[] = {
+    {{"", "b"}, 1},
+    {{"k", "kb", "ki", "kib"}, GS_KIB},
+    {{"m", "mb", "mi", "mib"}, GS_MIB},
+    {{"g", "gb", "gi", "gib"}, GS_GIB},
+    {{"t", "tb", "ti", "tib"}, GS_GIB << 10},
+};
+
+static const struct unit time_units[] = {
+    {{"ms"}, 1},
+    {{"", "s", "sec", "second", "seconds"}, 1000},
+    {{"m", "min", "minute", "minutes"}, UINT64_C(1000) * 60},
+    {{"h", "hour", "hours"}, UINT64_C(1000) * 60 * 60},
+    {{"d", "day", "days"}, UINT64_C(1000) * 60 * 60 * 24},
+};
+
+static const char *skip_space(const char *text)
+{
+    return text + strspn(text, " \t\r\n");
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+bool gs_is_word(const char *text, const char *word)
+{
+    for (text = skip_space(text); *word; text++, word++)
+        if (*text != *word && !(*word >= 'a' && *word <= 'z' && *text == *word - 'a' + 'A'))
+            return false;
+    return *skip_space(text) == '\0';
+}
+
+static bool fail(struct gs_text *error, const char *reason)
+{
+    gs_text_add(error, "%s", reason);
+    return false;
+}
+
+/* Digits past the sixth decimal are dropped, and a huge number saturates. */
+static bool scan_number(const char *text, struct number *number)
+{
+    const char *next = skip_space(text);
+    *number = (struct number){.digits = next, .denominator = 1};
+    for (; is_digit(*next); next++)
+        if (number->numerator <= LARGEST_VALUE)
+            number->numerator = number->numerator * 10 + (unsigned)(*next - '0');
+    if (*next == '.' && is_digit(next[1]))
+        for (next++; is_digit(*next); next++)
+            if (number->denominator < MILLION) {
+                number->numerator = number->numerator * 10 + (unsigned)(*next - '0');
+                number->denominator *= 10;
+            }
+    number->length = (int)(next - number->digits);
+    number->unit = next;
+    return number->length > 0;
+}
+
+static uint64_t find_factor(const char *text, const struct unit *units, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (const char *const *spelling = units[i].spellings; *spelling; spelling++)
+            if (gs_is_word(text, *spelling))
+                return units[i].factor;
+    return 0;
+}
+
+static bool scale(const struct number *number, uint64_t factor, uint64_t *value,
+                  struct gs_text *error)
+{
+    unsigned __int128 scaled = number->numerator * factor / number->denominator;
+    if (scaled > LARGEST_VALUE)
+        return fail(error, "it is too large");
+    *value = (uint64_t)scaled;
+    return true;
+}
+
+static bool has_decimal_comma(const char *text)
+{
+    struct number number;
+    return scan_number(text, &number) && number.unit[0] == ',' && is_digit(number.unit[1]);
+}
+
+bool gs_parse_size(const char *text, uint64_t *bytes, struct gs_text *error)
+{
+    if (has_decimal_comma(text))
+        return fail(error, "a comma in a number is ambiguous; write 1.5G or 1500M");
+    struct number number;
+    uint64_t factor =
+        scan_number(text, &number) ? find_factor(number.unit, size_units, GS_COUNT(size_units)) : 0;
+    if (!factor)
+        return fail(error, "it is not a size such as 512M, 1.5G or 4GiB");
+    if (!scale(&number, factor, bytes, error))
+        return false;
+    if (gs_is_word(number.unit, "") && number.numerator > 0 && *bytes < GS_MIB) {
+        gs_text_add(error, "a small number with no unit is ambiguous; write %.*sM or %.*sG",
+                    number.length, number.digits, number.length, number.digits);
+        return false;
+    }
+    return true;
+}
+
+bool gs_parse_duration(const char *text, uint64_t *milliseconds, struct gs_text *error)
+{
+    if (gs_is_word(text, "forever")) {
+        *milliseconds = GS_UNLIMITED;
+        return true;
+    }
+    struct number number;
+    uint64_t factor =
+        scan_number(text, &number) ? find_factor(number.unit, time_units, GS_COUNT(time_units)) : 0;
+    if (!factor)
+        return fail(error, "it is not a duration such as 90s, 30m, 2h or forever");
+    return scale(&number, factor, milliseconds, error);
+}
+
+static bool parse_percentage(const struct number *number, struct gs_cap *cap, struct gs_text *error)
+{
+    if (!scale(number, MILLION / 100, &cap->millionths, error))
+        return false;
+    return (cap->millionths > 0 && cap->millionths <= MILLION) ||
+           fail(error, "a percentage must be above 0 and at most 100");
+}
+
+static bool parse_cap(const char *text, struct gs_cap *cap, struct gs_text *error)
+{
+    *cap = (struct gs_cap){0};
+    if (gs_is_word(text, "none") || gs_is_word(text, "unlimited"))
+        return true;
+    struct number number;
+    bool is_number = scan_number(text, &number);
+    if (is_number && gs_is_word(number.unit, "%"))
+        return parse_percentage(&number, cap, error);
+    if (gs_parse_size(text, &cap->bytes, error))
+        return cap->bytes > 0 || fail(error, "0 would allow nothing; for no limit write none");
+
+    if (is_number && gs_is_word(number.unit, "") && number.numerator < number.denominator)
+        gs_text_add(error, ", or %u%%", (unsigned)(number.numerator * 100 / number.denominator));
+    return false;
+}
+
+static bool parse_device_cap(const char *item, struct gs_limit *limit, uint64_t *seen,
+                             struct gs_text *error)
+{
+    struct number ordinal;
+    if (!scan_number(item, &ordinal) || ordinal.denominator != 1 ||
+        *skip_space(ordinal.unit) != '=')
+        return fail(error, "each part must be a device's ordinal and its limit, as in 0=6G,1=2G");
+    if (ordinal.numerator >= GS_MAX_DEVICES) {
+        gs_text_add(error, "device ordinals end at %d", GS_MAX_DEVICES - 1);
+        return false;
+    }
+    unsigned device = (unsigned)ordinal.numerator;
+    if (*seen >> device & 1) {
+        gs_text_add(error, "device %u is named twice", device);
+        return false;
+    }
+    *seen |= UINT64_C(1) << device;
+    return parse_cap(skip_space(ordinal.unit) + 1, &limit->of_device[device], error);
+}
+
+static bool parse_device_caps(const char *text, struct gs_limit *limit, struct gs_text *error)
+{
+    for (uint64_t seen = 0;; text++) {
+        int length = (int)strcspn(text, ",");
+        struct gs_text item = GS_TEXT(64);
+        gs_text_add(&item, "%.*s", length, text);
+        if (item.cut)
+            return fail(error, "one of its parts is too long");
+        if (!parse_device_cap(item.data, limit, &seen, error))
+            return false;
+        text += length;
+        if (!*text)
+            return true;
+    }
+}
+
+bool gs_parse_limit(const char *text, struct gs_limit *limit, struct gs_text *error)
+{
+    *limit = (struct gs_limit){0};
+    bool by_device = strchr(text, '=');
+    if (!(by_device ? parse_device_caps(text, limit, error)
+                    : parse_cap(text, &limit->of_device[0], error)))
+        return false;
+    for (int device = 0; device < GS_MAX_DEVICES; device++) {
+        struct gs_cap *cap = &limit->of_device[device];
+        if (!by_device)
+            *cap = limit->of_device[0];
+        limit->is_set |= cap->bytes || cap->millionths;
+    }
+    return true;
+}
+
+uint64_t gs_cap_bytes(struct gs_cap cap, uint64_t total)
+{
+    if (cap.millionths)
+        return (uint64_t)((unsigned __int128)total * cap.millionths / MILLION);
+    return cap.bytes ? cap.bytes : GS_UNLIMITED;
+}

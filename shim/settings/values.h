@@ -1,0 +1,54 @@
+/* How sizes, durations and limits are spelled. A parser that fails says why in `error`. */
+#ifndef GS_SETTINGS_VALUES_H
+#define GS_SETTINGS_VALUES_H
+
+#include "process/text.h"
+
+#define GS_KIB (UINT64_C(1) << 10)
+#define GS_MIB (UINT64_C(1) << 20)
+#define GS_GIB (UINT64_C(1) << 30)
+#define GS_UNLIMITED UINT64_MAX
+#define GS_AUTO (UINT64_MAX - 1)
+#define GS_MAX_DEVICES 64
+
+/* At most one of the two is above 0; neither is where there is no cap. */
+struct gs_cap {
+    uint64_t bytes;
+    uint64_t millionths;
+};
+
+struct gs_limit {
+    bool is_set;
+    struct gs_cap of_device[GS_MAX_DEVICES];
+};
+
+bool gs_parse_size(const char *text, uint64_t *bytes, struct gs_text *error);
+
+/* `forever` gives GS_UNLIMITED. */
+bool gs_parse_duration(const char *text, uint64_t *milliseconds, struct gs_text *error);
+
+bool gs_parse_limit(const char *text, struct gs_limit *limit, struct gs_text *error);
+
+/* In bytes on a card of `total` bytes, or GS_UNLIMITED. */
+uint64_t gs_cap_bytes(struct gs_cap cap, uint64_t total);
+
+/* Whether `text` is `word`, apart from case and surrounding space. */
+bool gs_is_word(const char *text, const char *word);
+
+static inline uint64_t gs_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t gs_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* a - b, or 0 where that would be negative. */
+static inline uint64_t gs_less(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+#endif

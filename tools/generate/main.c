@@ -1,0 +1,206 @@
+/* Writes the code that the signature tables imply, to stdout. */
+#include "table.h"
+
+#include "vendor/stem.h"
+
+#include <err.h>
+#include <stdio.h>
+
+#define EACH(item, array, count)                                                                   \
+    for (const __typeof__(*(array)) *(item) = (array); (item) < (array) + (count); (item)++)
+
+/* Prints "first, int a0, void *a1", or only the names. `first` may be empty. */
+static void print_list(const char *first, const struct function *function, bool with_types)
+{
+    printf("(%s", !*first && with_types && !function->parameter_count ? "void" : first);
+    for (int i = 0; i < function->parameter_count; i++)
+        printf("%s%s a%d", i || *first ? ", " : "", with_types ? function->parameters[i] : "", i);
+    printf(")");
+}
+
+static void print_declarations(const struct function *function)
+{
+    const char *name = function->name;
+    printf("\ntypedef %s gs_type_%s", function->result, name);
+    print_list("", function, true);
+    printf(";\nstatic inline %s gs_real_%s", function->result, name);
+    print_list("struct gs_library *library", function, true);
+    printf("\n{\n    gs_type_%s *real = gs_library_function(library, GS_%s, false);\n", name, name);
+    printf("    return real ? real");
+    print_list("", function, false);
+    printf(" : %s;\n}\n", strcmp(function->result, "int") ? "0" : "library->missing_status");
+    if (function->role == GS_ROLE_HOOK) {
+        printf("int gs_hook_%s", name);
+        print_list("struct gs_call *call", function, true);
+        printf(";\n");
+    }
+}
+
+static void print_header(const struct table *table)
+{
+    const char *api = table->api;
+    printf("#pragma once\n#include \"process/call.h\"\n#include \"vendor/library.h\"\n");
+    printf("#include \"vendor/%s_types.h\"\n\n", api);
+    printf("extern const struct gs_api gs_%s_api;\n", api);
+    printf("extern struct gs_library gs_%s_libraries[%d];\n\nenum {\n", api, table->library_count);
+    EACH(function, table->functions, table->function_count)
+        printf("    GS_%s,\n", function->name);
+    printf("};\n");
+    EACH(function, table->functions, table->function_count)
+        print_declarations(function);
+}
+
+static void print_names(const struct table *table)
+{
+    printf("static const char names[] =\n");
+    EACH(function, table->functions, table->function_count)
+        printf("    \"%s\\0\"\n", function->name);
+    EACH(status, table->statuses, table->status_count)
+        printf("    \"%s\\0\"\n", status->name);
+
+    size_t offset = 0;
+    printf(";\n\nstatic const struct gs_function functions[] = {\n");
+    EACH(function, table->functions, table->function_count) {
+        printf("    {%zu, %d, %zu, %d, %d},\n", offset, function->since,
+               gs_stem_length(function->name), gs_is_per_thread_name(function->name),
+               function->role);
+        offset += strlen(function->name) + 1;
+    }
+    printf("};\n\nstatic const struct gs_status statuses[] = {\n");
+    EACH(status, table->statuses, table->status_count) {
+        printf("    {%zu, %d},\n", offset, status->code);
+        offset += strlen(status->name) + 1;
+    }
+    printf("};\n\n");
+}
+
+static void print_data(const struct table *table)
+{
+    const char *api = table->api;
+    printf("#include \"%s_api.h\"\n\n", api);
+    print_names(table);
+    printf("static void *_Atomic slots[%d][%d];\n", table->library_count, table->function_count);
+    printf("struct gs_library gs_%s_libraries[] = {\n", api);
+    EACH(library, table->libraries, table->library_count)
+        printf("    {&gs_%s_api, %d, \"%s\", %d, .slots = slots[%td]},\n", api, library->major,
+               library->soname, library->missing_status, library - table->libraries);
+    printf("};\n\nconst struct gs_api gs_%s_api = {\"%s\", \"%s\", %d, names, functions, %d,\n",
+           api, api, table->prefix, table->versioned, table->function_count);
+    printf("    statuses, %d, gs_%s_libraries, %d};\n", table->status_count, api,
+           table->library_count);
+}
+
+/* The body that all majors share. The macros are in shim/entry/wrapper.h. */
+static void print_wrapper(const struct table *table, const struct function *function)
+{
+    bool hooked = function->role == GS_ROLE_HOOK;
+    printf("\nstatic %s int wrap_%s", table->library_count > 1 ? "GS_SHARED" : "inline",
+           function->name);
+    print_list("struct gs_library *library", function, true);
+    printf("\n{\n    GS_%s(%s, ",
+           hooked             ? "HOOK"
+           : table->versioned ? "WATCH"
+                              : "WATCH_LEAF",
+           function->name);
+    print_list("", function, false);
+    if (hooked) {
+        printf(", ");
+        print_list("&call", function, false);
+    }
+    printf(");\n}\n");
+}
+
+static void print_entry(const struct table *table, const struct function *function, int index)
+{
+    const struct library *library = &table->libraries[index];
+    const char *name = function->name;
+    char pointer[64];
+    snprintf(pointer, sizeof pointer, "&gs_%s_libraries[%d]", table->api, index);
+    printf("static int entry%d_%s", index, name);
+    print_list("", function, true);
+    printf(" { return wrap_%s", name);
+    print_list(pointer, function, false);
+    printf("; }\n");
+    if (table->versioned)
+        printf("GS_EXPORT_VERSION(entry%d_%s, \"%s@%s\");\n", index, name, name, library->soname);
+    else
+        printf("GS_EXPORT(entry%d_%s, %s);\n", index, name, name);
+}
+
+/* A switch, because an array of addresses would have to be relocated at every start. */
+static void print_entry_lookup(const struct table *table)
+{
+    printf("\ngs_entry_lookup gs_%s_entry;\nvoid *gs_%s_entry(int library, int function)\n{\n",
+           table->api, table->api);
+    printf("    switch (function * %d + library) {\n", table->library_count);
+    EACH(function, table->functions, table->function_count)
+        for (int i = 0; function->role != GS_ROLE_CALL && i < table->library_count; i++)
+            printf("    case GS_%s * %d + %d: GS_RETURN_ADDRESS(entry%d_%s);\n", function->name,
+                   table->library_count, i, i, function->name);
+    printf("    default: return NULL;\n    }\n}\n");
+}
+
+static void print_wrappers(const struct table *table)
+{
+    printf("#include \"%s_api.h\"\n#include \"entry/wrapper.h\"\n", table->api);
+    EACH(function, table->functions, table->function_count) {
+        if (function->role == GS_ROLE_CALL)
+            continue;
+        print_wrapper(table, function);
+        for (int i = 0; i < table->library_count; i++)
+            print_entry(table, function, i);
+    }
+    print_entry_lookup(table);
+}
+
+static void print_index(const struct table *tables, int count)
+{
+    printf("#include \"entry/entries.h\"\n\n");
+    EACH(table, tables, count)
+        printf("extern const struct gs_api gs_%s_api;\ngs_entry_lookup gs_%s_entry;\n", table->api,
+               table->api);
+    printf("\nconst int gs_api_count = %d;\nconst struct gs_api *const gs_apis[] = {", count);
+    EACH(table, tables, count)
+        printf("&gs_%s_api, ", table->api);
+    printf("};\ngs_entry_lookup *const gs_entry_lookups[] = {");
+    EACH(table, tables, count)
+        printf("gs_%s_entry, ", table->api);
+    printf("};\n");
+}
+
+/*
+ * An unversioned or weak reference binds to the first node even if it is not the default. An
+ * empty first node keeps a probe for an absent cuFFT or cuDNN from finding our wrappers.
+ */
+static void print_version_script(const struct table *tables, int count)
+{
+    printf("GPUSHIM_NONE { local: gs_*; _*_start; _edata; _end; _init; _fini; };\n");
+    EACH(table, tables, count)
+        for (int i = 0; table->versioned && i < table->library_count; i++)
+            printf("%s { };\n", table->libraries[i].soname);
+}
+
+int main(int argc, char **argv)
+{
+    static struct table tables[8];
+    int count = argc - 2;
+    if (count < 1 || count > 8)
+        errx(2, "usage: generate header|data|wrappers TABLE, or generate index|versions TABLE...");
+    for (int i = 0; i < count; i++)
+        table_read(&tables[i], argv[i + 2]);
+
+    printf("/* Generated from the tables in shim/vendor. */\n");
+    if (!strcmp(argv[1], "header"))
+        print_header(tables);
+    else if (!strcmp(argv[1], "data"))
+        print_data(tables);
+    else if (!strcmp(argv[1], "wrappers"))
+        print_wrappers(tables);
+    else if (!strcmp(argv[1], "index"))
+        print_index(tables, count);
+    else if (!strcmp(argv[1], "versions"))
+        print_version_script(tables, count);
+    else
+        errx(2, "cannot generate \"%s\"", argv[1]);
+    return fflush(stdout) != 0;
+}
