@@ -162,6 +162,14 @@ CASE(a_context_needs_permission_and_memory)
     EQUAL(cuCtxCreate_v3(&context, NULL, 0, 0, 1), CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+CASE(a_prohibited_card_can_look_busy)
+{
+    set("GPUSIM_COMPUTE_MODE", "prohibited");
+    set("GPUSIM_PROHIBITED_STATUS", "46");
+    OK(cuInit(0));
+    EQUAL(cuDevicePrimaryCtxRetain(&(CUcontext){0}, 0), CUDA_ERROR_DEVICE_UNAVAILABLE);
+}
+
 static size_t total_gib(CUdevice device)
 {
     size_t bytes;

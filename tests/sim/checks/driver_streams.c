@@ -320,6 +320,16 @@ CASE(a_capture_must_end_as_it_began)
     EQUAL(status_in_thread(end_in_thread), CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
 }
 
+CASE(captures_stay_apart_and_end_on_their_first_stream)
+{
+    start();
+    CUstream first = capturing(RELAXED), second = capturing(RELAXED), side = new_stream(0);
+    OK(cuStreamWaitEvent(side, record(first), 0));
+    EQUAL(cuStreamWaitEvent(second, record(first), 0), CUDA_ERROR_STREAM_CAPTURE_MERGE);
+    EQUAL(end(side), CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+    EQUAL(end(second), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
 static void *churn(void *context)
 {
     OK(cuCtxSetCurrent(context));

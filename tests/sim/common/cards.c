@@ -151,7 +151,7 @@ size_t card_used(int card)
 
 struct card_user card_own_use(int card)
 {
-    return (struct card_user){getpid(), own->bytes[card], own->contexts[card] > 0};
+    return (struct card_user){own->bytes[card], getpid(), own->contexts[card] > 0};
 }
 
 /* Counts the dead too, which saves a system call for each process while the card has room. */

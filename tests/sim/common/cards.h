@@ -15,8 +15,8 @@
 #define CARD_PCI_TEXT_BYTES 13
 
 struct card_user {
-    int pid;
     size_t bytes;
+    int pid;
     bool has_context;
 };
 
