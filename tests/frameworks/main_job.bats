@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# Real, unmodified PyTorch, with no setting but GPUSHIM_LIMIT.
+
+load helpers
+
+@test "passing the limit raises OutOfMemoryError, the script recovers, and the log has it" {
+    run -0 python_plain main_job.py recover
+    assert_line granted
+
+    for addresses in exported private; do
+        forget_log
+        GPUSIM_PROC_ADDRESS=$addresses GPUSHIM_LIMIT=256M run -0 python_shimmed main_job.py recover
+        assert_line OutOfMemoryError
+        assert_line recovered
+        assert_equal "$(records failure '.[0] | [.call, .status, .refused_by, .args.bytes, .memory.limit]')" \
+            "[\"cuMemAlloc_v2\",2,\"limit\",$((100 * MIB)),$((256 * MIB))]"
+        assert_equal "$(records failure '.[0].caller[:2]')" '["libcudart.so.12","libc10_cuda.so"]'
+        assert_equal "$(records notice 'map(.reason)')" '["recovered"]'
+        assert_no_kernel
+    done
+}
+
+# rescued CASE MESSAGE ACTION: it fails on a small card, and is right with the shim, also under a
+# limit on a large card.
+rescued() {
+    GPUSIM_MEMORY=256M run -1 python_plain main_job.py "$1"
+    assert_output --partial "$2"
+
+    GPUSIM_MEMORY=256M run -0 python_shimmed main_job.py "$1"
+    assert_line "matches the CPU"
+    assert_equal "$(records rescue 'map(.action)')" "[\"$3\"]"
+    assert_equal "$(records failure length)" 0
+
+    forget_log
+    GPUSIM_MEMORY=8G GPUSHIM_LIMIT=240M run -0 python_shimmed main_job.py "$1"
+    assert_line "matches the CPU"
+    assert_equal "$(records rescue 'map([.action, .workspace > .memory.limit - .memory.used])')" \
+        "[[\"$3\",true]]"
+    assert_no_kernel
+}
+
+@test "a batched rfft whose work area does not fit is split" {
+    rescued rfft torch.OutOfMemoryError fft_split
+}
+
+@test "a batched fft2 whose work area does not fit is split" {
+    rescued fft2 torch.OutOfMemoryError fft_split
+}
+
+@test "a deterministic conv2d on the legacy API whose workspace does not fit is sliced" {
+    TORCH_CUDNN_V8_API_DISABLED=1 rescued conv2d "Unable to find a valid cuDNN algorithm" conv_slice
+}
+
+@test "a healthy script gives the same bits, prints nothing and writes no log" {
+    for legacy in 0 1; do
+        export TORCH_CUDNN_V8_API_DISABLED=$legacy
+        run -0 python_plain main_job.py healthy
+        local without=$output
+        assert_equal "${#lines[@]}" 3
+
+        GPUSHIM_LIMIT=512M run -0 python_shimmed main_job.py healthy
+        assert_output "$without"
+        assert_no_log
+        assert_no_kernel
+    done
+}

@@ -1,0 +1,60 @@
+"""Ordinary PyTorch programs that know nothing of gpushim. Each is checked against the CPU."""
+
+import hashlib
+import sys
+
+import torch
+
+MIB = 1 << 20
+
+
+def check(on_gpu, on_cpu):
+    error = (on_gpu.cpu() - on_cpu).abs().max() / on_cpu.abs().max()
+    assert error < 1e-5, f"relative error {error}"
+    print("matches the CPU")
+
+
+def recover():
+    held = torch.empty(200 * MIB, dtype=torch.uint8, device="cuda")
+    try:
+        torch.empty(100 * MIB, dtype=torch.uint8, device="cuda")
+        print("granted")
+    except torch.OutOfMemoryError:
+        print("OutOfMemoryError")
+    del held
+    torch.cuda.empty_cache()
+    data = torch.randn(25 * MIB)
+    assert torch.equal(data.cuda().cpu(), data)
+    print("recovered")
+
+
+def rfft():
+    signals = torch.randn(10_001, 2048)
+    check(torch.fft.rfft(signals.cuda()), torch.fft.rfft(signals))
+
+
+def fft2():
+    images = torch.randn(155, 256, 256, dtype=torch.complex64)
+    check(torch.fft.fft2(images.cuda()), torch.fft.fft2(images))
+
+
+def conv2d():
+    torch.backends.cudnn.deterministic = True
+    images, filters = torch.randn(101, 2, 256, 256), torch.randn(2, 2, 3, 3)
+    on_gpu = torch.nn.functional.conv2d(images.cuda(), filters.cuda(), padding=1)
+    check(on_gpu, torch.nn.functional.conv2d(images, filters, padding=1))
+
+
+def healthy():
+    signals, images = torch.randn(480, 2048), torch.randn(8, 3, 32, 32)
+    filters = torch.randn(4, 3, 3, 3).cuda().requires_grad_()
+    features = torch.nn.functional.conv2d(images.cuda(), filters)
+    features.backward(torch.randn(features.shape).cuda())
+    torch.cuda.empty_cache()
+    for result in torch.fft.rfft(signals.pin_memory().cuda()), features.detach(), filters.grad:
+        assert result.cpu().isfinite().all()
+        print(hashlib.sha256(result.cpu().numpy().tobytes()).hexdigest())
+
+
+torch.manual_seed(0)
+globals()[sys.argv[1]]()

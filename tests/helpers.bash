@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# What the bats files share. Each test gets its own home, log folder and simulated cards.
+# shellcheck disable=SC2034 # the variables are for the files that load this one
+
+bats_require_minimum_version 1.5.0
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+BUILD=${BUILD:-$ROOT/build}
+SHIM=$BUILD/libgpushim.so
+SIM=$BUILD/sim
+CLIENTS=$BUILD/clients
+MIB=$((1 << 20))
+GIB=$((1 << 30))
+
+common_setup() {
+    bats_load_library bats-support
+    bats_load_library bats-assert
+    unset "${!GPUSHIM_@}" "${!GPUSIM_@}" "${!SLURM_@}" CUDA_VISIBLE_DEVICES RANK
+    ulimit -c 0
+    export HOME=$BATS_TEST_TMPDIR/home XDG_STATE_HOME=$BATS_TEST_TMPDIR/state
+    export GPUSIM_TRACE=$BATS_TEST_TMPDIR/trace
+    mkdir -p "$HOME"
+    LOGS=$XDG_STATE_HOME/gpushim
+}
+
+setup() {
+    common_setup
+}
+
+# plain COMMAND...: runs it on the simulator. A bare name is looked for among the clients first.
+plain() {
+    timeout --kill-after=5 "${TIME_LIMIT:-120}" \
+        env PATH="$CLIENTS:$PATH" LD_LIBRARY_PATH="$SIM:$SIM/handles" "$@"
+}
+
+# shimmed COMMAND...: the same under libgpushim.so.
+shimmed() {
+    plain LD_PRELOAD="$SHIM" "$@"
+}
+
+# log FILTER: jq over the array of every record that this test's processes have logged.
+log() {
+    cat "$LOGS"/*.jsonl | jq --slurp --compact-output --raw-output "$1"
+}
+
+# records EVENT FILTER: the same over the records of one event, probes left out.
+records() {
+    log "map(select(.event == \"$1\" and (.probe | not))) | $2"
+}
+
+assert_no_log() {
+    [[ ! -e $LOGS ]] || fail "there is a log: $(cat "$LOGS"/*)"
+}
+
+forget_log() {
+    rm -rf "$LOGS" "$GPUSIM_TRACE"
+}
+
+# each_door FUNCTION: calls FUNCTION SUFFIX for each way in, where SUFFIX ends a client's name.
+each_door() {
+    local door addresses
+    echo "door: linked"
+    "$1" ""
+    forget_log
+    echo "door: dlsym"
+    DOOR=dlsym "$1" -dlopen
+    forget_log
+    for door in proc proc_v2; do
+        for addresses in exported private; do
+            echo "door: $door, $addresses addresses"
+            DOOR=$door GPUSIM_PROC_ADDRESS=$addresses "$1" -dlopen
+            forget_log
+        done
+    done
+}
