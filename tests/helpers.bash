@@ -9,6 +9,8 @@ BUILD=${BUILD:-$ROOT/build}
 SHIM=$BUILD/libgpushim.so
 SIM=$BUILD/sim
 CLIENTS=$BUILD/clients
+NVIDIA_INCLUDE=$BUILD/nvidia/include
+NVIDIA_LIB=$BUILD/nvidia/lib
 MIB=$((1 << 20))
 GIB=$((1 << 30))
 

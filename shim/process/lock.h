@@ -7,6 +7,7 @@
 /* A thread may take a lock only while it holds none that is listed later. */
 enum gs_lock {
     GS_LOCK_PLANS,
+    GS_LOCK_DESCRIPTORS,
     GS_LOCK_LOG,
     GS_LOCK_TOLD,
     GS_LOCK_LEDGER,

@@ -26,6 +26,7 @@ int gs_record_allocation(struct gs_call *call, int status, const struct gs_alloc
 enum gs_action {
     GS_FFT_SPLIT,
     GS_CONV_SLICE,
+    GS_CONV_ALGORITHM,
     GS_ACTION_COUNT
 };
 

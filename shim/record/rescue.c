@@ -13,6 +13,7 @@ static const struct {
 } actions[GS_ACTION_COUNT] = {
     [GS_FFT_SPLIT] = {"fft_split", GS_SETTING_fft_workspace},
     [GS_CONV_SLICE] = {"conv_slice", GS_SETTING_conv_workspace},
+    [GS_CONV_ALGORITHM] = {"conv_algorithm", GS_SETTING_conv_workspace},
 };
 
 /* One that follows a failure is always new. */
