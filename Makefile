@@ -21,6 +21,10 @@ all: $(BUILD)/libgpushim.so $(BUILD)/gpushim
 setup:
 	@tools/setup.sh $(filter-out setup,$(MAKECMDGOALS))
 
+# These goals build in a make of their own: on all cores, and only once `setup` has finished.
+AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
+BUILD_NOW = $(MAKE) --no-print-directory --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc))
+
 clean:
 	rm -rf $(BUILD)
 
@@ -89,4 +93,22 @@ $(BUILD)/gpushim: $(COMMAND_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 -include $(SHIM_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
--include tests/tests.mk
+
+# A Python environment in the build folder, from the requirements among the prerequisites.
+define python_environment
+@echo "Installing $< into $(@D)"
+python3 -m venv $(@D)
+$(@D)/bin/pip install --quiet --requirement $<
+touch $@
+endef
+
+$(BUILD)/linters/ready: tools/lint-requirements.txt
+	$(python_environment)
+
+.PHONY: lint
+lint: $(AFTER_SETUP)
+	@+$(BUILD_NOW) $(BUILD)/linters/ready $(API_HEADERS)
+	@tools/lint.sh $(BUILD)/linters/bin -std=gnu11 -D_GNU_SOURCE $(INCLUDES) -Itests/sim \
+		-Itests/sim/include -Itests/clients/common
+
+include tests/tests.mk

@@ -41,4 +41,65 @@ $(UNITS): $(BUILD)/unit/%: tests/unit/%.c $(CLIENTS)/.dlopen/common/checks.o $(B
 .PHONY: units
 units: $(UNITS)
 
+# The loader's tests. `portable` is the part that needs only the library and the simulated driver.
+
+LOADER := $(BUILD)/loader
+LOADER_CFLAGS = $(filter-out -MMD -MP,$(TEST_CFLAGS)) $(LDFLAGS)
+LOADER_LIBRARY = $(CC) $(LOADER_CFLAGS) -shared -fPIC -Wl,-soname,$(@F),-rpath,'$$ORIGIN' -o $@
+
+$(LOADER)/libnext.so $(LOADER)/libmiddle.so $(LOADER)/libinterposer.so: $(LOADER)/lib%.so: tests/loader/%.c
+	@mkdir -p $(@D)
+	$(LOADER_LIBRARY) $< -ldl
+$(LOADER)/libplugin.so: tests/loader/plugin.c $(SIM)/libcuda.so.1
+	@mkdir -p $(@D)
+	$(LOADER_LIBRARY) $^ -ldl
+$(LOADER)/libfft%.so: tests/loader/fft.c $(SIM)/libcufft.so.%
+	@mkdir -p $(@D)
+	$(LOADER_LIBRARY) $^ -ldl
+$(LOADER)/loader: tests/loader/loader.c tests/clients/common/checks.c $(LOADER)/libmiddle.so \
+		$(LOADER)/libnext.so
+	$(CC) $(LOADER_CFLAGS) -Wl,--no-as-needed,-rpath,'$$ORIGIN' -o $@ $^ -ldl
+
+.PHONY: portable loader-tests unoptimised aarch64
+portable: $(BUILD)/libgpushim.so $(LOADER)/loader $(LOADER)/libplugin.so
+loader-tests: portable $(LOADER)/libinterposer.so $(addprefix $(LOADER)/libfft,10.so 11.so 12.so) \
+	unoptimised $(if $(shell command -v aarch64-linux-gnu-gcc),aarch64)
+
+unoptimised:
+	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS=-O0 LDFLAGS= portable
+aarch64:
+	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS=-O0 LDFLAGS= CC=aarch64-linux-gnu-gcc portable
+
+# NVIDIA's real headers and libraries, and the client that calls them with no card.
+
+NVIDIA := $(BUILD)/nvidia
+
+$(NVIDIA)/ready: tools/nvidia.sh
+	$< $(@D)
+$(BUILD)/no_card: tests/nvidia/no_card.c $(NVIDIA)/ready
+	$(CC) $(WARNINGS) -D_GNU_SOURCE $(CFLAGS) -isystem $(NVIDIA)/include -o $@ $< -ldl \
+		-Wno-deprecated-declarations -Wl,-rpath-link,$(NVIDIA)/lib \
+		$(addprefix $(NVIDIA)/lib/,libcudart.so.13 libcufft.so.12 libcudnn.so.9)
+$(BUILD)/runtime_holds: tests/nvidia/runtime_holds.c
+	$(CC) $(WARNINGS) -D_GNU_SOURCE $(CFLAGS) -o $@ $< -ldl
+
+$(BUILD)/frameworks/ready: tests/frameworks/requirements.txt
+	$(python_environment)
+
+.PHONY: demo test test-programs test-frameworks
+test-programs: all sim sim-checks clients units loader-tests $(BUILD)/no_card $(BUILD)/runtime_holds
+
+demo: $(AFTER_SETUP)
+	@echo "Building gpushim and its simulator"
+	@+$(BUILD_NOW) all $(CLIENTS)/scenario $(CLIENTS)/scenario-dlopen
+	@tests/demo.sh $(BUILD)
+
+test: $(AFTER_SETUP)
+	@+$(BUILD_NOW) test-programs
+	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/*.bats)
+
+test-frameworks: $(AFTER_SETUP)
+	@+$(BUILD_NOW) all sim $(NVIDIA)/ready $(BUILD)/frameworks/ready
+	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/frameworks/*.bats)
+
 -include $(wildcard $(CLIENTS)/.[ld]*/*.d $(CLIENTS)/.[ld]*/*/*.d $(BUILD)/unit/*.d)

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Usage: run.sh BATS_FILE...
+# Runs the files side by side, prints each one's results whole, and ends with the totals.
+set -euo pipefail
+
+results=$(mktemp -d)
+trap 'rm -rf "$results"' EXIT
+
+# shellcheck disable=SC2016 # the inner shell expands these
+printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c '
+    report=$0/$(basename "$1").tap
+    bats --tap "$1" >"$report" 2>&1 </dev/null || grep -q "^not ok" "$report" ||
+        echo "not ok: bats itself failed" >>"$report"
+    flock "$0" sed "1i # $1" "$report"' "$results"
+
+awk '/^ok .* # skip/ { skipped++; next }
+     /^ok / { passed++ }
+     /^not ok/ { failed++ }
+     END {
+         printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : ""
+         exit failed || !passed
+     }' "$results"/*.tap

@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Usage: setup.sh [GOAL...]
+# Installs the Debian or Ubuntu packages that those make goals need and that are missing.
+# With no goal it installs what all of them need.
+set -euo pipefail
+
+build=(gcc libc6-dev make uthash-dev libjansson-dev)
+simulator=(libfftw3-dev)
+suite=(bats bats-assert bats-support binutils git jq python3 python3-venv)
+aarch64=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+lint=(clang-format clang-tidy shellcheck git python3 python3-venv)
+[[ $(uname -m) == x86_64 ]] || aarch64=()
+
+(($#)) || set -- test lint
+wanted=("${build[@]}")
+for goal; do
+    case $goal in
+    demo | sim) wanted+=("${simulator[@]}") ;;
+    test) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}") ;;
+    test-frameworks) wanted+=("${simulator[@]}" "${suite[@]}") ;;
+    lint) wanted+=("${simulator[@]}" "${lint[@]}") ;;
+    esac
+done
+
+if ! command -v apt-get >/dev/null; then
+    echo "setup: this is not Debian or Ubuntu. Install the equivalents of: ${wanted[*]}" >&2
+    exit 1
+fi
+
+missing=()
+for package in $(printf '%s\n' "${wanted[@]}" | sort -u); do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
+        missing+=("$package")
+done
+if ((${#missing[@]} == 0)); then
+    echo "setup: the system packages are all installed"
+    exit 0
+fi
+
+as_root=(env)
+if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+        echo "setup: there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+        exit 1
+    fi
+    as_root=(sudo env)
+fi
+echo "setup: installing these with apt-get, as root: ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    "${missing[@]}"
