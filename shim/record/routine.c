@@ -18,6 +18,7 @@ static const struct {
     {"cuDeviceGetCount", CUDA_ERROR_NOT_INITIALIZED},
     {"cuDevicePrimaryCtxGetState", CUDA_ERROR_NOT_INITIALIZED},
     {"cuCtxGet", CUDA_ERROR_INVALID_CONTEXT},
+    {"cuCtxGet", CUDA_ERROR_CONTEXT_IS_DESTROYED},
     {"cuCtxPopCurrent", CUDA_ERROR_INVALID_CONTEXT},
     /* What kind of pointer is this? */
     {"cuPointerGetAttribute", CUDA_ERROR_INVALID_VALUE},

@@ -1,0 +1,6 @@
+#include "loader.h"
+
+const char *whose(void)
+{
+    return "next";
+}
