@@ -144,7 +144,7 @@ const char *gs_fft_schedule_axes(const struct gs_fft_shape *shape, struct gs_fft
     if (shape->rank == 1)
         return "a single 1-D transform cannot be split";
     if (!gs_fft_is_disjoint(shape, complex_buffer))
-        return "its elements overlap, so it cannot be split by axis";
+        return "its elements may overlap, so it cannot be split by axis";
 
     *schedule = (struct gs_fft_schedule){.safe_in_place = gs_fft_rows_stay_in_place(shape)};
     if (shape->kind == GS_FFT_C2R)

@@ -28,9 +28,8 @@ static uint64_t workspace_of(void *context, uint64_t items)
     const struct sizing *sizing = context;
     struct gs_fft_shape shape = *sizing->shape;
     shape.batch = (long long)items;
-    enum gs_fft_form form = gs_fft_sub_form(sizing->plan, shape.rank != sizing->plan->shape.rank);
     size_t size = 0;
-    return gs_fft_query(sizing->plan, form, &shape, &size) == CUFFT_SUCCESS ? size : GS_UNLIMITED;
+    return gs_fft_query(sizing->plan, &shape, &size) == CUFFT_SUCCESS ? size : GS_UNLIMITED;
 }
 
 /* Slices a pass whose `slicing` holds its unsliced size, if that makes it need less. */
@@ -78,9 +77,9 @@ static const char *find_obstacle(const struct gs_fft_plan *plan)
     if (repeats_bluestein_wrongly(plan))
         return "cuFFT 10.3 runs a plan of this length (Bluestein) only once";
     if (plan->shape.kind == GS_FFT_C2R && !gs_fft_is_disjoint(&plan->shape, GS_FFT_IN))
-        return "its input items overlap, and C2R overwrites its input";
+        return "its input items may overlap, and C2R overwrites its input";
     if (!gs_fft_is_disjoint(&plan->shape, GS_FFT_OUT))
-        return "its output items overlap";
+        return "its output items may overlap";
     return NULL;
 }
 

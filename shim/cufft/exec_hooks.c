@@ -61,12 +61,10 @@ static bool is_aligned(const struct exec *exec)
     return both % gs_fft_complex_bytes(&exec->plan->shape) == 0;
 }
 
-static bool lacks_area(const struct gs_fft_plan *plan)
-{
-    return plan->split->workspace && !plan->split->own_area.serial && !plan->options.area;
-}
-
-/* Nothing can be undone after the first exec, so a bad call must be refused before it. */
+/*
+ * Nothing can be undone after the first exec, so a bad call must be refused before it. The plan of
+ * the rows has the caller's type, so it gives the status that the whole plan would.
+ */
 static int check(const struct exec *exec)
 {
     const struct gs_fft_split *split = exec->plan->split;
@@ -74,11 +72,12 @@ static int check(const struct exec *exec)
     bool valid = exec->buffer[GS_FFT_IN] && exec->buffer[GS_FFT_OUT] &&
                  (exec->type == ANY_TYPE || exec->type == gs_fft_type(&exec->plan->shape)) &&
                  (rows == 0 || is_aligned(exec));
-    if (!valid) {
-        int status = run_unchanged(exec, split->handles[split->first_handle[rows]]);
-        return status != CUFFT_SUCCESS ? status : CUFFT_INVALID_VALUE;
-    }
-    return lacks_area(exec->plan) ? CUFFT_NO_WORKSPACE : CUFFT_SUCCESS;
+    if (valid && (split->area || !split->workspace))
+        return CUFFT_SUCCESS;
+    int status = CUFFT_SUCCESS;
+    if (!valid || split->schedule.passes[rows].slicing.workspace)
+        status = run_unchanged(exec, split->handles[split->first_handle[rows]]);
+    return status != CUFFT_SUCCESS ? status : valid ? CUFFT_NO_WORKSPACE : CUFFT_INVALID_VALUE;
 }
 
 static bool slices_are_safe(const struct exec *exec)
@@ -87,8 +86,8 @@ static bool slices_are_safe(const struct exec *exec)
     uintptr_t in = (uintptr_t)exec->buffer[GS_FFT_IN], out = (uintptr_t)exec->buffer[GS_FFT_OUT];
     if (in == out)
         return plan->split->schedule.safe_in_place;
-    return in + gs_fft_span_bytes(&plan->shape, GS_FFT_IN, false) <= out ||
-           out + gs_fft_span_bytes(&plan->shape, GS_FFT_OUT, false) <= in;
+    return in + gs_fft_span_bytes(&plan->shape, GS_FFT_IN) <= out ||
+           out + gs_fft_span_bytes(&plan->shape, GS_FFT_OUT) <= in;
 }
 
 static int run_whole(const struct exec *exec)
@@ -107,8 +106,9 @@ static int run_whole(const struct exec *exec)
 
 static int run_split(struct exec *exec)
 {
-    const struct gs_fft_split *split = exec->plan->split;
-    if (split->handle_count == 1 && gs_fft_exec_count(&split->schedule) == 1)
+    struct gs_fft_split *split = exec->plan->split;
+    split->has_run = true;
+    if (gs_fft_is_whole(exec->plan, &split->schedule))
         return run_unchanged(exec, split->handles[0]);
     int status = check(exec);
     if (status != CUFFT_SUCCESS)

@@ -163,8 +163,9 @@ int gs_hook_cufftXtSetCallback(struct gs_call *call, cufftHandle handle, void **
 {
     cufftHandle planned = planned_handle(call, handle);
     int status = gs_real_cufftXtSetCallback(call->library, planned, routines, type, data);
-    const struct gs_fft_split *split = split_of(call, handle);
-    if (status == CUFFT_SUCCESS && split && gs_fft_exec_count(&split->schedule) > 1) {
+    const struct gs_fft_plan *plan = gs_fft_plan_find(call->library, handle);
+    if (status == CUFFT_SUCCESS && plan && plan->split &&
+        !gs_fft_is_whole(plan, &plan->split->schedule)) {
         gs_real_cufftXtClearCallback(call->library, planned, type);
         return CUFFT_NOT_SUPPORTED;
     }

@@ -20,7 +20,12 @@ struct job {
     size_t *size;
     struct gs_fft_plan plan; /* a copy, stored once the call is over */
     uint64_t whole;          /* the unsplit work area, or GS_UNLIMITED while unknown */
-    const char *obstacle;
+    struct gs_fft_goal goal;
+    struct gs_fft_schedule schedule; /* the one to try, or last tried, if `has_schedule` */
+    bool has_schedule;
+    bool was_told; /* a caller knows a split size for this shape, which the whole would overrun */
+    int rescued_from;     /* the status of the try that lacked memory */
+    const char *obstacle; /* why it was not split */
 };
 
 static int forward(const struct job *job)
@@ -35,43 +40,58 @@ static bool lacked_memory(const struct job *job, int status)
     return status == CUFFT_ALLOC_FAILED || (status != CUFFT_SUCCESS && job->call->starved);
 }
 
-static void measure(struct job *job)
+/* False if the library refuses the request itself, as it then will the program's own call. */
+static bool measure(struct job *job)
 {
+    if (job->whole != GS_UNLIMITED)
+        return true;
     size_t size = 0;
-    if (job->whole == GS_UNLIMITED &&
-        gs_fft_query(&job->plan, job->plan.form, &job->plan.shape, &size) == CUFFT_SUCCESS)
+    gs_call_forget_nested(job->call);
+    int status = gs_fft_query(&job->plan, &job->plan.shape, &size);
+    if (status == CUFFT_SUCCESS)
         job->whole = size;
+    return status == CUFFT_SUCCESS || lacked_memory(job, status);
 }
 
 /* A size query can cost as much as planning, so small plans are spared it. */
-static bool may_be_oversized(const struct job *job)
+static bool measure_unless_small(struct job *job)
 {
-    return gs_fft_worst_workspace(&job->plan.shape) >
-           gs_lowest_threshold(gs_settings()->fft_workspace);
+    return gs_fft_worst_workspace(&job->plan.shape) <=
+               gs_lowest_threshold(gs_settings()->fft_workspace) ||
+           measure(job);
 }
 
-static bool choose(struct job *job, struct gs_fft_goal *goal, struct gs_fft_schedule *schedule)
+static uint64_t expected_size(const struct job *job)
 {
-    *goal = gs_fft_goal(job->whole);
-    bool told = gs_fft_told(&job->plan, schedule);
-    if (told && gs_fft_schedule_workspace(schedule) <= goal->threshold) {
-        goal->threshold = gs_fft_schedule_workspace(schedule);
-        return true;
-    }
-    if (job->whole == GS_UNLIMITED || job->whole <= goal->threshold)
-        return told;
+    return job->has_schedule ? gs_fft_schedule_workspace(&job->schedule) : job->whole;
+}
 
-    struct gs_fft_schedule fresh;
-    job->obstacle = gs_fft_choose(&job->plan, goal, &fresh);
-    if (!job->obstacle &&
-        (!told || gs_fft_schedule_workspace(&fresh) < gs_fft_schedule_workspace(schedule)))
-        *schedule = fresh;
-    return told || !job->obstacle;
+/* Looks for a schedule within `threshold`, and takes it if it needs less than the present one. */
+static bool shrink(struct job *job, uint64_t threshold)
+{
+    struct gs_fft_goal goal = {job->whole, threshold, job->goal.axis_floor};
+    struct gs_fft_schedule smaller;
+    job->obstacle = gs_fft_choose(&job->plan, &goal, &smaller);
+    if (job->obstacle || gs_fft_schedule_workspace(&smaller) >= expected_size(job))
+        return false;
+    job->schedule = smaller;
+    job->has_schedule = true;
+    return true;
+}
+
+/* Whether to split, and how: as the threshold asks, and never above a size that has been told. */
+static bool choose(struct job *job)
+{
+    job->goal = gs_fft_goal(job->whole);
+    job->has_schedule = job->was_told = gs_fft_told(&job->plan, &job->schedule);
+    if (expected_size(job) != GS_UNLIMITED && expected_size(job) > job->goal.threshold)
+        shrink(job, job->goal.threshold);
+    return job->has_schedule;
 }
 
 static int adopt(struct job *job, struct gs_fft_split *split)
 {
-    int status = gs_fft_split_provide_area(job->call, &job->plan, split);
+    int status = gs_fft_split_complete(job->call, &job->plan, split);
     if (status == CUFFT_SUCCESS)
         job->plan.split = split;
     else
@@ -79,62 +99,31 @@ static int adopt(struct job *job, struct gs_fft_split *split)
     return status;
 }
 
-static bool shrink(const struct job *job, struct gs_fft_goal *goal, uint64_t threshold,
-                   struct gs_fft_schedule *schedule)
+/* The most that planning should say for the schedule. */
+static uint64_t promised_size(const struct job *job)
 {
-    goal->threshold = threshold;
-    struct gs_fft_schedule smaller;
-    if (gs_fft_choose(&job->plan, goal, &smaller) ||
-        (gs_fft_exec_count(&smaller) == gs_fft_exec_count(schedule) &&
-         gs_fft_schedule_workspace(&smaller) >= gs_fft_schedule_workspace(schedule)))
-        return false;
-    *schedule = smaller;
-    return true;
+    return job->was_told ? expected_size(job) : gs_max(job->goal.threshold, expected_size(job));
 }
 
 /* A size query may understate what planning then says. Smaller slices make up for that. */
-static int make_within(struct job *job, struct gs_fft_goal *goal, struct gs_fft_schedule *schedule)
+static int make_split(struct job *job)
 {
-    uint64_t promised = gs_max(goal->threshold, gs_fft_schedule_workspace(schedule));
+    uint64_t promised = promised_size(job);
+    if (job->was_told || gs_fft_is_by_axis(&job->plan, &job->schedule))
+        job->goal.axis_floor = 0;
     for (int tries = 1;; tries++) {
-        uint64_t expected = gs_fft_schedule_workspace(schedule);
         struct gs_fft_split *split;
-        int status = gs_fft_split_make(&job->plan, schedule, &split);
+        gs_call_forget_nested(job->call);
+        int status = gs_fft_split_make(&job->plan, &job->schedule, &split);
         if (status != CUFFT_SUCCESS)
             return status;
-        if (split->workspace <= promised || tries == MOST_TRIES ||
-            !shrink(job, goal, expected - expected / 4, schedule))
+        if (split->workspace <= promised || tries == MOST_TRIES)
+            return adopt(job, split);
+        double understatement = (double)expected_size(job) / (double)split->workspace;
+        if (!shrink(job, (uint64_t)((double)promised * understatement)))
             return adopt(job, split);
         gs_fft_split_destroy(split);
     }
-}
-
-/* Tries `schedule`, and smaller ones for as long as it is memory that is lacking. */
-static int make_split(struct job *job, struct gs_fft_goal *goal, struct gs_fft_schedule *schedule)
-{
-    int first = make_within(job, goal, schedule), status = first;
-    for (int tries = 2; tries <= MOST_TRIES && lacked_memory(job, status); tries++) {
-        uint64_t smaller = tries < MOST_TRIES ? gs_fft_schedule_workspace(schedule) / 4 : 0;
-        goal->axis_floor = 0;
-        if (!shrink(job, goal, smaller, schedule))
-            break;
-        job->call->starved = false;
-        status = make_within(job, goal, schedule);
-    }
-    return status == CUFFT_SUCCESS ? status : first;
-}
-
-/* A plan needs the library's own tables too, so the work area gets only part of what is free. */
-static bool split_after_failure(struct job *job)
-{
-    measure(job);
-    struct gs_memory memory;
-    if (job->whole == GS_UNLIMITED || job->whole == 0 || !gs_memory_now(&memory))
-        return false;
-    struct gs_fft_goal goal = {job->whole, gs_min(job->whole, gs_room(&memory)) / 2, 0};
-    struct gs_fft_schedule schedule;
-    return !gs_fft_choose(&job->plan, &goal, &schedule) &&
-           make_split(job, &goal, &schedule) == CUFFT_SUCCESS;
 }
 
 static int make_whole_afresh(struct job *job)
@@ -146,54 +135,66 @@ static int make_whole_afresh(struct job *job)
     return status == CUFFT_SUCCESS ? adopt(job, split) : status;
 }
 
-/* The caller's own plan; and if memory is lacking for it, a split one. */
-static int make_whole_or_smaller(struct job *job, int *rescued_from)
+static int make_whole(struct job *job)
 {
-    bool replaceable = !job->plan.options.obstacle;
-    int status = job->plan.spoiled && replaceable ? make_whole_afresh(job) : forward(job);
-    if (!lacked_memory(job, status) || !replaceable)
+    if (job->plan.spoiled && !job->plan.options.obstacle)
+        return make_whole_afresh(job);
+    int status = forward(job);
+    job->plan.spoiled |= job->verb == GS_FFT_MAKE && lacked_memory(job, status);
+    if (status != CUFFT_SUCCESS || !job->plan.options.caller_allocates || job->has_schedule ||
+        *job->size == job->whole)
         return status;
-
-    job->plan.spoiled = true;
-    struct gs_call first_failure = *job->call;
-    bool may_split = gs_settings()->fft_workspace != GS_UNLIMITED;
-    if (may_split && split_after_failure(job))
-        *rescued_from = status;
-    *job->call = first_failure;
-    return job->plan.split ? CUFFT_SUCCESS : status;
-}
-
-/* Returns whether the call is settled, with `status`. */
-static bool split_if_oversized(struct job *job, int *status)
-{
-    struct gs_fft_goal goal;
-    struct gs_fft_schedule schedule;
-    if (!choose(job, &goal, &schedule))
-        return false;
-    gs_call_forget_nested(job->call);
-    *status = make_split(job, &goal, &schedule);
-    /* Whoever was told a smaller size for this shape would overrun with the whole plan. */
-    return *status == CUFFT_SUCCESS || gs_fft_told(&job->plan, &schedule);
-}
-
-static int make(struct job *job, int *rescued_from)
-{
-    int status;
-    if (may_be_oversized(job))
-        measure(job);
-    if (split_if_oversized(job, &status))
-        return status;
-    status = make_whole_or_smaller(job, rescued_from);
 
     /* Only planning gives the exact size, and a caller that allocates has not yet done so. */
-    if (status == CUFFT_SUCCESS && !job->plan.split && job->plan.options.caller_allocates &&
-        *job->size > gs_lowest_threshold(gs_settings()->fft_workspace) &&
-        *job->size != job->whole) {
-        int split_status;
-        job->whole = *job->size;
-        split_if_oversized(job, &split_status);
-    }
+    job->whole = *job->size;
+    if (choose(job))
+        make_split(job);
     return status;
+}
+
+/* The plan that the threshold calls for. After a failure it can be called again. */
+static int make_as_chosen(struct job *job)
+{
+    if (measure_unless_small(job) && choose(job)) {
+        int status = make_split(job);
+        if (status == CUFFT_SUCCESS || job->was_told || lacked_memory(job, status))
+            return status;
+    }
+    return make_whole(job);
+}
+
+/* A plan needs the library's own tables too, so the work area gets only part of what is free. */
+static bool make_smaller(struct job *job)
+{
+    struct gs_memory memory;
+    if (gs_settings()->fft_workspace == GS_UNLIMITED || !measure(job) || !gs_memory_now(&memory))
+        return false;
+    job->goal = (struct gs_fft_goal){.threshold = gs_min(expected_size(job), gs_room(&memory)) / 2};
+    for (int tries = 1; tries < MOST_TRIES && shrink(job, job->goal.threshold); tries++) {
+        int status = make_split(job);
+        if (!lacked_memory(job, status))
+            return status == CUFFT_SUCCESS;
+        job->goal.threshold = tries + 2 < MOST_TRIES ? expected_size(job) / 4 : 0;
+    }
+    return false;
+}
+
+static int make(struct job *job)
+{
+    int status = make_as_chosen(job);
+    if (!lacked_memory(job, status))
+        return status;
+
+    bool whole_is_untried = job->has_schedule && !job->was_told;
+    struct gs_call first_failure = *job->call;
+    bool rescued = make_smaller(job);
+    *job->call = first_failure;
+    if (rescued) {
+        job->rescued_from = status;
+        return CUFFT_SUCCESS;
+    }
+    /* One set of tables may fit where a sub-plan's and a remainder's do not. */
+    return whole_is_untried ? make_whole(job) : status;
 }
 
 static int store(struct job *job, int status)
@@ -212,51 +213,75 @@ static int store(struct job *job, int status)
             status = CUFFT_ALLOC_FAILED;
         }
     }
-    if (stored)
+    if (stored) {
         *stored = job->plan;
-    else if (split)
+    } else if (split) {
         gs_fft_split_destroy(split);
+        job->plan.split = NULL;
+    }
+    return status;
+}
+
+static void report_outcome(const struct job *job)
+{
+    const struct gs_fft_plan *plan = &job->plan;
+    if (plan->split && !gs_fft_is_whole(plan, &plan->split->schedule)) {
+        gs_fft_report_split(job->call, plan, job->whole, job->rescued_from);
+        return;
+    }
+    if (plan->split)
+        gs_fft_report_notice(
+            job->call, plan, "fresh_handle",
+            "its handle had failed for lack of memory, so it is planned on another");
+    if (job->obstacle)
+        gs_fft_report_notice(job->call, plan, "not_split", job->obstacle);
+    else if (job->has_schedule && plan->planned)
+        gs_fft_report_notice(job->call, plan, "not_split", "its slices could not be planned");
+}
+
+static bool is_oversized(uint64_t size)
+{
+    return size > gs_fft_goal(size).threshold;
+}
+
+/* Its size is an array, which a query on a spare handle would not be. */
+static int make_for_several_gpus(struct job *job)
+{
+    int status = forward(job);
+    if (status == CUFFT_SUCCESS ? is_oversized(*job->size) : lacked_memory(job, status))
+        job->obstacle = job->plan.options.obstacle;
     return status;
 }
 
 static int plan(struct job *job)
 {
-    int rescued_from = CUFFT_SUCCESS;
-    bool may_act = gs_may_intervene() && !job->plan.options.several_gpus;
-    int status = store(job, may_act ? make(job, &rescued_from) : forward(job));
-    if (status != CUFFT_SUCCESS)
-        return status;
-
+    if (!gs_may_intervene())
+        return store(job, forward(job));
+    int status =
+        store(job, job->plan.options.several_gpus ? make_for_several_gpus(job) : make(job));
     const struct gs_fft_split *split = job->plan.split;
     if (split && job->size)
         *job->size = split->workspace;
-    if (split && gs_fft_exec_count(&split->schedule) > 1) {
+    if (split && !gs_fft_is_whole(&job->plan, &split->schedule))
         gs_fft_tell(&job->plan, &split->schedule);
-        gs_fft_report_split(job->call, &job->plan, job->whole, rescued_from);
-    } else if (job->obstacle) {
-        gs_fft_report_notice(job->call, &job->plan, "not_split", job->obstacle);
-    } else if (gs_may_intervene() && !may_act && *job->size > gs_fft_goal(*job->size).threshold) {
-        gs_fft_report_notice(job->call, &job->plan, "not_split", job->plan.options.obstacle);
-    }
+    report_outcome(job);
     return status;
 }
 
 /* The size calls say what planning will say. */
 static int tell_size(struct job *job)
 {
-    int status = forward(job);
-    if (status != CUFFT_SUCCESS || !gs_may_intervene() || job->plan.options.obstacle)
+    if (!gs_may_intervene() || job->plan.options.obstacle)
+        return forward(job);
+    int status =
+        job->plan.spoiled ? gs_fft_query(&job->plan, &job->plan.shape, job->size) : forward(job);
+    if (status != CUFFT_SUCCESS)
         return status;
     if (job->verb == GS_FFT_GET_SIZE)
         job->whole = *job->size;
-    else if (may_be_oversized(job))
-        measure(job);
-
-    struct gs_fft_goal goal;
-    struct gs_fft_schedule schedule;
-    if (choose(job, &goal, &schedule)) {
-        gs_fft_tell(&job->plan, &schedule);
-        *job->size = gs_fft_schedule_workspace(&schedule);
+    if (measure_unless_small(job) && choose(job)) {
+        gs_fft_tell(&job->plan, &job->schedule);
+        *job->size = expected_size(job);
     }
     gs_call_forget_nested(job->call);
     return status;
@@ -278,23 +303,34 @@ static bool understand(struct job *job, const struct gs_fft_plan *known)
     return job->plan.has_shape;
 }
 
+/* Whether a plan that passed through would have been worth splitting. */
+static bool missed_a_rescue(const struct job *job, int status)
+{
+    if (status != CUFFT_SUCCESS)
+        return lacked_memory(job, status);
+    size_t size = job->size ? *job->size : 0;
+    if (job->verb == GS_FFT_PLAN)
+        gs_fft_forward(job->call->library, GS_FFT_ESTIMATE, job->request, job->handle, &size);
+    return is_oversized(size);
+}
+
 static int pass_through(struct job *job, struct gs_fft_plan *known)
 {
     bool replans_split = job->verb == GS_FFT_MAKE && known && known->split;
     int status = replans_split ? CUFFT_INVALID_PLAN : forward(job);
+    bool plans = job->verb == GS_FFT_PLAN || job->verb == GS_FFT_MAKE;
+    if (plans && gs_may_intervene() && missed_a_rescue(job, status))
+        gs_fft_report_unknown(job->call, job->request);
     if (status != CUFFT_SUCCESS) {
         gs_fft_report_bad_request(job->call, status, job->request);
         return status;
     }
     if (job->verb == GS_FFT_PLAN && job->handle)
         known = gs_fft_plan_add(job->call->library, *job->handle);
-    if (known && (job->verb == GS_FFT_PLAN || job->verb == GS_FFT_MAKE)) {
+    if (known && plans) {
         known->planned = true;
         known->has_shape = false;
     }
-    if (job->verb == GS_FFT_MAKE && job->size && gs_may_intervene() &&
-        *job->size > gs_fft_goal(*job->size).threshold)
-        gs_fft_report_unknown(job->call, job->request);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "cufft/shape.h"
 
 #include "process/text.h"
+#include "settings/values.h"
 
 #define MOST_ELEMENTS 0x1p52
 
@@ -84,80 +85,86 @@ uint64_t gs_fft_item_distance_bytes(const struct gs_fft_shape *shape, enum gs_ff
            gs_fft_element_bytes(shape, side);
 }
 
-static uint64_t item_span_bytes(const struct gs_fft_shape *shape, enum gs_fft_side side,
-                                bool in_place)
+static uint64_t axis_bytes(const struct gs_fft_shape *shape, enum gs_fft_side side, int axis)
 {
-    struct gs_fft_layout layout = gs_fft_actual_layout(shape, side, in_place);
-    long long elements = 1;
-    for (int axis = 0; axis < shape->rank; axis++)
-        elements +=
-            (gs_fft_extent(shape, side, axis) - 1) * gs_fft_axis_stride(shape, &layout, axis);
-    return (uint64_t)elements * gs_fft_element_bytes(shape, side);
+    struct gs_fft_layout layout = gs_fft_actual_layout(shape, side, false);
+    return (uint64_t)gs_fft_axis_stride(shape, &layout, axis) * gs_fft_element_bytes(shape, side);
 }
 
-uint64_t gs_fft_span_bytes(const struct gs_fft_shape *shape, enum gs_fft_side side, bool in_place)
+/* A block is what is left once the item and the first `outer` axes are fixed. */
+static uint64_t block_span(const struct gs_fft_shape *shape, enum gs_fft_side side, int outer)
 {
-    return (uint64_t)(shape->batch - 1) * gs_fft_item_distance_bytes(shape, side, in_place) +
-           item_span_bytes(shape, side, in_place);
+    uint64_t bytes = gs_fft_element_bytes(shape, side);
+    for (int axis = outer; axis < shape->rank; axis++)
+        bytes += (uint64_t)(gs_fft_extent(shape, side, axis) - 1) * axis_bytes(shape, side, axis);
+    return bytes;
 }
 
-static bool items_are_consecutive(const struct gs_fft_shape *shape, enum gs_fft_side side)
+uint64_t gs_fft_span_bytes(const struct gs_fft_shape *shape, enum gs_fft_side side)
 {
-    return shape->batch == 1 ||
-           gs_fft_item_distance_bytes(shape, side, false) >= item_span_bytes(shape, side, false);
+    return (uint64_t)(shape->batch - 1) * gs_fft_item_distance_bytes(shape, side, false) +
+           block_span(shape, side, 0);
+}
+
+/* Blocks of `span` bytes never meet if each step, from the shortest up, clears all before it. */
+static bool blocks_are_apart(const struct gs_fft_shape *shape, enum gs_fft_side side, int outer,
+                             uint64_t span)
+{
+    struct step {
+        uint64_t count, bytes;
+    } steps[1 + GS_FFT_MAX_RANK] = {
+        {(uint64_t)shape->batch, gs_fft_item_distance_bytes(shape, side, false)}};
+    for (int axis = 0; axis < outer; axis++) {
+        struct step step = {(uint64_t)gs_fft_extent(shape, side, axis),
+                            axis_bytes(shape, side, axis)};
+        int at = axis + 1;
+        for (; at > 0 && steps[at - 1].bytes > step.bytes; at--)
+            steps[at] = steps[at - 1];
+        steps[at] = step;
+    }
+    for (int i = 0; i <= outer; i++) {
+        if (steps[i].count > 1 && steps[i].bytes < span)
+            return false;
+        span += (steps[i].count - 1) * steps[i].bytes;
+    }
+    return true;
 }
 
 bool gs_fft_is_disjoint(const struct gs_fft_shape *shape, enum gs_fft_side side)
 {
-    struct gs_fft_layout layout = gs_fft_actual_layout(shape, side, false);
-    for (int axis = 1; axis < shape->rank; axis++)
-        if (layout.embed[axis] < gs_fft_extent(shape, side, axis))
+    return blocks_are_apart(shape, side, shape->rank, gs_fft_element_bytes(shape, side));
+}
+
+/* Whether each block starts at the same byte on both sides, and reaches no other block. */
+static bool blocks_stay_in_place(const struct gs_fft_shape *shape, int outer)
+{
+    if (shape->batch > 1 && gs_fft_item_distance_bytes(shape, GS_FFT_IN, false) !=
+                                gs_fft_item_distance_bytes(shape, GS_FFT_OUT, false))
+        return false;
+    for (int axis = 0; axis < outer; axis++)
+        if (shape->n[axis] > 1 &&
+            axis_bytes(shape, GS_FFT_IN, axis) != axis_bytes(shape, GS_FFT_OUT, axis))
             return false;
-    bool interleaved = layout.dist > 0 && (shape->batch - 1) * layout.dist < layout.stride;
-    return interleaved || items_are_consecutive(shape, side);
-}
-
-static bool distances_match(const struct gs_fft_shape *shape)
-{
-    return shape->batch == 1 || gs_fft_item_distance_bytes(shape, GS_FFT_IN, true) ==
-                                    gs_fft_item_distance_bytes(shape, GS_FFT_OUT, true);
-}
-
-/* Whether the first `axes` axes have the same strides in bytes on both sides. */
-static bool strides_match(const struct gs_fft_shape *shape, int axes)
-{
-    for (int axis = 0; axis < axes; axis++)
-        if ((uint64_t)gs_fft_axis_stride(shape, &shape->layout[GS_FFT_IN], axis) *
-                gs_fft_element_bytes(shape, GS_FFT_IN) !=
-            (uint64_t)gs_fft_axis_stride(shape, &shape->layout[GS_FFT_OUT], axis) *
-                gs_fft_element_bytes(shape, GS_FFT_OUT))
-            return false;
-    return true;
-}
-
-static bool elements_stay_in_place(const struct gs_fft_shape *shape)
-{
-    return shape->kind == GS_FFT_C2C && distances_match(shape) &&
-           strides_match(shape, shape->rank) && gs_fft_is_disjoint(shape, GS_FFT_IN);
-}
-
-bool gs_fft_items_stay_in_place(const struct gs_fft_shape *shape)
-{
-    return !shape->advanced || elements_stay_in_place(shape) ||
-           (distances_match(shape) && items_are_consecutive(shape, GS_FFT_IN) &&
-            items_are_consecutive(shape, GS_FFT_OUT));
+    return blocks_are_apart(
+        shape, GS_FFT_IN, outer,
+        gs_max(block_span(shape, GS_FFT_IN, outer), block_span(shape, GS_FFT_OUT, outer)));
 }
 
 bool gs_fft_rows_stay_in_place(const struct gs_fft_shape *shape)
 {
-    return !shape->advanced || elements_stay_in_place(shape) ||
-           (gs_fft_items_stay_in_place(shape) && strides_match(shape, shape->rank - 1) &&
-            gs_fft_is_disjoint(shape, GS_FFT_IN) && gs_fft_is_disjoint(shape, GS_FFT_OUT));
+    return !shape->advanced || blocks_stay_in_place(shape, shape->rank - 1) ||
+           (shape->kind == GS_FFT_C2C && blocks_stay_in_place(shape, shape->rank));
 }
 
+bool gs_fft_items_stay_in_place(const struct gs_fft_shape *shape)
+{
+    return gs_fft_rows_stay_in_place(shape) || blocks_stay_in_place(shape, 0);
+}
+
+/* NVIDIA's manual gives 8 elements a point. Bluestein padding alone can reach that, so allow 16. */
 uint64_t gs_fft_worst_workspace(const struct gs_fft_shape *shape)
 {
-    uint64_t bytes = 8 * gs_fft_complex_bytes(shape) * (uint64_t)shape->batch;
+    uint64_t bytes = 16 * gs_fft_complex_bytes(shape) * (uint64_t)shape->batch;
     for (int axis = 0; axis < shape->rank; axis++)
         bytes *= (uint64_t)shape->n[axis];
     return bytes;

@@ -49,8 +49,7 @@ uint64_t gs_fft_element_bytes(const struct gs_fft_shape *shape, enum gs_fft_side
 /* Both pointers of an exec, the real one too, must be aligned to this. */
 uint64_t gs_fft_complex_bytes(const struct gs_fft_shape *shape);
 
-/* The number of elements along an axis: n/2 + 1 along the last on the complex side of R2C or C2R.
- */
+/* The elements along an axis: n/2 + 1 along the last on the complex side of R2C or C2R. */
 long long gs_fft_extent(const struct gs_fft_shape *shape, enum gs_fft_side side, int axis);
 
 /* A side's real layout. Without embeds, the real side's rows are padded only in place. */
@@ -64,10 +63,10 @@ long long gs_fft_axis_stride(const struct gs_fft_shape *shape, const struct gs_f
 uint64_t gs_fft_item_distance_bytes(const struct gs_fft_shape *shape, enum gs_fft_side side,
                                     bool in_place);
 
-/* From the first byte to the last that the whole batch touches. */
-uint64_t gs_fft_span_bytes(const struct gs_fft_shape *shape, enum gs_fft_side side, bool in_place);
+/* From the first byte to the last that the whole batch touches, out of place. */
+uint64_t gs_fft_span_bytes(const struct gs_fft_shape *shape, enum gs_fft_side side);
 
-/* Whether no two elements of a side share an address. */
+/* Whether no two elements of a side share an address. This and the next two say no in doubt. */
 bool gs_fft_is_disjoint(const struct gs_fft_shape *shape, enum gs_fft_side side);
 
 /* Whether, in place, each item's output covers no other item's input. */
@@ -76,7 +75,7 @@ bool gs_fft_items_stay_in_place(const struct gs_fft_shape *shape);
 /* The same for each row. */
 bool gs_fft_rows_stay_in_place(const struct gs_fft_shape *shape);
 
-/* The most work area that NVIDIA's manual allows a plan. */
+/* A bound on the work area that needs no size query. */
 uint64_t gs_fft_worst_workspace(const struct gs_fft_shape *shape);
 
 /* Whether a length has a prime factor above 127. */

@@ -7,9 +7,10 @@
 
 #include <stdlib.h>
 
-enum gs_fft_form gs_fft_sub_form(const struct gs_fft_plan *plan, bool by_axis)
+/* The passes of a split by axis have strides and batches that only the 64-bit forms can hold. */
+static enum gs_fft_form form_for(const struct gs_fft_plan *plan, const struct gs_fft_shape *shape)
 {
-    return by_axis && plan->form != GS_FFT_XT ? GS_FFT_MANY64 : plan->form;
+    return shape->rank != plan->shape.rank && plan->form != GS_FFT_XT ? GS_FFT_MANY64 : plan->form;
 }
 
 static int set_properties(const struct gs_fft_plan *plan, cufftHandle handle)
@@ -22,8 +23,7 @@ static int set_properties(const struct gs_fft_plan *plan, cufftHandle handle)
     return status;
 }
 
-int gs_fft_query(const struct gs_fft_plan *plan, enum gs_fft_form form,
-                 const struct gs_fft_shape *shape, size_t *size)
+int gs_fft_query(const struct gs_fft_plan *plan, const struct gs_fft_shape *shape, size_t *size)
 {
     cufftHandle spare;
     int status = gs_real_cufftCreate(plan->library, &spare);
@@ -31,13 +31,14 @@ int gs_fft_query(const struct gs_fft_plan *plan, enum gs_fft_form form,
         return status;
     status = set_properties(plan, spare);
     if (status == CUFFT_SUCCESS)
-        status = gs_fft_forward_shape(plan->library, GS_FFT_GET_SIZE, form, shape, spare, size);
+        status = gs_fft_forward_shape(plan->library, GS_FFT_GET_SIZE, form_for(plan, shape), shape,
+                                      spare, size);
     gs_real_cufftDestroy(plan->library, spare);
     return status;
 }
 
-static int make_fresh(const struct gs_fft_plan *plan, enum gs_fft_form form,
-                      const struct gs_fft_shape *shape, cufftHandle *handle, size_t *size)
+static int make_fresh(const struct gs_fft_plan *plan, const struct gs_fft_shape *shape,
+                      cufftHandle *handle, size_t *size)
 {
     struct gs_library *library = plan->library;
     int status = gs_real_cufftCreate(library, handle);
@@ -47,7 +48,8 @@ static int make_fresh(const struct gs_fft_plan *plan, enum gs_fft_form form,
     if (status == CUFFT_SUCCESS)
         status = set_properties(plan, *handle);
     if (status == CUFFT_SUCCESS)
-        status = gs_fft_forward_shape(library, GS_FFT_MAKE, form, shape, *handle, size);
+        status =
+            gs_fft_forward_shape(library, GS_FFT_MAKE, form_for(plan, shape), shape, *handle, size);
     if (status == CUFFT_SUCCESS && plan->options.has_stream)
         status = gs_real_cufftSetStream(library, *handle, plan->options.stream);
     if (status != CUFFT_SUCCESS)
@@ -61,8 +63,7 @@ static int add_sub_plan(const struct gs_fft_plan *plan, struct gs_fft_split *spl
     struct gs_fft_shape shape = pass->shape;
     shape.batch = (long long)items;
     size_t size = 0;
-    int status = make_fresh(plan, gs_fft_sub_form(plan, shape.rank != plan->shape.rank), &shape,
-                            &split->handles[split->handle_count], &size);
+    int status = make_fresh(plan, &shape, &split->handles[split->handle_count], &size);
     if (status == CUFFT_SUCCESS) {
         split->handle_count++;
         pass->slicing.workspace = gs_max(pass->slicing.workspace, size);
@@ -82,32 +83,29 @@ static int add_pass(const struct gs_fft_plan *plan, struct gs_fft_split *split,
 
 static int add_whole(const struct gs_fft_plan *plan, struct gs_fft_split *split)
 {
-    int status = make_fresh(plan, plan->form, &plan->shape, &split->whole, &split->whole_workspace);
+    int status = make_fresh(plan, &plan->shape, &split->whole, &split->whole_workspace);
     split->has_whole = status == CUFFT_SUCCESS;
     return status;
 }
 
-int gs_fft_split_make(const struct gs_fft_plan *plan, struct gs_fft_schedule *schedule,
+int gs_fft_split_make(const struct gs_fft_plan *plan, const struct gs_fft_schedule *schedule,
                       struct gs_fft_split **made)
 {
     struct gs_fft_split *split = calloc(1, sizeof *split);
     if (!split)
         return CUFFT_ALLOC_FAILED;
     split->library = plan->library;
+    split->schedule = *schedule;
     for (int i = 0; i < schedule->pass_count; i++) {
         split->first_handle[i] = split->handle_count;
-        int status = add_pass(plan, split, &schedule->passes[i]);
+        int status = add_pass(plan, split, &split->schedule.passes[i]);
         if (status != CUFFT_SUCCESS) {
             gs_fft_split_destroy(split);
             return status;
         }
     }
     split->context = gs_current_context();
-    split->schedule = *schedule;
-    split->workspace = gs_fft_schedule_workspace(schedule);
-    /* Without it the plan still works out of place, which is how most run. */
-    if (!schedule->safe_in_place && gs_fft_exec_count(schedule) > 1)
-        add_whole(plan, split);
+    split->workspace = gs_fft_schedule_workspace(&split->schedule);
     *made = split;
     return CUFFT_SUCCESS;
 }
@@ -130,13 +128,17 @@ int gs_fft_split_set_area(struct gs_fft_split *split, void *area)
     int status = CUFFT_SUCCESS;
     for (int i = 0; i < split->handle_count && status == CUFFT_SUCCESS; i++)
         status = gs_real_cufftSetWorkArea(split->library, split->handles[i], area);
-    if (status == CUFFT_SUCCESS)
+    if (status != CUFFT_SUCCESS)
+        return status;
+    split->area = area;
+    /* Queued slices or a graph may still use our area. It then stays until the plan goes. */
+    if (!split->has_run)
         gs_own_free(&split->own_area);
     return status;
 }
 
-int gs_fft_split_provide_area(struct gs_call *call, const struct gs_fft_plan *plan,
-                              struct gs_fft_split *split)
+static int provide_area(struct gs_call *call, const struct gs_fft_plan *plan,
+                        struct gs_fft_split *split)
 {
     if (plan->options.caller_allocates)
         return plan->options.has_area ? gs_fft_split_set_area(split, plan->options.area)
@@ -149,6 +151,17 @@ int gs_fft_split_provide_area(struct gs_call *call, const struct gs_fft_plan *pl
         return status;
     status = gs_fft_split_set_area(split, gs_own_address(&area));
     split->own_area = area;
+    return status;
+}
+
+int gs_fft_split_complete(struct gs_call *call, const struct gs_fft_plan *plan,
+                          struct gs_fft_split *split)
+{
+    int status = provide_area(call, plan, split);
+    /* It comes last and may fail, because the plan works without it out of place, as most run. */
+    if (status == CUFFT_SUCCESS && !split->schedule.safe_in_place &&
+        !gs_fft_is_whole(plan, &split->schedule))
+        add_whole(plan, split);
     return status;
 }
 
@@ -172,9 +185,11 @@ int gs_fft_split_prepare_whole(struct gs_call *call, const struct gs_fft_plan *p
     struct gs_context_visit visit;
     if (gs_context_enter(&visit, split->context) != CUDA_SUCCESS)
         return CUFFT_ALLOC_FAILED;
-    int status = gs_stream_is_capturing(plan->options.stream) ? CUFFT_ALLOC_FAILED : CUFFT_SUCCESS;
-    if (status == CUFFT_SUCCESS && !split->has_whole)
-        status = add_whole(plan, split);
+    /* A capture allows an allocation in the relaxed mode of a visit, but planning can crash. */
+    int status = CUFFT_SUCCESS;
+    if (!split->has_whole)
+        status = gs_stream_is_capturing(plan->options.stream) ? CUFFT_ALLOC_FAILED
+                                                              : add_whole(plan, split);
     if (status == CUFFT_SUCCESS && split->whole_workspace)
         status = allocate(call, split, split->whole_workspace, &split->whole_area);
     if (status == CUFFT_SUCCESS && split->whole_workspace)

@@ -14,7 +14,9 @@ struct gs_fft_split {
     int handle_count;
     int first_handle[GS_FFT_MAX_RANK]; /* of each pass; its remainder's, if any, is the next */
     uint64_t workspace;
+    void *area; /* that the sub-plans have now */
     struct gs_block own_area;
+    bool has_run;
 
     /* The whole plan, for an exec whose slices would overwrite each other. */
     bool has_whole;
@@ -23,28 +25,24 @@ struct gs_fft_split {
     struct gs_block whole_area;
 };
 
-/* The form in which the sub-plans of a schedule are made. */
-enum gs_fft_form gs_fft_sub_form(const struct gs_fft_plan *plan, bool by_axis);
-
-/* Sizes a shape on a spare handle, with the plan's properties. */
-int gs_fft_query(const struct gs_fft_plan *plan, enum gs_fft_form form,
-                 const struct gs_fft_shape *shape, size_t *size);
+/* Sizes the plan's shape, or a pass of it, on a spare handle with the plan's properties. */
+int gs_fft_query(const struct gs_fft_plan *plan, const struct gs_fft_shape *shape, size_t *size);
 
 /*
- * Makes every sub-plan on a fresh handle, and corrects the schedule to their exact sizes. Nothing
- * is left after a failure.
+ * Makes every sub-plan on a fresh handle. The split's copy of the schedule has their exact sizes.
+ * Nothing is left after a failure.
  */
-int gs_fft_split_make(const struct gs_fft_plan *plan, struct gs_fft_schedule *schedule,
+int gs_fft_split_make(const struct gs_fft_plan *plan, const struct gs_fft_schedule *schedule,
                       struct gs_fft_split **made);
 
-/* Gives it the work area that the plan's options call for. */
-int gs_fft_split_provide_area(struct gs_call *call, const struct gs_fft_plan *plan,
-                              struct gs_fft_split *split);
+/* Gives it the work area that the plan's options call for, and the whole plan if it may need it. */
+int gs_fft_split_complete(struct gs_call *call, const struct gs_fft_plan *plan,
+                          struct gs_fft_split *split);
 
 int gs_fft_split_set_area(struct gs_fft_split *split, void *area);
 int gs_fft_split_set_stream(struct gs_fft_split *split, void *stream);
 
-/* Plans the whole and allocates its work area, unless that is done. Not during a capture. */
+/* Makes the whole plan ready to run, in a work area of its own. */
 int gs_fft_split_prepare_whole(struct gs_call *call, const struct gs_fft_plan *plan);
 
 void gs_fft_split_destroy(struct gs_fft_split *split);
@@ -53,6 +51,13 @@ static inline bool gs_fft_is_by_axis(const struct gs_fft_plan *plan,
                                      const struct gs_fft_schedule *schedule)
 {
     return schedule->passes[0].shape.rank != plan->shape.rank;
+}
+
+/* Whether one plan does it all: the program's own, made again on a fresh handle. */
+static inline bool gs_fft_is_whole(const struct gs_fft_plan *plan,
+                                   const struct gs_fft_schedule *schedule)
+{
+    return !gs_fft_is_by_axis(plan, schedule) && gs_fft_exec_count(schedule) == 1;
 }
 
 #endif

@@ -1,0 +1,199 @@
+/* Programs that use cuFFT. Most cases take the words of problem_parse. */
+#include "trial.h"
+
+#include <err.h>
+#include <pthread.h>
+#include <stdio.h>
+
+static size_t size_word(char **words, const char *prefix, size_t fallback)
+{
+    const char *value = word_value(words, prefix);
+    return value ? client_size(value) : fallback;
+}
+
+static struct trial start(char **words)
+{
+    client_start(0);
+    struct trial trial = trial_begin(problem_parse(words));
+    trial.unchecked = word_value(words, "unchecked");
+    return trial;
+}
+
+static enum placement placement_of(char **words)
+{
+    return word_value(words, "in-place")  ? IN_PLACE
+           : word_value(words, "shifted") ? SHIFTED
+                                          : APART;
+}
+
+/*
+ * Allocates the data, plans, and runs. leave=SIZE fills the card before planning, and
+ * most-area=SIZE is a framework's own limit on a work area.
+ */
+static void run(char **words)
+{
+    struct trial trial = start(words);
+    struct data data = data_allocate(&trial.problem, placement_of(words));
+    if (word_value(words, "leave="))
+        leave_only(size_word(words, "leave=", 0));
+    if (word_value(words, "property"))
+        MUST(cufftSetPlanPropertyInt64, trial.handle,
+             NVFFT_PLAN_PROPERTY_INT64_MAX_NUM_HOST_THREADS, 3);
+    if (word_value(words, "callback"))
+        MUST(cufftXtSetJITCallback, trial.handle, "load", "code", 4, CUFFT_CB_LD_COMPLEX, NULL);
+    client_must("planning", trial_plan(&trial));
+    printf("work area %zu\n", trial.told);
+    if (trial.told > size_word(words, "most-area=", SIZE_MAX))
+        errx(1, "failed to allocate work area");
+    trial.captured = word_value(words, "captured");
+    if (trial.captured || word_value(words, "stream"))
+        trial_use_stream(&trial);
+    trial_run(&trial, &data);
+    trial_end(&trial);
+    data_free(&data);
+    puts("done");
+}
+
+/* As CuPy does: when planning fails, free the pool and plan the same handle again. */
+static void replan(char **words)
+{
+    struct trial trial = start(words);
+    struct data data = data_allocate(&trial.problem, APART);
+    CUdeviceptr pool = leave_only(size_word(words, "leave=", 0));
+    printf("first try: %d\n", trial_plan(&trial));
+    MUST(cuMemFree, pool);
+    size_t size = 0;
+    printf("size query: %d\n", problem_call(&trial.problem, GET_SIZE, &trial.handle, &size));
+    client_must("planning", trial_plan(&trial));
+    trial_use_stream(&trial);
+    trial_run(&trial, &data);
+    trial_end(&trial);
+    data_free(&data);
+    puts("done");
+}
+
+static size_t size_by(const struct problem *problem, enum verb verb)
+{
+    struct trial trial = trial_begin(*problem);
+    client_must("a size", problem_call(problem, verb, &trial.handle, &trial.told));
+    trial_end(&trial);
+    return trial.told;
+}
+
+/* Prints each size that a shape is told, first on a full card and then on an empty one. */
+static void sizes(char **words)
+{
+    client_start(0);
+    struct problem problem = problem_parse(words);
+    CUdeviceptr pool = leave_only(size_word(words, "leave=", 0));
+    printf("%zu\n", size_by(&problem, ESTIMATE));
+    MUST(cuMemFree, pool);
+    const enum verb verbs[] = {GET_SIZE, MAKE_PLAN, ESTIMATE, GET_SIZE, MAKE_PLAN};
+    for (size_t i = 0; i < COUNT(verbs); i++)
+        printf("%zu\n", size_by(&problem, verbs[i]));
+}
+
+/* Without the shim: the fewest slices that fit threshold=SIZE, by planning every batch. */
+static void fewest(char **words)
+{
+    client_start(0);
+    struct problem problem = problem_parse(words);
+    size_t threshold = size_word(words, "threshold=", 0);
+    long long batch = problem.batch, items = batch;
+    for (; items > 1; items--) {
+        problem.batch = items;
+        bool fits = size_by(&problem, MAKE_PLAN) <= threshold;
+        problem.batch = batch % items;
+        if (fits && (!problem.batch || size_by(&problem, MAKE_PLAN) <= threshold))
+            break;
+    }
+    printf("%lld\n", (batch + items - 1) / items);
+}
+
+static void several_gpus(char **words)
+{
+    struct trial trial = start(words);
+    size_t each[2] = {0};
+    MUST(cufftXtSetGPUs, trial.handle, 2, (int[]){0, 1});
+    client_must("a size", problem_call(&trial.problem, GET_SIZE, &trial.handle, each));
+    printf("%zu %zu\n", each[0], each[1]);
+    client_must("planning", problem_call(&trial.problem, MAKE_PLAN, &trial.handle, each));
+    printf("%zu %zu\n", each[0], each[1]);
+    trial_end(&trial);
+}
+
+/* Gives a plan that allocated its own work area another, before an exec or while one is queued. */
+static void swap_area(char **words)
+{
+    struct trial trial = start(words);
+    struct data data = data_allocate(&trial.problem, APART);
+    client_must("planning", trial_plan(&trial));
+    void *area = client_allocate(trial.told);
+    bool queued = word_value(words, "queued");
+    if (queued) {
+        data_fill(&data, CUFFT_FORWARD, &trial.random);
+        client_must("exec", problem_exec(&trial.problem, trial.handle, data.device + data.start[IN],
+                                         data.device + data.start[OUT], CUFFT_FORWARD));
+    }
+    size_t before = free_memory();
+    MUST(cufftSetWorkArea, trial.handle, area);
+    if (queued)
+        data_check(&data);
+    else
+        EXPECT(free_memory() >= before + trial.told);
+    data_free(&data);
+    trial_run_placed(&trial, APART);
+    trial_end(&trial);
+}
+
+static void minimal_policy(char **words)
+{
+    struct trial trial = start(words);
+    client_must("planning", trial_plan(&trial));
+    MUST(cufftXtSetWorkAreaPolicy, trial.handle, CUFFT_WORKAREA_MINIMAL, &trial.told);
+    MUST(cufftGetSize, trial.handle, &trial.told);
+    printf("work area %zu\n", trial.told);
+    trial_run_placed(&trial, APART);
+    trial_end(&trial);
+}
+
+static void *plan_repeatedly(void *words)
+{
+    client_start(0);
+    struct problem problem = problem_parse(words);
+    for (int i = 0; i < 20; i++, problem.batch++) {
+        struct trial trial = trial_begin(problem);
+        client_must("planning", trial_plan(&trial));
+        trial_use_stream(&trial);
+        trial_run_placed(&trial, APART);
+        trial_end(&trial);
+    }
+    return NULL;
+}
+
+static void threads(char **words)
+{
+    pthread_t ids[4];
+    for (size_t i = 0; i < COUNT(ids); i++)
+        EXPECT_EQUAL(pthread_create(&ids[i], NULL, plan_repeatedly, words), 0);
+    for (size_t i = 0; i < COUNT(ids); i++)
+        pthread_join(ids[i], NULL);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    static const struct client_case cases[] = {
+        {"run", run},
+        {"replan", replan},
+        {"sizes", sizes},
+        {"fewest", fewest},
+        {"several-gpus", several_gpus},
+        {"swap-area", swap_area},
+        {"minimal-policy", minimal_policy},
+        {"threads", threads},
+        {"random", random_plans},
+        {"invalid", invalid_calls},
+    };
+    return client_main(argv, cases, COUNT(cases));
+}
