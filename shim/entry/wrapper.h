@@ -52,4 +52,13 @@ int gs_leaf_failed(struct gs_library *library, int function, int status);
         return real arguments;                                                                     \
     return gs_call_end(&call, gs_hook_##name hook_arguments)
 
+#define GS_HOOK_VOID(name, arguments, hook_arguments)                                              \
+    gs_type_##name *real = gs_library_function(library, GS_##name, true);                          \
+    struct gs_call call;                                                                           \
+    if (real && library->found && gs_call_begin(&call, library, GS_##name)) {                      \
+        gs_hook_##name hook_arguments;                                                             \
+        gs_call_end(&call, 0);                                                                     \
+    } else if (real)                                                                               \
+    real arguments
+
 #endif

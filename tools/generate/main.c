@@ -18,6 +18,13 @@ static void print_list(const char *first, const struct function *function, bool 
     printf(")");
 }
 
+static const char *result_if_missing(const struct function *function)
+{
+    if (!strcmp(function->result, "void"))
+        return "(void)0";
+    return strcmp(function->result, "int") ? "0" : "library->missing_status";
+}
+
 static void print_declarations(const struct function *function)
 {
     const char *name = function->name;
@@ -28,9 +35,9 @@ static void print_declarations(const struct function *function)
     printf("\n{\n    gs_type_%s *real = gs_library_function(library, GS_%s, false);\n", name, name);
     printf("    return real ? real");
     print_list("", function, false);
-    printf(" : %s;\n}\n", strcmp(function->result, "int") ? "0" : "library->missing_status");
+    printf(" : %s;\n}\n", result_if_missing(function));
     if (function->role == GS_ROLE_HOOK) {
-        printf("int gs_hook_%s", name);
+        printf("%s gs_hook_%s", function->result, name);
         print_list("struct gs_call *call", function, true);
         printf(";\n");
     }
@@ -90,18 +97,22 @@ static void print_data(const struct table *table)
            table->library_count);
 }
 
-/* The body that all majors share. The macros are in shim/entry/wrapper.h. */
+/* The macros are in shim/entry/wrapper.h. */
+static const char *macro_of(const struct table *table, const struct function *function)
+{
+    if (function->role == GS_ROLE_HOOK)
+        return strcmp(function->result, "void") ? "HOOK" : "HOOK_VOID";
+    return table->versioned ? "WATCH" : "WATCH_LEAF";
+}
+
+/* The body that all majors share. */
 static void print_wrapper(const struct table *table, const struct function *function)
 {
     bool hooked = function->role == GS_ROLE_HOOK;
-    printf("\nstatic %s int wrap_%s", table->library_count > 1 ? "GS_SHARED" : "inline",
-           function->name);
+    printf("\nstatic %s %s wrap_%s", table->library_count > 1 ? "GS_SHARED" : "inline",
+           function->result, function->name);
     print_list("struct gs_library *library", function, true);
-    printf("\n{\n    GS_%s(%s, ",
-           hooked             ? "HOOK"
-           : table->versioned ? "WATCH"
-                              : "WATCH_LEAF",
-           function->name);
+    printf("\n{\n    GS_%s(%s, ", macro_of(table, function), function->name);
     print_list("", function, false);
     if (hooked) {
         printf(", ");
@@ -116,7 +127,7 @@ static void print_entry(const struct table *table, const struct function *functi
     const char *name = function->name;
     char pointer[64];
     snprintf(pointer, sizeof pointer, "&gs_%s_libraries[%d]", table->api, index);
-    printf("static int entry%d_%s", index, name);
+    printf("static %s entry%d_%s", function->result, index, name);
     print_list("", function, true);
     printf(" { return wrap_%s", name);
     print_list(pointer, function, false);

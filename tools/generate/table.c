@@ -41,8 +41,8 @@ static bool read_function(struct table *table, enum gs_role role, char *rest)
     *name = '\0';
     function->result = result;
     function->name = name + 1;
-    bool gives_status = strcmp(result, "int") == 0;
-    return (gives_status || role == GS_ROLE_CALL) && read_parameters(function, parameters);
+    bool can_wrap = !strcmp(result, "int") || (!strcmp(result, "void") && role == GS_ROLE_HOOK);
+    return (can_wrap || role == GS_ROLE_CALL) && read_parameters(function, parameters);
 }
 
 static bool read_library(struct table *table, char *rest)
