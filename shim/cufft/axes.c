@@ -143,8 +143,6 @@ const char *gs_fft_schedule_axes(const struct gs_fft_shape *shape, struct gs_fft
     enum gs_fft_side complex_buffer = shape->kind == GS_FFT_C2R ? GS_FFT_IN : GS_FFT_OUT;
     if (shape->rank == 1)
         return "a single 1-D transform cannot be split";
-    if (!gs_fft_is_disjoint(shape, complex_buffer))
-        return "its elements may overlap, so it cannot be split by axis";
 
     *schedule = (struct gs_fft_schedule){.safe_in_place = gs_fft_rows_stay_in_place(shape)};
     if (shape->kind == GS_FFT_C2R)

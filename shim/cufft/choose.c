@@ -76,11 +76,7 @@ static const char *find_obstacle(const struct gs_fft_plan *plan)
         return plan->options.obstacle;
     if (repeats_bluestein_wrongly(plan))
         return "cuFFT 10.3 runs a plan of this length (Bluestein) only once";
-    if (plan->shape.kind == GS_FFT_C2R && !gs_fft_is_disjoint(&plan->shape, GS_FFT_IN))
-        return "its input items may overlap, and C2R overwrites its input";
-    if (!gs_fft_is_disjoint(&plan->shape, GS_FFT_OUT))
-        return "its output items may overlap";
-    return NULL;
+    return gs_fft_layout_obstacle(&plan->shape);
 }
 
 const char *gs_fft_choose(const struct gs_fft_plan *plan, const struct gs_fft_goal *goal,

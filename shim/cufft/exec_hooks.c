@@ -123,6 +123,8 @@ static int run(struct gs_call *call, int type, cufftHandle handle, void *in, voi
                int direction)
 {
     struct exec exec = {call, type, {in, out}, direction, gs_fft_plan_find(call->library, handle)};
+    if (gs_fft_is_sub_plan(exec.plan))
+        return CUFFT_INVALID_PLAN;
     int status = exec.plan && exec.plan->split ? run_split(&exec) : run_unchanged(&exec, handle);
     if (status != CUFFT_SUCCESS)
         gs_fft_report_failure(call, status, exec.plan);

@@ -1,6 +1,5 @@
 /* A handle's life and options. Each option is remembered, and reaches every sub-plan. */
 #include "cufft/split.h"
-#include "settings/values.h"
 
 int gs_hook_cufftCreate(struct gs_call *call, cufftHandle *handle)
 {
@@ -12,6 +11,8 @@ int gs_hook_cufftCreate(struct gs_call *call, cufftHandle *handle)
 
 int gs_hook_cufftDestroy(struct gs_call *call, cufftHandle handle)
 {
+    if (gs_fft_is_sub_plan(gs_fft_plan_find(call->library, handle)))
+        return CUFFT_INVALID_PLAN;
     return gs_fft_plan_destroy(call->library, handle);
 }
 
@@ -58,6 +59,8 @@ int gs_hook_cufftSetAutoAllocation(struct gs_call *call, cufftHandle handle, int
 int gs_hook_cufftSetStream(struct gs_call *call, cufftHandle handle, void *stream)
 {
     struct gs_fft_plan *plan = gs_fft_plan_find(call->library, handle);
+    if (gs_fft_is_sub_plan(plan))
+        return CUFFT_INVALID_PLAN;
     int status = plan && plan->split ? gs_fft_split_set_stream(plan->split, stream)
                                      : gs_real_cufftSetStream(call->library, handle, stream);
     if (status == CUFFT_SUCCESS && plan) {
@@ -70,6 +73,8 @@ int gs_hook_cufftSetStream(struct gs_call *call, cufftHandle handle, void *strea
 int gs_hook_cufftSetWorkArea(struct gs_call *call, cufftHandle handle, void *area)
 {
     struct gs_fft_plan *plan = gs_fft_plan_find(call->library, handle);
+    if (gs_fft_is_sub_plan(plan))
+        return CUFFT_INVALID_PLAN;
     int status = plan && plan->split ? gs_fft_split_set_area(plan->split, area)
                                      : gs_real_cufftSetWorkArea(call->library, handle, area);
     if (status == CUFFT_SUCCESS && plan) {
@@ -96,30 +101,14 @@ static int obstruct(const struct gs_call *call, cufftHandle handle, int status, 
     return status;
 }
 
-/* The only policy that cuFFT implements lowers the size, so a work area stays large enough. */
 int gs_hook_cufftXtSetWorkAreaPolicy(struct gs_call *call, cufftHandle handle, int policy,
                                      size_t *size)
 {
     struct gs_fft_split *split = split_of(call, handle);
-    if (!split)
-        return obstruct(call, handle,
-                        gs_real_cufftXtSetWorkAreaPolicy(call->library, handle, policy, size),
-                        "it has a work-area policy");
-    size_t given = size ? *size : 0, largest = 0;
-    for (int i = 0; i < split->handle_count; i++) {
-        size_t own = given;
-        int status = gs_real_cufftXtSetWorkAreaPolicy(call->library, split->handles[i], policy,
-                                                      size ? &own : NULL);
-        if (status == CUFFT_SUCCESS)
-            status = gs_real_cufftGetSize(call->library, split->handles[i], &own);
-        if (status != CUFFT_SUCCESS)
-            return status;
-        largest = gs_max(largest, own);
-    }
-    split->workspace = largest;
-    if (size)
-        *size = largest;
-    return CUFFT_SUCCESS;
+    if (split)
+        return gs_fft_split_set_policy(split, policy, size);
+    int status = gs_real_cufftXtSetWorkAreaPolicy(call->library, handle, policy, size);
+    return obstruct(call, handle, status, "it has a work-area policy");
 }
 
 int gs_hook_cufftXtSetGPUs(struct gs_call *call, cufftHandle handle, int count, int *gpus)

@@ -179,12 +179,9 @@ static bool make_smaller(struct job *job)
     return false;
 }
 
-static int make(struct job *job)
+/* `status` is that of the try that lacked memory. */
+static int rescue(struct job *job, int status)
 {
-    int status = make_as_chosen(job);
-    if (!lacked_memory(job, status))
-        return status;
-
     bool whole_is_untried = job->has_schedule && !job->was_told;
     struct gs_call first_failure = *job->call;
     bool rescued = make_smaller(job);
@@ -195,6 +192,12 @@ static int make(struct job *job)
     }
     /* One set of tables may fit where a sub-plan's and a remainder's do not. */
     return whole_is_untried ? make_whole(job) : status;
+}
+
+static int make(struct job *job)
+{
+    int status = make_as_chosen(job);
+    return lacked_memory(job, status) ? rescue(job, status) : status;
 }
 
 static int store(struct job *job, int status)
@@ -340,6 +343,8 @@ int gs_fft_serve(struct gs_call *call, enum gs_fft_verb verb, const struct gs_ff
     struct job job = {call, verb, request, handle, size, .whole = GS_UNLIMITED};
     bool has_handle = verb == GS_FFT_MAKE || verb == GS_FFT_GET_SIZE;
     struct gs_fft_plan *known = has_handle ? gs_fft_plan_find(call->library, *handle) : NULL;
+    if (gs_fft_is_sub_plan(known))
+        return CUFFT_INVALID_PLAN;
     if (!understand(&job, known))
         return pass_through(&job, known);
     int status = verb == GS_FFT_PLAN || verb == GS_FFT_MAKE ? plan(&job) : tell_size(&job);

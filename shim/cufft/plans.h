@@ -35,7 +35,17 @@ struct gs_fft_plan {
     enum gs_fft_form form;
     struct gs_fft_shape shape;
     struct gs_fft_split *split;
+    const struct gs_fft_split *part_of; /* set if the handle is a sub-plan, and not the program's */
 };
+
+/*
+ * cuFFT reuses numbers, so one that the program has destroyed may now be a sub-plan's. Destroying
+ * it twice is harmless without the shim, and must stay so.
+ */
+static inline bool gs_fft_is_sub_plan(const struct gs_fft_plan *plan)
+{
+    return plan && plan->part_of;
+}
 
 /* Starts the record of a new handle. NULL if there is no memory for it. */
 struct gs_fft_plan *gs_fft_plan_add(struct gs_library *library, cufftHandle handle);

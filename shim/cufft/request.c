@@ -58,7 +58,7 @@ bool gs_fft_read_shape(const struct gs_fft_request *request, struct gs_fft_shape
 
     for (int axis = 0; axis < shape->rank; axis++)
         shape->n[axis] = gs_fft_request_entry(request, request->n, axis);
-    for (int side = GS_FFT_IN; shape->advanced && side <= GS_FFT_OUT; side++) {
+    for (int side = GS_FFT_IN; side <= GS_FFT_OUT && request->embed[side]; side++) {
         shape->layout[side].stride = request->stride[side];
         shape->layout[side].dist = request->dist[side];
         for (int axis = 0; axis < shape->rank; axis++)

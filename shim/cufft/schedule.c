@@ -2,6 +2,13 @@
 
 #include "settings/values.h"
 
+const char *gs_fft_layout_obstacle(const struct gs_fft_shape *shape)
+{
+    if (shape->kind == GS_FFT_C2R && !gs_fft_is_disjoint(shape, GS_FFT_IN))
+        return "its input items may overlap, and C2R overwrites its input";
+    return gs_fft_is_disjoint(shape, GS_FFT_OUT) ? NULL : "its output items may overlap";
+}
+
 struct gs_fft_schedule gs_fft_schedule_batch(const struct gs_fft_shape *shape)
 {
     return (struct gs_fft_schedule){

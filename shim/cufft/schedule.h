@@ -28,6 +28,9 @@ struct gs_fft_schedule {
     bool safe_in_place;
 };
 
+/* Why no schedule is right for this layout, or NULL. The functions below assume NULL. */
+const char *gs_fft_layout_obstacle(const struct gs_fft_shape *shape);
+
 /* One pass over the batch, in a single slice. */
 struct gs_fft_schedule gs_fft_schedule_batch(const struct gs_fft_shape *shape);
 

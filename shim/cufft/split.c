@@ -25,7 +25,7 @@ static int set_properties(const struct gs_fft_plan *plan, cufftHandle handle)
 
 int gs_fft_query(const struct gs_fft_plan *plan, const struct gs_fft_shape *shape, size_t *size)
 {
-    cufftHandle spare;
+    cufftHandle spare = 0;
     int status = gs_real_cufftCreate(plan->library, &spare);
     if (status != CUFFT_SUCCESS)
         return status;
@@ -37,11 +37,33 @@ int gs_fft_query(const struct gs_fft_plan *plan, const struct gs_fft_shape *shap
     return status;
 }
 
-static int make_fresh(const struct gs_fft_plan *plan, const struct gs_fft_shape *shape,
-                      cufftHandle *handle, size_t *size)
+static int create_sub_plan(const struct gs_fft_split *split, cufftHandle *handle)
+{
+    int status = gs_real_cufftCreate(split->library, handle);
+    if (status != CUFFT_SUCCESS)
+        return status;
+    struct gs_fft_plan *record = gs_fft_plan_add(split->library, *handle);
+    if (!record) {
+        gs_real_cufftDestroy(split->library, *handle);
+        return CUFFT_ALLOC_FAILED;
+    }
+    record->part_of = split;
+    return CUFFT_SUCCESS;
+}
+
+/* If its context has ended, cuFFT may have given the number to another plan. */
+static void destroy_sub_plan(const struct gs_fft_split *split, cufftHandle handle)
+{
+    const struct gs_fft_plan *record = gs_fft_plan_find(split->library, handle);
+    if (record && record->part_of == split)
+        gs_fft_plan_destroy(split->library, handle);
+}
+
+static int make_fresh(const struct gs_fft_plan *plan, const struct gs_fft_split *split,
+                      const struct gs_fft_shape *shape, cufftHandle *handle, size_t *size)
 {
     struct gs_library *library = plan->library;
-    int status = gs_real_cufftCreate(library, handle);
+    int status = create_sub_plan(split, handle);
     if (status != CUFFT_SUCCESS)
         return status;
     status = gs_real_cufftSetAutoAllocation(library, *handle, 0);
@@ -53,7 +75,7 @@ static int make_fresh(const struct gs_fft_plan *plan, const struct gs_fft_shape 
     if (status == CUFFT_SUCCESS && plan->options.has_stream)
         status = gs_real_cufftSetStream(library, *handle, plan->options.stream);
     if (status != CUFFT_SUCCESS)
-        gs_real_cufftDestroy(library, *handle);
+        destroy_sub_plan(split, *handle);
     return status;
 }
 
@@ -63,7 +85,7 @@ static int add_sub_plan(const struct gs_fft_plan *plan, struct gs_fft_split *spl
     struct gs_fft_shape shape = pass->shape;
     shape.batch = (long long)items;
     size_t size = 0;
-    int status = make_fresh(plan, &shape, &split->handles[split->handle_count], &size);
+    int status = make_fresh(plan, split, &shape, &split->handles[split->handle_count], &size);
     if (status == CUFFT_SUCCESS) {
         split->handle_count++;
         pass->slicing.workspace = gs_max(pass->slicing.workspace, size);
@@ -83,7 +105,7 @@ static int add_pass(const struct gs_fft_plan *plan, struct gs_fft_split *split,
 
 static int add_whole(const struct gs_fft_plan *plan, struct gs_fft_split *split)
 {
-    int status = make_fresh(plan, &plan->shape, &split->whole, &split->whole_workspace);
+    int status = make_fresh(plan, split, &plan->shape, &split->whole, &split->whole_workspace);
     split->has_whole = status == CUFFT_SUCCESS;
     return status;
 }
@@ -123,6 +145,13 @@ static int allocate(struct gs_call *call, const struct gs_fft_split *split, uint
     return CUFFT_SUCCESS;
 }
 
+/* Queued slices or a graph may still use our area. It then stays until the plan goes. */
+static void give_up_own_area(struct gs_fft_split *split)
+{
+    if (!split->has_run)
+        gs_own_free(&split->own_area);
+}
+
 int gs_fft_split_set_area(struct gs_fft_split *split, void *area)
 {
     int status = CUFFT_SUCCESS;
@@ -131,10 +160,32 @@ int gs_fft_split_set_area(struct gs_fft_split *split, void *area)
     if (status != CUFFT_SUCCESS)
         return status;
     split->area = area;
-    /* Queued slices or a graph may still use our area. It then stays until the plan goes. */
-    if (!split->has_run)
-        gs_own_free(&split->own_area);
+    give_up_own_area(split);
     return status;
+}
+
+/* The only policy that cuFFT implements lowers the size, so a work area stays large enough. */
+int gs_fft_split_set_policy(struct gs_fft_split *split, int policy, size_t *size)
+{
+    size_t given = size ? *size : 0, largest = 0;
+    bool tells_size = false;
+    for (int i = 0; i < split->handle_count; i++) {
+        size_t own = given;
+        int status = gs_real_cufftXtSetWorkAreaPolicy(split->library, split->handles[i], policy,
+                                                      size ? &own : NULL);
+        tells_size |= own != given;
+        if (status == CUFFT_SUCCESS)
+            status = gs_real_cufftGetSize(split->library, split->handles[i], &own);
+        if (status != CUFFT_SUCCESS)
+            return status;
+        largest = gs_max(largest, own);
+    }
+    split->workspace = largest;
+    if (size && tells_size)
+        *size = largest;
+    if (!largest)
+        give_up_own_area(split);
+    return CUFFT_SUCCESS;
 }
 
 static int provide_area(struct gs_call *call, const struct gs_fft_plan *plan,
@@ -204,9 +255,9 @@ int gs_fft_split_prepare_whole(struct gs_call *call, const struct gs_fft_plan *p
 void gs_fft_split_destroy(struct gs_fft_split *split)
 {
     for (int i = 0; i < split->handle_count; i++)
-        gs_real_cufftDestroy(split->library, split->handles[i]);
+        destroy_sub_plan(split, split->handles[i]);
     if (split->has_whole)
-        gs_real_cufftDestroy(split->library, split->whole);
+        destroy_sub_plan(split, split->whole);
     gs_own_free(&split->own_area);
     gs_own_free(&split->whole_area);
     free(split);

@@ -40,6 +40,7 @@ int gs_fft_split_complete(struct gs_call *call, const struct gs_fft_plan *plan,
                           struct gs_fft_split *split);
 
 int gs_fft_split_set_area(struct gs_fft_split *split, void *area);
+int gs_fft_split_set_policy(struct gs_fft_split *split, int policy, size_t *size);
 int gs_fft_split_set_stream(struct gs_fft_split *split, void *stream);
 
 /* Makes the whole plan ready to run, in a work area of its own. */
