@@ -66,6 +66,12 @@ static void transform_items(const struct problem *problem, double complex *value
         reference_dft(problem, values + item * points_of(problem), direction);
 }
 
+static double callback_scale(const struct data *data, const struct cursor *at)
+{
+    size_t element = (at->offset - data->start[IN]) / problem_element_bytes(data->problem, IN);
+    return data->has_callback ? 1 + (double)element / 1024 : 1;
+}
+
 /* The input is read back, since items may overlap and formats round. */
 static void invent_signal(struct data *data, int direction, uint64_t *random)
 {
@@ -75,7 +81,8 @@ static void invent_signal(struct data *data, int direction, uint64_t *random)
         element_store(problem, IN, data->before + at.offset, real + client_random_unit(random) * I);
     }
     for (struct cursor at = FIRST; advance(data, IN, &at);)
-        data->expected[at.point] = element_load(problem, IN, data->before + at.offset);
+        data->expected[at.point] =
+            element_load(problem, IN, data->before + at.offset) * callback_scale(data, &at);
     transform_items(problem, data->expected, direction);
 }
 

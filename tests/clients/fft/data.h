@@ -16,6 +16,7 @@ enum placement {
 struct data {
     const struct problem *problem;
     bool in_place;
+    bool has_callback; /* the simulator's, on loading: it scales element i by 1 + i/1024 */
     char *device;
     size_t bytes;
     size_t start[2];

@@ -104,3 +104,27 @@ void invalid_calls(char **arguments)
     SHOW(CUDA(cufftDestroy)(trial.handle));
     data_free(&data);
 }
+
+/* stale-handles PROBLEM...: uses destroyed handles, whose numbers sub-plans may have by then. */
+void stale_handles(char **arguments)
+{
+    client_start(0);
+    struct trial trial = trial_begin(problem_parse(arguments));
+    cufftHandle stale[3];
+    for (size_t i = 0; i < COUNT(stale); i++)
+        MUST(cufftCreate, &stale[i]);
+    for (size_t i = 0; i < COUNT(stale); i++)
+        MUST(cufftDestroy, stale[i]);
+    client_must("planning", trial_plan(&trial));
+
+    char *memory = client_allocate(GUARD_BYTES);
+    for (size_t i = 0, size; i < COUNT(stale); i++) {
+        SHOW(problem_call(&trial.problem, GET_SIZE, &stale[i], &size));
+        SHOW(problem_exec(&trial.problem, stale[i], memory, memory, CUFFT_FORWARD));
+        SHOW(CUDA(cufftSetWorkArea)(stale[i], memory));
+        SHOW(CUDA(cufftSetStream)(stale[i], CU_STREAM_PER_THREAD));
+        SHOW(CUDA(cufftDestroy)(stale[i]));
+    }
+    trial_run_placed(&trial, APART);
+    trial_end(&trial);
+}

@@ -26,6 +26,13 @@ static enum placement placement_of(char **words)
                                           : APART;
 }
 
+/* Headers of different releases compile the call to different names. */
+static void attach_callback(cufftHandle handle, const char *name)
+{
+    __typeof__(&cufftXtSetJITCallback) attach = client_find(name);
+    client_must(name, attach(handle, "load", "code", 4, CUFFT_CB_LD_COMPLEX, NULL));
+}
+
 /*
  * Allocates the data, plans, and runs. leave=SIZE fills the card before planning, and
  * most-area=SIZE is a framework's own limit on a work area.
@@ -39,8 +46,9 @@ static void run(char **words)
     if (word_value(words, "property"))
         MUST(cufftSetPlanPropertyInt64, trial.handle,
              NVFFT_PLAN_PROPERTY_INT64_MAX_NUM_HOST_THREADS, 3);
-    if (word_value(words, "callback"))
-        MUST(cufftXtSetJITCallback, trial.handle, "load", "code", 4, CUFFT_CB_LD_COMPLEX, NULL);
+    data.has_callback = word_value(words, "callback=");
+    if (data.has_callback)
+        attach_callback(trial.handle, word_value(words, "callback="));
     client_must("planning", trial_plan(&trial));
     printf("work area %zu\n", trial.told);
     if (trial.told > size_word(words, "most-area=", SIZE_MAX))
@@ -52,6 +60,15 @@ static void run(char **words)
     trial_end(&trial);
     data_free(&data);
     puts("done");
+}
+
+/* For a plan whose data need not fit, or whose result is not defined. */
+static void plan(char **words)
+{
+    struct trial trial = start(words);
+    client_must("planning", trial_plan(&trial));
+    printf("work area %zu\n", trial.told);
+    trial_end(&trial);
 }
 
 /* As CuPy does: when planning fails, free the pool and plan the same handle again. */
@@ -107,7 +124,7 @@ static void fewest(char **words)
         if (fits && (!problem.batch || size_by(&problem, MAKE_PLAN) <= threshold))
             break;
     }
-    printf("%lld\n", (batch + items - 1) / items);
+    printf("%lld\n", items > 1 ? (batch + items - 1) / items : batch);
 }
 
 static void several_gpus(char **words)
@@ -150,9 +167,23 @@ static void minimal_policy(char **words)
 {
     struct trial trial = start(words);
     client_must("planning", trial_plan(&trial));
+    size_t before = free_memory();
     MUST(cufftXtSetWorkAreaPolicy, trial.handle, CUFFT_WORKAREA_MINIMAL, &trial.told);
     MUST(cufftGetSize, trial.handle, &trial.told);
-    printf("work area %zu\n", trial.told);
+    printf("work area %zu, freed %zu\n", trial.told, free_memory() - before);
+    trial_run_placed(&trial, APART);
+    trial_end(&trial);
+}
+
+/* Destroys a plan whose context has ended, when another's memory may have its addresses. */
+static void outlive_context(char **words)
+{
+    struct trial old = start(words);
+    client_must("planning", trial_plan(&old));
+    MUST(cuDevicePrimaryCtxReset, 0);
+    struct trial trial = start(words);
+    client_must("planning", trial_plan(&trial));
+    trial_end(&old);
     trial_run_placed(&trial, APART);
     trial_end(&trial);
 }
@@ -185,12 +216,15 @@ int main(int argc, char **argv)
     (void)argc;
     static const struct client_case cases[] = {
         {"run", run},
+        {"plan", plan},
         {"replan", replan},
         {"sizes", sizes},
         {"fewest", fewest},
         {"several-gpus", several_gpus},
         {"swap-area", swap_area},
         {"minimal-policy", minimal_policy},
+        {"outlive-context", outlive_context},
+        {"stale-handles", stale_handles},
         {"threads", threads},
         {"random", random_plans},
         {"invalid", invalid_calls},

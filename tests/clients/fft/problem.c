@@ -94,6 +94,7 @@ size_t problem_offset(const struct problem *problem, enum side side, bool in_pla
     struct embedding at =
         problem->sides[side].given ? problem->sides[side] : dense(problem, side, in_place);
     long long element = 0;
+    EXPECT(problem->rank <= 3);
     for (int axis = 0; axis < problem->rank; axis++)
         element = element * at.embed[axis] + index[axis];
     return (size_t)(item * at.dist + element * at.stride) * problem_element_bytes(problem, side);
@@ -116,7 +117,16 @@ const char *word_value(char *const *words, const char *prefix)
     return NULL;
 }
 
-static int named(char *const *words, const char *const *names, int count, int fallback)
+int word_list(char *const *words, const char *prefix, long long *values)
+{
+    const char *list = word_value(words, prefix);
+    int count = 0;
+    for (char *end; list && count < 3; list = *end ? end + 1 : NULL)
+        values[count++] = strtoll(list, &end, 10);
+    return count;
+}
+
+int word_choice(char *const *words, const char *const *names, int count, int fallback)
 {
     for (; *words; words++)
         for (int i = 0; i < count; i++)
@@ -127,18 +137,17 @@ static int named(char *const *words, const char *const *names, int count, int fa
 
 struct problem problem_parse(char *const *words)
 {
-    const char *batch = word_value(words, "batch="), *sizes = word_value(words, "n=");
+    const char *batch = word_value(words, "batch=");
     struct problem problem = {
-        .form = named(words, form_names, FORMS, FORM_MANY),
-        .kind = named(words, kind_names, KINDS, C2C),
-        .precision = named(words, precision_names, PRECISIONS, SINGLE),
-        .layout = named(words, layout_names, LAYOUTS, BASIC),
+        .form = word_choice(words, form_names, FORMS, FORM_MANY),
+        .kind = word_choice(words, kind_names, KINDS, C2C),
+        .precision = word_choice(words, precision_names, PRECISIONS, SINGLE),
+        .layout = word_choice(words, layout_names, LAYOUTS, BASIC),
         .batch = batch ? strtoll(batch, NULL, 10) : 1,
         .one_step = word_value(words, "one-step"),
         .caller_area = word_value(words, "caller-area"),
     };
-    for (char *end; sizes && problem.rank < 3; sizes = *end ? end + 1 : NULL)
-        problem.n[problem.rank++] = strtoll(sizes, &end, 10);
+    problem.rank = word_list(words, "n=", problem.n);
     EXPECT(problem.rank > 0);
     problem.xt_exec = problem.form == FORM_XT;
     problem_lay_out(&problem, &(uint64_t){1});

@@ -76,8 +76,16 @@ void problem_lay_out(struct problem *problem, uint64_t *random);
 
 /* From words such as "R2C n=35x35 batch=4 Many padded caller-area". Others are skipped. */
 struct problem problem_parse(char *const *words);
-const char *word_value(char *const *words, const char *prefix);
 void problem_print(const struct problem *problem);
+
+/* What follows `prefix` in the first word that has it, or NULL. */
+const char *word_value(char *const *words, const char *prefix);
+
+/* Reads a word such as n=35x35 into three values at most, and returns their number. */
+int word_list(char *const *words, const char *prefix, long long *values);
+
+/* The index in `names` of the first word that is one of them. */
+int word_choice(char *const *words, const char *const *names, int count, int fallback);
 
 bool problem_is_real(const struct problem *problem, enum side side);
 long long problem_extent(const struct problem *problem, enum side side, int axis);

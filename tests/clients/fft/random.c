@@ -1,4 +1,5 @@
 /* Seeded random plans. The simulator's trace shows which of them really ran in pieces. */
+#include "trace.h"
 #include "trial.h"
 
 #include <stdio.h>
@@ -65,28 +66,15 @@ struct seen {
     bool by_axis, has_remainder;
 };
 
-static long long field(const char *line, const char *name)
-{
-    const char *at = strstr(line, name);
-    EXPECT(at);
-    return strtoll(at + strlen(name), NULL, 10);
-}
-
 static struct seen read_trace(FILE *trace, const struct problem *problem)
 {
     struct seen seen = {0};
     long long first_batch = 0;
-    char line[1024];
-    for (clearerr(trace); fgets(line, sizeof line, trace);) {
-        seen.plans += strstr(line, "MakePlan") != NULL;
-        if (!strstr(line, " in_offset="))
-            continue;
-        const char *n = strstr(line, " n=");
-        EXPECT(n);
-        seen.by_axis = problem->rank > 1 && n[3 + strspn(n + 3, "0123456789")] == ' ';
+    for (struct traced_exec exec; trace_next_exec(trace, &exec, &seen.plans);) {
+        seen.by_axis = exec.problem.rank != problem->rank;
         if (!seen.execs++)
-            first_batch = field(line, " batch=");
-        seen.has_remainder = !seen.by_axis && field(line, " batch=") != first_batch;
+            first_batch = exec.problem.batch;
+        seen.has_remainder = !seen.by_axis && exec.problem.batch != first_batch;
     }
     return seen;
 }
@@ -181,9 +169,8 @@ static void try_plan(FILE *trace, bool sizes_are_exact)
 /* random SEED COUNT */
 void random_plans(char **arguments)
 {
-    const char *path = getenv("GPUSIM_TRACE"), *estimates = getenv("GPUSIM_FFT_ESTIMATES");
-    FILE *trace = path ? fopen(path, "a+") : NULL;
-    EXPECT(trace);
+    const char *estimates = getenv("GPUSIM_FFT_ESTIMATES");
+    FILE *trace = trace_open();
     state = client_size(arguments[0]);
     client_start(0);
     size_t free = 0;

@@ -1,5 +1,7 @@
 #include "trial.h"
 
+#include "coverage.h"
+
 #include <string.h>
 
 struct trial trial_begin(struct problem problem)
@@ -56,8 +58,7 @@ static void exec(const struct trial *trial, const struct data *data, int directi
                                      data->device + data->start[OUT], direction));
 }
 
-/* The input arrives only after the capture, so a slice that missed the graph gives wrong numbers.
- */
+/* The input arrives after the capture, so a slice that missed the graph gives wrong numbers. */
 static void run_as_graph(struct trial *trial, struct data *data, int direction)
 {
     CUgraph graph;
@@ -75,6 +76,23 @@ static void run_as_graph(struct trial *trial, struct data *data, int direction)
     MUST(cuGraphDestroy, graph);
 }
 
+static void run_for_coverage(const struct trial *trial, const struct data *data, int direction)
+{
+    FILE *trace = trace_open();
+    exec(trial, data, direction);
+    MUST(cuStreamSynchronize, trial->stream);
+    coverage_check(trace, data);
+    fclose(trace);
+}
+
+static void run_directly(struct trial *trial, struct data *data, int direction)
+{
+    data_fill(data, direction, &trial->random);
+    MUST(cuCtxSynchronize);
+    exec(trial, data, direction);
+    MUST(cuStreamSynchronize, trial->stream);
+}
+
 void trial_run(struct trial *trial, struct data *data)
 {
     unsigned char guard[GUARD_BYTES];
@@ -82,17 +100,12 @@ void trial_run(struct trial *trial, struct data *data)
     char *area = trial->problem.caller_area ? give_area(trial, guard) : NULL;
     enum kind kind = trial->problem.kind;
     int direction = kind == C2C ? trial->direction : kind == R2C ? CUFFT_FORWARD : CUFFT_INVERSE;
-    if (trial->captured) {
-        run_as_graph(trial, data, direction);
+    if (trial->unchecked) {
+        run_for_coverage(trial, data, direction);
     } else {
-        if (!trial->unchecked)
-            data_fill(data, direction, &trial->random);
-        MUST(cuCtxSynchronize);
-        exec(trial, data, direction);
-        MUST(cuStreamSynchronize, trial->stream);
-    }
-    if (!trial->unchecked)
+        (trial->captured ? run_as_graph : run_directly)(trial, data, direction);
         data_check(data);
+    }
     if (area)
         take_area_back(trial, area, guard);
 }

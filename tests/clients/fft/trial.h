@@ -11,7 +11,7 @@ struct trial {
     CUstream stream;
     int direction;  /* of a C2C transform */
     bool captured;  /* run it through a graph */
-    bool unchecked; /* for GPUSIM_COMPUTE=off */
+    bool unchecked; /* for GPUSIM_COMPUTE=off: the coverage is checked, and not the numbers */
     uint64_t random;
 };
 
@@ -32,5 +32,6 @@ CUdeviceptr leave_only(size_t bytes);
 
 void random_plans(char **arguments);
 void invalid_calls(char **arguments);
+void stale_handles(char **arguments);
 
 #endif
