@@ -26,6 +26,28 @@ own_calls() {
     done
 }
 
+# cost_of_execs plain|shimmed: prints the instructions and system calls of 1,000 execs.
+cost_of_execs() {
+    local profile=$BATS_TEST_TMPDIR/profile
+    "$1" GPUSIM_TRACE= valgrind --quiet --tool=callgrind --collect-systime=yes \
+        --toggle-collect='thousand_execs*' --callgrind-out-file="$profile" fft repeat n=8
+    awk '/^(summary|totals):/ { print $2, $3 + 0; exit }' "$profile"
+}
+
+@test "an exec within the threshold adds under 300 instructions and no system call" {
+    command -v valgrind || skip "valgrind is not installed"
+    [[ -z ${CFLAGS:-} ]] || skip "the figure is for the default CFLAGS"
+    local without with
+    read -ra without < <(cost_of_execs plain)
+    read -ra with < <(cost_of_execs shimmed)
+    echo "# $(((with[0] - without[0]) / 1000)) instructions" >&3
+    assert [ "${without[0]}" -gt 100000 ]
+    assert [ "${with[0]}" -gt "${without[0]}" ]
+    assert [ $((with[0] - without[0])) -lt 300000 ]
+    # The count of system calls takes in those of loading the library.
+    assert [ $((with[1] - without[1])) -lt 100 ]
+}
+
 @test "a plan is split only above the threshold, and never when observing" {
     local plan="n=128 batch=64 one-step"
     for setting in FFT_WORKSPACE={64K,unlimited} MODE={observe,off}; do
@@ -190,6 +212,22 @@ split_through() {
     assert_equal "$(awk '/^cufftCreate/ { used[$2] = 0 } /^cufftMakePlan/ && used[$2]++' "$GPUSIM_TRACE")" ""
     assert_equal "$(calls cufftDestroy)" "$(($(calls cufftCreate) - 1))"
     assert_equal "$(records failure 'map(.status)') $(records rescue length)" "[5] 0"
+}
+
+@test "whichever allocation fails, a plan either covers its data or leaves nothing behind" {
+    export GPUSIM_COMPUTE=off GPUSHIM_RESERVE=0
+    # Bluestein tables are large enough to be the allocation that fails.
+    for plan in "R2C packed n=70001x12" "interleaved n=70001 batch=7"; do
+        run -0 plain fft squeeze $plan leave=40M unchecked
+        local without
+        without=$(grep -c "status 0" <<<"$output")
+        forget_log
+        run -0 shimmed fft squeeze $plan leave=40M unchecked
+        assert [ "$(grep -c "status 0" <<<"$output")" -ge $((without + 20)) ]
+        assert_line "status 2"
+        assert_line "status 5"
+        assert_equal "$(calls cufftDestroy)" "$(calls cufftCreate)"
+    done
 }
 
 @test "status 5 with no shortage is not retried smaller" {

@@ -119,15 +119,22 @@ static int run_split(struct exec *exec)
     return gs_fft_each_exec(&split->schedule, in_place, run_slice, exec);
 }
 
+static int run_diverted(struct exec *exec, cufftHandle handle)
+{
+    exec->plan = gs_fft_plan_find(exec->call->library, handle);
+    if (gs_fft_is_sub_plan(exec->plan))
+        return CUFFT_INVALID_PLAN;
+    return exec->plan && exec->plan->split ? run_split(exec) : run_unchanged(exec, handle);
+}
+
 static int run(struct gs_call *call, int type, cufftHandle handle, void *in, void *out,
                int direction)
 {
-    struct exec exec = {call, type, {in, out}, direction, gs_fft_plan_find(call->library, handle)};
-    if (gs_fft_is_sub_plan(exec.plan))
-        return CUFFT_INVALID_PLAN;
-    int status = exec.plan && exec.plan->split ? run_split(&exec) : run_unchanged(&exec, handle);
+    struct exec exec = {call, type, {in, out}, direction, NULL};
+    int status =
+        gs_fft_may_be_diverted(handle) ? run_diverted(&exec, handle) : run_unchanged(&exec, handle);
     if (status != CUFFT_SUCCESS)
-        gs_fft_report_failure(call, status, exec.plan);
+        gs_fft_report_failure(call, status, gs_fft_plan_find(call->library, handle));
     return status;
 }
 

@@ -216,8 +216,10 @@ static int store(struct job *job, int status)
             status = CUFFT_ALLOC_FAILED;
         }
     }
-    if (stored) {
+    if (stored)
         *stored = job->plan;
+    if (stored && split) {
+        gs_fft_plan_divert(stored);
     } else if (split) {
         gs_fft_split_destroy(split);
         job->plan.split = NULL;

@@ -10,12 +10,22 @@ struct key {
 };
 
 struct entry {
+    struct gs_fft_plan plan; /* first, so that a plan's address is its entry's */
     struct key key;
-    struct gs_fft_plan plan;
+    bool diverted;
     UT_hash_handle hh;
 };
 
 static struct entry *entries;
+
+/* How many diverted handles have each remainder. cuFFT's numbers are small, so few collide. */
+#define DIVERSION_SLOTS 8192
+static atomic_uint diversions[DIVERSION_SLOTS];
+
+static atomic_uint *diversions_like(int64_t handle)
+{
+    return &diversions[(uint64_t)handle % DIVERSION_SLOTS];
+}
 
 static struct entry *find(struct key key)
 {
@@ -31,6 +41,8 @@ static struct entry *take(struct key key)
     if (entry)
         HASH_DEL(entries, entry);
     gs_unlock(GS_LOCK_PLANS);
+    if (entry && entry->diverted)
+        --*diversions_like(entry->key.handle);
     return entry;
 }
 
@@ -60,6 +72,19 @@ struct gs_fft_plan *gs_fft_plan_find(struct gs_library *library, cufftHandle han
     struct entry *entry = find((struct key){library, handle});
     gs_unlock(GS_LOCK_PLANS);
     return entry ? &entry->plan : NULL;
+}
+
+void gs_fft_plan_divert(struct gs_fft_plan *plan)
+{
+    struct entry *entry = (struct entry *)plan;
+    if (!entry->diverted)
+        ++*diversions_like(entry->key.handle);
+    entry->diverted = true;
+}
+
+bool gs_fft_may_be_diverted(cufftHandle handle)
+{
+    return *diversions_like(handle) != 0;
 }
 
 /* The record goes first, because cuFFT may give the number to another thread at once. */

@@ -52,6 +52,13 @@ struct gs_fft_plan *gs_fft_plan_add(struct gs_library *library, cufftHandle hand
 
 struct gs_fft_plan *gs_fft_plan_find(struct gs_library *library, cufftHandle handle);
 
+/* Marks a record from the table whose execs cannot go straight to cuFFT: a split or a sub-plan. */
+void gs_fft_plan_divert(struct gs_fft_plan *plan);
+
+/* False for nearly every handle that is not marked. It takes no lock, so a whole plan stays cheap.
+ */
+bool gs_fft_may_be_diverted(cufftHandle handle);
+
 /* Destroys a handle, and whatever stands in for it. */
 int gs_fft_plan_destroy(struct gs_library *library, cufftHandle handle);
 

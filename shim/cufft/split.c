@@ -48,6 +48,7 @@ static int create_sub_plan(const struct gs_fft_split *split, cufftHandle *handle
         return CUFFT_ALLOC_FAILED;
     }
     record->part_of = split;
+    gs_fft_plan_divert(record);
     return CUFFT_SUCCESS;
 }
 

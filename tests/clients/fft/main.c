@@ -89,6 +89,28 @@ static void replan(char **words)
     puts("done");
 }
 
+/* Plans with ever less memory left, so that each allocation in turn is the one that fails. */
+static void squeeze(char **words)
+{
+    struct trial trial = start(words);
+    struct data data = data_allocate(&trial.problem, APART);
+    client_must("planning", trial_plan(&trial));
+    trial_end(&trial);
+    for (size_t left = size_word(words, "leave=", 0); left >= MIB; left -= MIB) {
+        CUdeviceptr pool = leave_only(left);
+        size_t before = free_memory();
+        trial = start(words);
+        cufftResult status = trial_plan(&trial);
+        printf("status %d\n", status);
+        if (status == CUFFT_SUCCESS)
+            trial_run(&trial, &data);
+        trial_end(&trial);
+        EXPECT_EQUAL(free_memory(), before);
+        MUST(cuMemFree, pool);
+    }
+    data_free(&data);
+}
+
 static size_t size_by(const struct problem *problem, enum verb verb)
 {
     struct trial trial = trial_begin(*problem);
@@ -188,6 +210,22 @@ static void outlive_context(char **words)
     trial_end(&trial);
 }
 
+/* A test counts the instructions under this name. */
+__attribute__((noinline)) static void thousand_execs(const struct trial *trial, void *memory)
+{
+    for (int i = 0; i < 1000; i++)
+        client_must("exec",
+                    problem_exec(&trial->problem, trial->handle, memory, memory, CUFFT_FORWARD));
+}
+
+static void repeat(char **words)
+{
+    struct trial trial = start(words);
+    client_must("planning", trial_plan(&trial));
+    trial_run_placed(&trial, IN_PLACE);
+    thousand_execs(&trial, client_allocate(problem_span(&trial.problem, IN, true)));
+}
+
 static void *plan_repeatedly(void *words)
 {
     client_start(0);
@@ -218,6 +256,7 @@ int main(int argc, char **argv)
         {"run", run},
         {"plan", plan},
         {"replan", replan},
+        {"squeeze", squeeze},
         {"sizes", sizes},
         {"fewest", fewest},
         {"several-gpus", several_gpus},
@@ -225,6 +264,7 @@ int main(int argc, char **argv)
         {"minimal-policy", minimal_policy},
         {"outlive-context", outlive_context},
         {"stale-handles", stale_handles},
+        {"repeat", repeat},
         {"threads", threads},
         {"random", random_plans},
         {"invalid", invalid_calls},
