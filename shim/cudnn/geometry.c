@@ -17,31 +17,70 @@ uint64_t gs_tensor_element_bytes(const struct gs_tensor *tensor)
     }
 }
 
-uint64_t gs_tensor_sample_distance(const struct gs_tensor *tensor)
+void gs_tensor_pack(struct gs_tensor *tensor)
+{
+    uint64_t stride = 1;
+    for (long long axis = tensor->rank - 1; axis >= 0; axis--) {
+        tensor->strides[axis] = (long long)stride;
+        stride *= (uint64_t)tensor->dims[axis];
+    }
+}
+
+/* The bytes from the first element to the end of the last, over the axes from `first`; or 0. */
+static long long span_from(const struct gs_tensor *tensor, int first)
+{
+    long long span = 1, reach;
+    for (int axis = first; axis < tensor->rank; axis++)
+        if (tensor->dims[axis] < 1 || tensor->strides[axis] < 0 ||
+            __builtin_mul_overflow(tensor->dims[axis] - 1, tensor->strides[axis], &reach) ||
+            __builtin_add_overflow(span, reach, &span))
+            return 0;
+    return __builtin_mul_overflow(span, gs_tensor_element_bytes(tensor), &span) ? 0 : span;
+}
+
+static uint64_t sample_distance(const struct gs_tensor *tensor)
 {
     return (uint64_t)tensor->strides[0] * gs_tensor_element_bytes(tensor);
 }
 
 bool gs_tensor_has_outer_batch(const struct gs_tensor *tensor)
 {
-    long long span = 1;
-    for (int axis = 1; axis < tensor->rank; axis++) {
-        if (tensor->dims[axis] < 1 || tensor->strides[axis] < 0)
-            return false;
-        span += (tensor->dims[axis] - 1) * tensor->strides[axis];
-    }
-    return tensor->strides[0] >= span;
+    return span_from(tensor, 0) && sample_distance(tensor) >= (uint64_t)span_from(tensor, 1);
 }
 
 uint64_t gs_tensor_slice_step(const struct gs_tensor *tensor, uint64_t alignment)
 {
-    return gs_aligned_step(gs_tensor_sample_distance(tensor), alignment);
+    return gs_aligned_step(sample_distance(tensor), alignment);
+}
+
+void *gs_tensor_sample(const struct gs_tensor *tensor, const void *data, uint64_t sample)
+{
+    return data ? (char *)data + sample * sample_distance(tensor) : NULL;
+}
+
+bool gs_tensors_overlap(struct gs_placed_tensor a, struct gs_placed_tensor b)
+{
+    uintptr_t a_start = (uintptr_t)a.data, a_span = (uintptr_t)span_from(a.tensor, 0);
+    uintptr_t b_start = (uintptr_t)b.data, b_span = (uintptr_t)span_from(b.tensor, 0);
+    return !a_span || !b_span || a_start - b_start < b_span || b_start - a_start < a_span;
+}
+
+/* Two tensors may share each sample's block, as the channels of a concatenation do. */
+bool gs_slices_collide(struct gs_placed_tensor output, struct gs_placed_tensor input)
+{
+    if (!gs_tensors_overlap(output, input))
+        return false;
+    uint64_t distance = sample_distance(output.tensor);
+    uintptr_t end = (uintptr_t)output.data + (uintptr_t)span_from(output.tensor, 1);
+    return distance != sample_distance(input.tensor) || !span_from(input.tensor, 0) ||
+           end > (uintptr_t)input.data + distance;
 }
 
 const char *gs_conv_obstacle(const struct gs_conv_geometry *geometry)
 {
     const struct gs_tensor *x = &geometry->x, *y = &geometry->y;
-    if (!gs_tensor_element_bytes(x) || !gs_tensor_element_bytes(y))
+    if (!gs_tensor_element_bytes(x) || !gs_tensor_element_bytes(y) ||
+        !gs_tensor_element_bytes(&geometry->w))
         return "only float, double, half and bfloat16 tensors are sliced";
     if (x->dims[0] != y->dims[0] || x->dims[0] < 2)
         return "it has a batch of one";
@@ -50,4 +89,37 @@ const char *gs_conv_obstacle(const struct gs_conv_geometry *geometry)
     if (geometry->pass == GS_CONV_BACKWARD_FILTER && gs_tensor_element_bytes(&geometry->w) < 4)
         return "summing a 16-bit filter gradient over slices would lose precision";
     return NULL;
+}
+
+/* `batched` is the input that has a batch; `other` is the remaining one. */
+struct roles {
+    struct gs_placed_tensor output, batched, other;
+};
+
+static struct roles roles_of(const struct gs_conv_geometry *geometry,
+                             const struct gs_conv_operands *data)
+{
+    struct gs_placed_tensor x = {&geometry->x, data->x}, w = {&geometry->w, data->w},
+                            y = {&geometry->y, data->y};
+    if (geometry->pass == GS_CONV_BACKWARD_FILTER)
+        return (struct roles){w, x, y};
+    return geometry->pass == GS_CONV_FORWARD ? (struct roles){y, x, w} : (struct roles){x, y, w};
+}
+
+bool gs_conv_overwrites_input(const struct gs_conv_geometry *geometry,
+                              const struct gs_conv_operands *data)
+{
+    struct roles roles = roles_of(geometry, data);
+    return gs_tensors_overlap(roles.output, roles.batched) ||
+           gs_tensors_overlap(roles.output, roles.other);
+}
+
+bool gs_conv_slices_collide(const struct gs_conv_geometry *geometry,
+                            const struct gs_conv_operands *data)
+{
+    if (geometry->pass == GS_CONV_BACKWARD_FILTER)
+        return gs_conv_overwrites_input(geometry, data);
+    struct roles roles = roles_of(geometry, data);
+    return gs_slices_collide(roles.output, roles.batched) ||
+           gs_tensors_overlap(roles.output, roles.other);
 }

@@ -9,6 +9,9 @@
 
 #define GS_CONV_MAX_SPATIAL (CUDNN_DIM_MAX - 2)
 
+/* What tensor-core kernels need of an address, in bytes. */
+#define GS_CONV_ALIGNMENT 16
+
 enum gs_conv_pass {
     GS_CONV_FORWARD,
     GS_CONV_BACKWARD_DATA,
@@ -23,32 +26,65 @@ struct gs_tensor {
     long long strides[CUDNN_DIM_MAX];
 };
 
-/* In the backward passes x, w and y stand also for their gradients. */
+/* Here and below, x, w and y stand also for their gradients. */
 struct gs_conv_geometry {
     struct gs_tensor x, w, y;
     long long pass;
-    long long filter_format;
+    long long spatial;
     long long padding[GS_CONV_MAX_SPATIAL];
+    long long post_padding[GS_CONV_MAX_SPATIAL];
     long long stride[GS_CONV_MAX_SPATIAL];
     long long dilation[GS_CONV_MAX_SPATIAL];
     long long mode;
     long long compute_type;
     long long groups;
+    long long filter_format; /* these two are the legacy API's */
     long long math_type;
+};
+
+struct gs_conv_operands {
+    void *x, *w, *y;
 };
 
 /* 0 for the types that are never sliced: integers, which may be vectorised, and FP8. */
 uint64_t gs_tensor_element_bytes(const struct gs_tensor *tensor);
 
-uint64_t gs_tensor_sample_distance(const struct gs_tensor *tensor);
+/* Gives it the strides of a tensor with no gaps. */
+void gs_tensor_pack(struct gs_tensor *tensor);
 
 /* Whether each sample lies in one piece, before the next. */
 bool gs_tensor_has_outer_batch(const struct gs_tensor *tensor);
 
-/* Slices must start at a multiple of this many samples, to keep the pointer's alignment. */
+/* Slices must start at a multiple of this many samples, to keep an alignment: a power of two. */
 uint64_t gs_tensor_slice_step(const struct gs_tensor *tensor, uint64_t alignment);
+
+/* The address of a sample. NULL stays NULL, for the library to refuse. */
+void *gs_tensor_sample(const struct gs_tensor *tensor, const void *data, uint64_t sample);
+
+struct gs_placed_tensor {
+    const struct gs_tensor *tensor;
+    const void *data;
+};
+
+/* True also where that cannot be told. */
+bool gs_tensors_overlap(struct gs_placed_tensor a, struct gs_placed_tensor b);
+
+/* Whether writing one slice of `output` could change a later slice of `input`. */
+bool gs_slices_collide(struct gs_placed_tensor output, struct gs_placed_tensor input);
+
+static inline uint64_t gs_conv_batch(const struct gs_conv_geometry *geometry)
+{
+    return (uint64_t)geometry->x.dims[0];
+}
 
 /* Why the convolution must not be sliced, or NULL. */
 const char *gs_conv_obstacle(const struct gs_conv_geometry *geometry);
+
+bool gs_conv_overwrites_input(const struct gs_conv_geometry *geometry,
+                              const struct gs_conv_operands *data);
+
+/* Whether a slice would overwrite what a later one reads. */
+bool gs_conv_slices_collide(const struct gs_conv_geometry *geometry,
+                            const struct gs_conv_operands *data);
 
 #endif

@@ -1,5 +1,8 @@
 #include "cudnn/legacy.h"
 
+#include "cudnn/last_error.h"
+#include "cudnn/report.h"
+
 int gs_conv_workspace(const struct gs_conv *conv, int algorithm, size_t *size)
 {
     const struct gs_conv_operands *d = &conv->descriptors;
@@ -13,6 +16,67 @@ int gs_conv_workspace(const struct gs_conv *conv, int algorithm, size_t *size)
     default:
         return gs_real_cudnnGetConvolutionBackwardFilterWorkspaceSize(
             conv->library, conv->handle, d->x, d->y, conv->convolution, d->w, algorithm, size);
+    }
+}
+
+int gs_conv_rank_algorithms(const struct gs_conv *conv, const struct gs_conv_list *list)
+{
+    const struct gs_conv_operands *d = &conv->descriptors;
+    switch (conv->pass) {
+    case GS_CONV_FORWARD:
+        return gs_real_cudnnGetConvolutionForwardAlgorithm_v7(
+            conv->library, conv->handle, d->x, d->w, conv->convolution, d->y, list->capacity,
+            list->count, list->results);
+    case GS_CONV_BACKWARD_DATA:
+        return gs_real_cudnnGetConvolutionBackwardDataAlgorithm_v7(
+            conv->library, conv->handle, d->w, d->y, conv->convolution, d->x, list->capacity,
+            list->count, list->results);
+    default:
+        return gs_real_cudnnGetConvolutionBackwardFilterAlgorithm_v7(
+            conv->library, conv->handle, d->x, d->y, conv->convolution, d->w, list->capacity,
+            list->count, list->results);
+    }
+}
+
+int gs_conv_find_algorithms(const struct gs_conv *conv, const struct gs_conv_list *list)
+{
+    const struct gs_conv_operands *d = &conv->descriptors;
+    switch (conv->pass) {
+    case GS_CONV_FORWARD:
+        return gs_real_cudnnFindConvolutionForwardAlgorithm(conv->library, conv->handle, d->x, d->w,
+                                                            conv->convolution, d->y, list->capacity,
+                                                            list->count, list->results);
+    case GS_CONV_BACKWARD_DATA:
+        return gs_real_cudnnFindConvolutionBackwardDataAlgorithm(
+            conv->library, conv->handle, d->w, d->y, conv->convolution, d->x, list->capacity,
+            list->count, list->results);
+    default:
+        return gs_real_cudnnFindConvolutionBackwardFilterAlgorithm(
+            conv->library, conv->handle, d->x, d->y, conv->convolution, d->w, list->capacity,
+            list->count, list->results);
+    }
+}
+
+int gs_conv_time_algorithms(const struct gs_conv *conv, const struct gs_conv_buffers *buffers,
+                            const struct gs_conv_list *list)
+{
+    const struct gs_conv_operands *d = &conv->descriptors, *p = &buffers->data;
+    switch (conv->pass) {
+    case GS_CONV_FORWARD:
+        return gs_real_cudnnFindConvolutionForwardAlgorithmEx(
+            conv->library, conv->handle, d->x, p->x, d->w, p->w, conv->convolution, d->y, p->y,
+            list->capacity, list->count, list->results, buffers->workspace,
+            buffers->workspace_bytes);
+    case GS_CONV_BACKWARD_DATA:
+        return gs_real_cudnnFindConvolutionBackwardDataAlgorithmEx(
+            conv->library, conv->handle, d->w, p->w, d->y, p->y, conv->convolution, d->x, p->x,
+            list->capacity, list->count, list->results, buffers->workspace,
+            buffers->workspace_bytes);
+    default:
+        return gs_real_cudnnFindConvolutionBackwardFilterAlgorithmEx(
+            conv->library, conv->handle, d->x, p->x, d->y, p->y, conv->convolution, d->w, p->w,
+            list->capacity, list->count, list->results, buffers->workspace,
+            buffers->workspace_bytes);
     }
 }
 
@@ -54,6 +118,8 @@ static bool read_filter(const struct gs_conv *conv, struct gs_conv_geometry *geo
     geometry->w = (struct gs_tensor){.type = type, .rank = rank};
     geometry->filter_format = format;
     widen(geometry->w.dims, dims, rank);
+    /* A filter has no gaps, so these strides give its true span in either format. */
+    gs_tensor_pack(&geometry->w);
     return true;
 }
 
@@ -71,7 +137,9 @@ static bool read_convolution(const struct gs_conv *conv, struct gs_conv_geometry
         gs_real_cudnnGetConvolutionMathType(library, conv->convolution, &math_type) ||
         rank != geometry->x.rank - 2)
         return false;
+    geometry->spatial = rank;
     widen(geometry->padding, arrays[0], rank);
+    widen(geometry->post_padding, arrays[0], rank);
     widen(geometry->stride, arrays[1], rank);
     widen(geometry->dilation, arrays[2], rank);
     geometry->mode = mode;
@@ -86,7 +154,8 @@ bool gs_conv_read(const struct gs_conv *conv, struct gs_conv_geometry *geometry)
     *geometry = (struct gs_conv_geometry){.pass = conv->pass};
     return gs_tensor_read(conv->library, conv->descriptors.x, &geometry->x) &&
            gs_tensor_read(conv->library, conv->descriptors.y, &geometry->y) &&
-           read_filter(conv, geometry) && read_convolution(conv, geometry);
+           geometry->y.rank == geometry->x.rank && read_filter(conv, geometry) &&
+           read_convolution(conv, geometry);
 }
 
 void *gs_tensor_slice(struct gs_library *library, const struct gs_tensor *tensor, uint64_t samples)
@@ -131,7 +200,7 @@ void *gs_conv_describe(struct gs_library *library, const struct gs_conv_geometry
     void *descriptor = NULL;
     if (gs_real_cudnnCreateConvolutionDescriptor(library, &descriptor) != CUDNN_STATUS_SUCCESS)
         return NULL;
-    int rank = (int)geometry->x.rank - 2, arrays[3][GS_CONV_MAX_SPATIAL];
+    int rank = (int)geometry->spatial, arrays[3][GS_CONV_MAX_SPATIAL];
     if (!gs_real_cudnnSetConvolutionNdDescriptor(
             library, descriptor, rank, narrowed(arrays[0], geometry->padding, rank),
             narrowed(arrays[1], geometry->stride, rank),
@@ -142,4 +211,15 @@ void *gs_conv_describe(struct gs_library *library, const struct gs_conv_geometry
         return descriptor;
     gs_real_cudnnDestroyConvolutionDescriptor(library, descriptor);
     return NULL;
+}
+
+void gs_conv_failed(struct gs_call *call, int status, const struct gs_conv *conv, int algorithm,
+                    uint64_t workspace)
+{
+    struct gs_conv_geometry geometry;
+    gs_cudnn_begin_probing(conv->library);
+    bool is_known = gs_conv_read(conv, &geometry);
+    gs_cudnn_end_probing(conv->library);
+    struct gs_conv_facts facts = {is_known ? &geometry : NULL, algorithm, .workspace = workspace};
+    gs_conv_report_failure(call, status, &facts);
 }

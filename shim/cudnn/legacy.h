@@ -5,10 +5,10 @@
 #include "cudnn/geometry.h"
 #include "vendor/cudnn.h"
 
-/* In the backward passes x, w and y stand also for their gradients. */
-struct gs_conv_operands {
-    void *x, *w, *y;
-};
+/* Each algorithm can be listed once for each math type. */
+#define GS_CONV_MOST_RESULTS (4 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT)
+
+typedef cudnnConvolutionFwdAlgoPerf_t gs_conv_result;
 
 struct gs_conv {
     struct gs_library *library;
@@ -18,7 +18,28 @@ struct gs_conv {
     struct gs_conv_operands descriptors;
 };
 
+struct gs_conv_buffers {
+    struct gs_conv_operands data;
+    void *workspace;
+    size_t workspace_bytes;
+};
+
+struct gs_conv_list {
+    int capacity;
+    int *count;
+    gs_conv_result *results;
+};
+
+/* Get*WorkspaceSize, Get*Algorithm_v7, Find*Algorithm and Find*AlgorithmEx. */
 int gs_conv_workspace(const struct gs_conv *conv, int algorithm, size_t *size);
+int gs_conv_rank_algorithms(const struct gs_conv *conv, const struct gs_conv_list *list);
+int gs_conv_find_algorithms(const struct gs_conv *conv, const struct gs_conv_list *list);
+int gs_conv_time_algorithms(const struct gs_conv *conv, const struct gs_conv_buffers *buffers,
+                            const struct gs_conv_list *list);
+
+/* Logs a failed call with its shapes, as far as its descriptors can be read. */
+void gs_conv_failed(struct gs_call *call, int status, const struct gs_conv *conv, int algorithm,
+                    uint64_t workspace);
 
 /* Callers change and destroy descriptors between calls, so they are read anew each time. */
 bool gs_conv_read(const struct gs_conv *conv, struct gs_conv_geometry *geometry);

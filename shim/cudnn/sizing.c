@@ -1,81 +1,77 @@
 #include "cudnn/sizing.h"
 
-#include "budget/memory.h"
 #include "budget/told.h"
-#include "settings/settings.h"
 #include "vendor/driver.h"
 
-static const struct gs_slicing unsliced = {0, GS_UNLIMITED};
-
-bool gs_conv_may_be_oversized(uint64_t workspace)
+static uint64_t threshold_for(uint64_t workspace)
 {
-    return gs_may_intervene() && workspace > gs_lowest_threshold(gs_settings()->conv_workspace);
+    return gs_threshold(gs_settings()->conv_workspace, workspace);
 }
 
-uint64_t gs_conv_hash(const struct gs_conv_problem *problem)
+static uint64_t room(void)
 {
-    int device = 0;
-    gs_current_device(&device);
-    int rest[] = {problem->algorithm, problem->conv.library->major, device};
-    return gs_hash(gs_hash(GS_HASH_SEED, &problem->geometry, sizeof problem->geometry), rest,
-                   sizeof rest);
+    struct gs_memory memory;
+    return gs_memory_now(&memory) ? gs_room(&memory) : GS_UNLIMITED;
 }
 
-static uint64_t workspace_of(void *context, uint64_t samples)
+bool gs_conv_passes_threshold(uint64_t workspace)
 {
-    const struct gs_conv_problem *problem = context;
-    struct gs_conv slice;
-    size_t size = 0;
-    bool supported = gs_conv_slice(&problem->conv, &problem->geometry, samples, &slice) &&
-                     gs_conv_workspace(&slice, problem->algorithm, &size) == CUDNN_STATUS_SUCCESS;
-    gs_conv_release_slice(&slice);
-    return supported ? size : GS_UNLIMITED;
+    return gs_conv_may_pass_threshold(workspace) && workspace > threshold_for(workspace);
 }
 
-static struct gs_slicing search(const struct gs_conv_problem *problem, uint64_t threshold)
+bool gs_conv_is_oversized(uint64_t workspace)
 {
-    const struct gs_conv_geometry *geometry = &problem->geometry;
-    if (gs_conv_obstacle(geometry))
-        return unsliced;
-    return gs_find_slicing(&(struct gs_slice_search){
-        .batch = (uint64_t)geometry->x.dims[0],
-        .step = gs_max(gs_tensor_slice_step(&geometry->x, GS_CONV_ALIGNMENT),
-                       gs_tensor_slice_step(&geometry->y, GS_CONV_ALIGNMENT)),
-        .most = (uint64_t)geometry->x.dims[0] - 1,
-        .threshold = threshold,
-        .query = workspace_of,
-        .context = (void *)problem,
-    });
+    return gs_conv_passes_threshold(workspace) &&
+           (gs_settings()->conv_workspace != GS_AUTO || workspace > room() / 2);
 }
 
-struct gs_slicing gs_conv_slicing_to_tell(const struct gs_conv_problem *problem)
+bool gs_conv_exceeds_room(uint64_t workspace)
 {
-    uint64_t threshold = gs_threshold(gs_settings()->conv_workspace, problem->whole);
-    uint64_t shape = gs_conv_hash(problem);
-    struct gs_slicing told = unsliced;
+    return workspace > room();
+}
+
+struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t most, uint64_t bytes)
+{
+    if (gs_conv_obstacle(sizing->geometry))
+        return GS_UNSLICED;
+    struct gs_slice_search search = {
+        .batch = gs_conv_batch(sizing->geometry),
+        .step = sizing->step,
+        .most = most,
+        .threshold = bytes,
+        .query = sizing->query,
+        .context = sizing->context,
+    };
+    struct gs_slicing aligned = gs_find_slicing(&search);
+    if (aligned.workspace <= bytes || !sizing->lesser_step || sizing->lesser_step == sizing->step)
+        return aligned;
+    search.step = sizing->lesser_step;
+    struct gs_slicing finer = gs_find_slicing(&search);
+    return finer.workspace < aligned.workspace ? finer : aligned;
+}
+
+struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t shape,
+                                 uint64_t whole)
+{
+    uint64_t threshold = threshold_for(whole);
+    struct gs_slicing told = GS_UNSLICED;
     gs_told_before(shape, &told);
-    if (problem->whole <= threshold || told.workspace <= threshold)
+    if (whole <= threshold || told.workspace <= threshold)
         return told;
-
-    struct gs_slicing found = search(problem, threshold);
-    if (found.workspace >= problem->whole)
-        return told;
-    gs_tell(shape, &found);
-    return found;
+    struct gs_slicing found =
+        gs_conv_search(sizing, gs_conv_batch(sizing->geometry) - 1, threshold);
+    return found.workspace < gs_min(whole, told.workspace) ? found : told;
 }
 
-static bool runs_in(const struct gs_conv_problem *problem, uint64_t samples, uint64_t given)
+uint64_t gs_conv_shape(int major, const void *method, size_t bytes)
 {
-    uint64_t remainder = (uint64_t)problem->geometry.x.dims[0] % samples;
-    return workspace_of((void *)problem, samples) <= given &&
-           (!remainder || workspace_of((void *)problem, remainder) <= given);
+    int place[] = {major, 0};
+    gs_current_device(&place[1]);
+    return gs_hash(gs_hash(GS_HASH_SEED, place, sizeof place), method, bytes);
 }
 
-struct gs_slicing gs_conv_slicing_to_run(const struct gs_conv_problem *problem, uint64_t given)
+const char *gs_conv_why_unsliced(const struct gs_conv_geometry *geometry)
 {
-    struct gs_slicing slicing;
-    if (gs_told_before(gs_conv_hash(problem), &slicing) && runs_in(problem, slicing.items, given))
-        return slicing;
-    slicing = search(problem, given);
-    return slicing.workspace <= given ? slicing : unsliced;
+    const char *obstacle = gs_conv_obstacle(geometry);
+    return obstacle ? obstacle : "the library offers no aligned slices that need less workspace";
 }

@@ -1,29 +1,58 @@
-/* Choosing the slices of a legacy convolution from the sizes that the library reports. */
+/* When a convolution's workspace is too large, and into which slices it goes, for both APIs. */
 #ifndef GS_CUDNN_SIZING_H
 #define GS_CUDNN_SIZING_H
 
+#include "budget/memory.h"
 #include "budget/slices.h"
-#include "cudnn/legacy.h"
+#include "cudnn/geometry.h"
+#include "settings/settings.h"
 
-/* Tensor-core kernels need it, and a size query cannot know which kernel will run. */
-#define GS_CONV_ALIGNMENT 16
+#define GS_UNSLICED ((struct gs_slicing){0, GS_UNLIMITED})
 
-struct gs_conv_problem {
-    struct gs_conv conv;
-    struct gs_conv_geometry geometry;
-    int algorithm;
-    uint64_t whole; /* the unsliced workspace */
+static inline bool gs_conv_may_rescue(void)
+{
+    const struct gs_settings *settings = gs_settings();
+    return settings->mode == GS_MODE_ON && settings->conv_workspace != GS_UNLIMITED;
+}
+
+/* Whether a workspace is large enough that the threshold must be looked at. It makes no call. */
+static inline bool gs_conv_may_pass_threshold(uint64_t workspace)
+{
+    return gs_may_intervene() && workspace > gs_lowest_threshold(gs_settings()->conv_workspace);
+}
+
+bool gs_conv_passes_threshold(uint64_t workspace);
+
+/* Whether it is worth giving up an algorithm for, which may cost much more than slicing. */
+bool gs_conv_is_oversized(uint64_t workspace);
+
+/* Whether it is more than the device has left. */
+bool gs_conv_exceeds_room(uint64_t workspace);
+
+/* One algorithm or engine on one convolution. */
+struct gs_conv_sizing {
+    const struct gs_conv_geometry *geometry;
+    uint64_t step;        /* slices of a multiple of this keep the tensors' alignment */
+    uint64_t lesser_step; /* the same for the least alignment that will do, if that is another */
+    gs_workspace_query *query;
+    void *context;
 };
 
-/* Whether a workspace is large enough that the threshold must be looked at. */
-bool gs_conv_may_be_oversized(uint64_t workspace);
+/* Slices of up to `most` samples that fit `bytes`; where none do, those that need the least. */
+struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t most,
+                                 uint64_t bytes);
 
-/* The slices whose size a caller is told. They have no items if it is told the whole size. */
-struct gs_slicing gs_conv_slicing_to_tell(const struct gs_conv_problem *problem);
+/*
+ * The slices for a convolution that needs `whole` bytes unsliced; no items if it stays whole. They
+ * need no more than was told for the hash `shape`. Whoever tells their size must call gs_tell.
+ */
+struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t shape,
+                                 uint64_t whole);
 
-/* Slices that run in `given` bytes, each checked with the library. No items if there are none. */
-struct gs_slicing gs_conv_slicing_to_run(const struct gs_conv_problem *problem, uint64_t given);
+/* Names a shape among the told ones. `method` is all that decides its workspace. */
+uint64_t gs_conv_shape(int major, const void *method, size_t bytes);
 
-uint64_t gs_conv_hash(const struct gs_conv_problem *problem);
+/* Why a convolution whose workspace is too large was not sliced. */
+const char *gs_conv_why_unsliced(const struct gs_conv_geometry *geometry);
 
 #endif

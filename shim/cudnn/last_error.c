@@ -1,0 +1,71 @@
+#include "cudnn/last_error.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LONGEST_TEXT 8192
+
+static __thread unsigned depth;
+
+/* Holds the program's unread text, and frees it when the thread ends. */
+static pthread_key_t kept_text;
+static atomic_bool has_key;
+
+static void create_key(void)
+{
+    has_key = pthread_key_create(&kept_text, free) == 0;
+}
+
+static char *take_kept(void)
+{
+    char *text = has_key ? pthread_getspecific(kept_text) : NULL;
+    if (text)
+        pthread_setspecific(kept_text, NULL);
+    return text;
+}
+
+static void keep(const char *text)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_key);
+    free(take_kept());
+    char *copy = has_key ? strdup(text) : NULL;
+    if (copy && pthread_setspecific(kept_text, copy) != 0)
+        free(copy);
+}
+
+static void read_text(struct gs_library *library, bool is_the_programs)
+{
+    char text[LONGEST_TEXT];
+    text[0] = '\0';
+    gs_real_cudnnGetLastErrorString(library, text, sizeof text);
+    text[sizeof text - 1] = '\0';
+    if (is_the_programs && text[0])
+        keep(text);
+}
+
+void gs_cudnn_begin_probing(struct gs_library *library)
+{
+    if (library->major >= 9 && depth++ == 0)
+        read_text(library, true);
+}
+
+void gs_cudnn_end_probing(struct gs_library *library)
+{
+    if (library->major >= 9 && --depth == 0)
+        read_text(library, false);
+}
+
+/* Whatever the library holds is newer than what was kept. */
+void gs_hook_cudnnGetLastErrorString(struct gs_call *call, char *message, size_t capacity)
+{
+    gs_real_cudnnGetLastErrorString(call->library, message, capacity);
+    if (!message || !capacity)
+        return;
+    char *kept = take_kept();
+    if (kept && !message[0])
+        snprintf(message, capacity, "%s", kept);
+    free(kept);
+}

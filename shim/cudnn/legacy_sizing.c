@@ -1,0 +1,122 @@
+#include "cudnn/legacy_sizing.h"
+
+#include "budget/told.h"
+
+/* The range of the workspaces, sliced and whole, of the convolutions above the threshold. */
+static _Atomic uint64_t least_told = GS_UNLIMITED, largest_whole;
+
+static void widen_range(uint64_t told, uint64_t whole)
+{
+    uint64_t least = least_told, largest = largest_whole;
+    while (told < least && !atomic_compare_exchange_weak(&least_told, &least, told))
+        continue;
+    while (whole > largest && !atomic_compare_exchange_weak(&largest_whole, &largest, whole))
+        continue;
+}
+
+bool gs_conv_may_have_told(uint64_t workspace)
+{
+    return workspace >= least_told && workspace <= largest_whole;
+}
+
+/* A size query cannot know which kernel will run, so slices suit the most demanding. */
+bool gs_problem_read(struct gs_conv_problem *problem, const struct gs_conv *conv)
+{
+    problem->conv = *conv;
+    if (!gs_conv_read(conv, &problem->geometry))
+        return false;
+    problem->step = gs_max(gs_tensor_slice_step(&problem->geometry.x, GS_CONV_ALIGNMENT),
+                           gs_tensor_slice_step(&problem->geometry.y, GS_CONV_ALIGNMENT));
+    return true;
+}
+
+bool gs_problem_set_algorithm(struct gs_conv_problem *problem, int algorithm)
+{
+    size_t whole = 0;
+    int status = gs_conv_workspace(&problem->conv, algorithm, &whole);
+    problem->algorithm = algorithm;
+    problem->whole = whole;
+    return status == CUDNN_STATUS_SUCCESS;
+}
+
+uint64_t gs_problem_shape(const struct gs_conv_problem *problem)
+{
+    uint64_t shape =
+        gs_conv_shape(problem->conv.library->major, &problem->geometry, sizeof problem->geometry);
+    return gs_hash(shape, &problem->algorithm, sizeof problem->algorithm);
+}
+
+static uint64_t workspace_of(void *context, uint64_t samples)
+{
+    const struct gs_conv_problem *problem = context;
+    struct gs_conv slice;
+    size_t size = 0;
+    bool supported = gs_conv_slice(&problem->conv, &problem->geometry, samples, &slice) &&
+                     gs_conv_workspace(&slice, problem->algorithm, &size) == CUDNN_STATUS_SUCCESS;
+    gs_conv_release_slice(&slice);
+    return supported ? size : GS_UNLIMITED;
+}
+
+static struct gs_conv_sizing sizing_of(const struct gs_conv_problem *problem)
+{
+    return (struct gs_conv_sizing){&problem->geometry, problem->step, .query = workspace_of,
+                                   .context = (void *)problem};
+}
+
+struct gs_slicing gs_problem_tell(const struct gs_conv_problem *problem)
+{
+    struct gs_slicing whole = {0, problem->whole};
+    if (!gs_conv_may_pass_threshold(problem->whole))
+        return whole;
+    struct gs_conv_sizing sizing = sizing_of(problem);
+    uint64_t shape = gs_problem_shape(problem);
+    struct gs_slicing slicing = gs_conv_choose(&sizing, shape, problem->whole);
+    if (slicing.items)
+        gs_tell(shape, &slicing);
+    else if (gs_conv_passes_threshold(problem->whole))
+        slicing = whole;
+    else
+        return whole;
+    widen_range(slicing.workspace, problem->whole);
+    return slicing;
+}
+
+struct gs_slicing gs_problem_tell_entry(const struct gs_conv_problem *problem,
+                                        const gs_conv_result *entry)
+{
+    struct gs_slicing told = {0, entry->memory};
+    if (entry->status != CUDNN_STATUS_SUCCESS)
+        return told;
+    struct gs_conv_problem variant = *problem;
+    variant.geometry.math_type = entry->mathType;
+    variant.conv.convolution = gs_conv_describe(problem->conv.library, &variant.geometry);
+    if (!variant.conv.convolution)
+        return told;
+    struct gs_slicing slicing = {0};
+    if (gs_problem_set_algorithm(&variant, entry->algo))
+        slicing = gs_problem_tell(&variant);
+    gs_real_cudnnDestroyConvolutionDescriptor(problem->conv.library, variant.conv.convolution);
+    return slicing.items ? slicing : told;
+}
+
+static bool runs_in(const struct gs_conv_problem *problem, uint64_t samples, uint64_t given)
+{
+    uint64_t remainder = gs_conv_batch(&problem->geometry) % samples;
+    return samples % problem->step == 0 && workspace_of((void *)problem, samples) <= given &&
+           (!remainder || workspace_of((void *)problem, remainder) <= given);
+}
+
+/* The search may miss the slices that were told, since sizes need not grow with the batch. */
+struct gs_slicing gs_problem_fit(const struct gs_conv_problem *problem, uint64_t most,
+                                 uint64_t given)
+{
+    struct gs_slicing slicing;
+    if (gs_conv_obstacle(&problem->geometry))
+        return GS_UNSLICED;
+    if (gs_told_before(gs_problem_shape(problem), &slicing) && slicing.items <= most &&
+        runs_in(problem, slicing.items, given))
+        return slicing;
+    struct gs_conv_sizing sizing = sizing_of(problem);
+    slicing = gs_conv_search(&sizing, most, given);
+    return slicing.workspace <= given ? slicing : GS_UNSLICED;
+}

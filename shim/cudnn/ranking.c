@@ -1,0 +1,119 @@
+#include "cudnn/ranking.h"
+
+#include "process/text.h"
+
+#define TRANSFORMS                                                                                 \
+    (GS_NOTE(FFT) | GS_NOTE(WINOGRAD) | GS_NOTE(WINOGRAD_TILE_4x4) | GS_NOTE(WINOGRAD_TILE_6x6) |  \
+     GS_NOTE(WINOGRAD_TILE_13x13))
+
+static const unsigned algorithm_notes[][CUDNN_CONVOLUTION_FWD_ALGO_COUNT] = {
+    [GS_CONV_FORWARD] =
+        {
+            [CUDNN_CONVOLUTION_FWD_ALGO_FFT] = GS_NOTE(FFT),
+            [CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING] = GS_NOTE(FFT),
+            [CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD] = GS_NOTE(WINOGRAD),
+            [CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED] = GS_NOTE(WINOGRAD),
+        },
+    [GS_CONV_BACKWARD_DATA] =
+        {
+            [CUDNN_CONVOLUTION_BWD_DATA_ALGO_0] = GS_NOTE(NONDETERMINISTIC),
+            [CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT] = GS_NOTE(FFT),
+            [CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT_TILING] = GS_NOTE(FFT),
+            [CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD] = GS_NOTE(WINOGRAD),
+            [CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED] = GS_NOTE(WINOGRAD),
+        },
+    [GS_CONV_BACKWARD_FILTER] =
+        {
+            [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0] = GS_NOTE(NONDETERMINISTIC),
+            [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3] = GS_NOTE(NONDETERMINISTIC),
+            [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT] = GS_NOTE(FFT),
+            [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT_TILING] = GS_NOTE(FFT),
+            [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD] = GS_NOTE(WINOGRAD),
+            [CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED] = GS_NOTE(WINOGRAD),
+        },
+};
+
+static bool is_16_bit(const struct gs_conv_geometry *geometry)
+{
+    return gs_tensor_element_bytes(&geometry->x) == 2;
+}
+
+unsigned gs_conv_algorithm_notes(const struct gs_conv_geometry *geometry, int algorithm,
+                                 int math_type)
+{
+    bool is_known = (size_t)algorithm < GS_COUNT(algorithm_notes[0]);
+    unsigned notes = is_known ? algorithm_notes[geometry->pass][algorithm] : 0;
+    /* Atomic additions go straight to the output, and so have its precision. */
+    if (notes & GS_NOTE(NONDETERMINISTIC) && is_16_bit(geometry))
+        notes |= GS_NOTE(REDUCED_PRECISION_REDUCTION);
+    /* The default math type allows TF32. */
+    if (math_type != CUDNN_FMA_MATH)
+        notes |= GS_NOTE(TENSOR_CORE);
+    if (math_type == CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION && !is_16_bit(geometry))
+        notes |= GS_NOTE(DOWN_CONVERT_INPUTS);
+    return notes;
+}
+
+/* A note that this code has never heard of counts as a loss. */
+enum gs_fidelity gs_conv_fidelity(const struct gs_conv_geometry *geometry, unsigned original,
+                                  unsigned substitute)
+{
+    /* Strict NaN propagation is the one note whose absence is the loss. */
+    unsigned losses =
+        (substitute ^ GS_NOTE(STRICT_NAN_PROP)) & ~(original ^ GS_NOTE(STRICT_NAN_PROP));
+    /* Tensor cores round floats to TF32, but take 16-bit data as it is. */
+    if (is_16_bit(geometry))
+        losses &= ~GS_NOTE(TENSOR_CORE);
+    if (!losses)
+        return GS_FAITHFUL;
+    return losses & ~TRANSFORMS || gs_tensor_element_bytes(&geometry->x) < 4 ? GS_UNFAITHFUL
+                                                                             : GS_TRANSFORMED;
+}
+
+enum tier {
+    TIER_FAITHFUL,
+    TIER_TRANSFORMED,
+    TIER_KEPT_FIRST,
+    TIER_UNFAITHFUL,
+    TIER_OVERSIZED,
+    TIER_UNUSABLE,
+    TIER_COUNT
+};
+
+/*
+ * A first choice gives way to a less faithful one only if it could not have run, and stays in the
+ * caller's list: a caller that reads the labels then has the same options as before.
+ */
+static bool first_gives_way(const struct gs_ranking *ranking)
+{
+    int fitting = 0;
+    for (int i = 0; i < ranking->count; i++) {
+        const struct gs_candidate *candidate = &ranking->candidates[i];
+        if (candidate->fit == GS_FITS && candidate->fidelity != GS_UNFAITHFUL)
+            return true;
+        fitting += candidate->fit == GS_FITS;
+    }
+    return ranking->first_cannot_run && fitting < ranking->wanted;
+}
+
+static enum tier tier_of(const struct gs_ranking *ranking, int index)
+{
+    static const enum tier by_fidelity[] = {TIER_FAITHFUL, TIER_TRANSFORMED, TIER_UNFAITHFUL};
+    const struct gs_candidate *candidate = &ranking->candidates[index];
+    if (ranking->candidates[0].fit != GS_OVERSIZED &&
+        (index == 0 || candidate->fit <= GS_SIZE_UNKNOWN))
+        return TIER_FAITHFUL;
+    if (index == 0 && !first_gives_way(ranking))
+        return TIER_KEPT_FIRST;
+    if (candidate->fit == GS_FITS)
+        return by_fidelity[candidate->fidelity];
+    return candidate->fit == GS_UNUSABLE ? TIER_UNUSABLE : TIER_OVERSIZED;
+}
+
+void gs_conv_rank(const struct gs_ranking *ranking, int *order)
+{
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        for (int i = 0; i < ranking->count; i++)
+            if (tier_of(ranking, i) == tier)
+                *order++ = i;
+}
