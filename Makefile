@@ -86,11 +86,13 @@ $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) $(GENERATED)/versions.map
 		-Wl,-soname,$(@F),--version-script=$(GENERATED)/versions.map,-Bsymbolic-functions \
 		-Wl,-z,nodelete,-z,relro,-z,defs,--exclude-libs=ALL
 
-COMMAND_OBJECTS := $(call objects_of,$(wildcard tools/gpushim/*.c) shim/settings/table \
-	shim/settings/values shim/process/text)
+COMMAND_OBJECTS := $(call objects_of,$(wildcard tools/gpushim/*.c shim/settings/*.c) \
+	$(addprefix shim/,budget/roster budget/runtime_dir process/files process/lock process/text \
+	vendor/uuid))
+JANSSON ?= -ljansson
 
 $(BUILD)/gpushim: $(COMMAND_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(JANSSON)
 
 -include $(SHIM_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
 

@@ -7,7 +7,7 @@ build=$(realpath "$1")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 unset "${!GPUSHIM_@}" "${!GPUSIM_@}" CUDA_VISIBLE_DEVICES
-export XDG_STATE_HOME=$scratch
+export XDG_STATE_HOME=$scratch GPUSHIM_RUNTIME_DIR=$scratch
 
 # job VARIABLE=VALUE... scenario ARGUMENT...
 job() {

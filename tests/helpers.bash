@@ -17,9 +17,10 @@ GIB=$((1 << 30))
 common_setup() {
     bats_load_library bats-support
     bats_load_library bats-assert
-    unset "${!GPUSHIM_@}" "${!GPUSIM_@}" "${!SLURM_@}" CUDA_VISIBLE_DEVICES RANK
+    unset "${!GPUSHIM_@}" "${!GPUSIM_@}" "${!SLURM_@}" CUDA_VISIBLE_DEVICES RANK WSL_DISTRO_NAME
     ulimit -c 0
     export HOME=$BATS_TEST_TMPDIR/home XDG_STATE_HOME=$BATS_TEST_TMPDIR/state
+    export GPUSHIM_RUNTIME_DIR=$BATS_TEST_TMPDIR/runtime
     export GPUSIM_TRACE=$BATS_TEST_TMPDIR/trace
     mkdir -p "$HOME"
     LOGS=$XDG_STATE_HOME/gpushim

@@ -13,11 +13,11 @@ with_real_libraries() {
 }
 
 @test "the signature tables match NVIDIA's headers" {
-    run -0 "$ROOT/tools/signatures.py" check "$ROOT"/shim/vendor/{driver,cufft,cudnn}.table -I"$NVIDIA_INCLUDE"
+    run -0 "$ROOT/tools/signatures.py" check "$ROOT"/shim/vendor/*.table -I"$NVIDIA_INCLUDE"
 }
 
 @test "the tables have every function of those headers that returns a status" {
-    cp "$ROOT"/shim/vendor/{cufft,cudnn,driver}.table "$BATS_TEST_TMPDIR"
+    cp "$ROOT"/shim/vendor/*.table "$BATS_TEST_TMPDIR"
     grep -Eq '^#define CUDA_VERSION 130.0$' "$NVIDIA_INCLUDE/cuda.h" || skip "the toolkit is newer"
     run -0 "$ROOT/tools/signatures.py" update "$BATS_TEST_TMPDIR"/*.table -I"$NVIDIA_INCLUDE"
     for table in "$BATS_TEST_TMPDIR"/*.table; do
@@ -29,10 +29,13 @@ with_real_libraries() {
     run -0 layouts "$ROOT/shim/vendor/driver_types.h" cuda.h
     run -0 layouts "$ROOT/shim/vendor/cufft_types.h" cufftXt.h
     run -0 layouts "$ROOT/shim/vendor/cudnn_types.h" cudnn.h
+    run -0 layouts "$ROOT/shim/vendor/cublas_types.h" cublas_v2.h
+    run -0 layouts "$ROOT/shim/vendor/cusolver_types.h" cusolverDn.h
+    run -0 layouts "$ROOT/shim/vendor/nvml_types.h" nvml.h
 }
 
 @test "the simulator's constants and structures match NVIDIA's headers" {
-    for header in cuda.h library_types.h cufft.h cufftXt.h cudnn.h; do
+    for header in cuda.h library_types.h cufft.h cufftXt.h cudnn.h nvml.h cublas_v2.h cusolverDn.h; do
         run -0 layouts "$ROOT/tests/sim/include/$header" "$header"
     done
 }

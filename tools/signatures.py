@@ -15,6 +15,9 @@ from pathlib import Path
 OTHER_RELEASES = "other-releases"
 SCALARS = {
     "char": "char",
+    "signed char": "signed char",
+    "short int": "short",
+    "signed short int": "short",
     "unsigned char": "unsigned char",
     "unsigned short": "unsigned short",
     "unsigned short int": "unsigned short",

@@ -1,16 +1,37 @@
 #include "budget/account.h"
 
+#include "budget/group.h"
 #include "process/lock.h"
+#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
 #include <string.h>
 
-static uint64_t used[GS_MAX_DEVICES];
+/*
+ * Telling the group costs system calls. So a process that keeps freeing and taking small blocks
+ * goes on claiming up to one of the driver's blocks more than it holds.
+ */
+#define LARGEST_SLACK (2 * GS_MIB)
+#define TURNS_BEFORE_SLACK 64
 
+struct account {
+    atomic_bool is_open;
+    bool freed_last;
+    unsigned turns;
+    uint64_t enforced_limit;
+    uint64_t used;
+    struct gs_membership membership;
+};
+
+static struct account accounts[GS_MAX_DEVICES];
+
+/* The child has none of the parent's seats, whose mappings are not inherited. */
 static void forget_parent(void)
 {
-    memset(used, 0, sizeof used);
+    for (int device = 0; device < GS_MAX_DEVICES; device++)
+        if (accounts[device].is_open)
+            memset(&accounts[device], 0, sizeof accounts[device]);
 }
 
 uint64_t gs_account_limit(int device)
@@ -19,29 +40,117 @@ uint64_t gs_account_limit(int device)
     return gs_cap_bytes(cap, cap.millionths ? gs_device_total(device) : 0);
 }
 
-bool gs_account_reserve(int device, uint64_t bytes)
+bool gs_account_is_limited(int device)
 {
-    uint64_t limit = gs_may_intervene() ? gs_account_limit(device) : GS_UNLIMITED;
+    struct gs_cap cap = gs_settings()->limit.of_device[device];
+    return (cap.bytes || cap.millionths) && gs_may_intervene();
+}
+
+void gs_account_open(int device)
+{
+    struct account *account = &accounts[device];
+    if (account->is_open)
+        return;
+    struct gs_uuid uuid = gs_device_uuid(device);
+    uint64_t limit = gs_account_limit(device);
     gs_lock(GS_LOCK_ACCOUNT);
     gs_reset_after_fork(GS_LOCK_ACCOUNT, forget_parent);
-    bool fits = bytes <= gs_less(limit, used[device]);
+    if (!account->is_open) {
+        account->enforced_limit = gs_may_intervene() ? limit : GS_UNLIMITED;
+        gs_group_prepare(&account->membership, device, uuid, limit);
+        account->is_open = true;
+    }
+    gs_unlock(GS_LOCK_ACCOUNT);
+}
+
+static struct account *lock_account(int device)
+{
+    gs_account_open(device);
+    gs_lock(GS_LOCK_ACCOUNT);
+    return &accounts[device];
+}
+
+bool gs_account_join_group(void)
+{
+    const char *group = gs_settings()->group;
+    int count = *group ? gs_device_count() : 0;
+    bool joined = true;
+    for (int device = 0; joined && device < count; device++) {
+        struct gs_membership *membership = &lock_account(device)->membership;
+        joined = gs_group_join(membership);
+        static bool said;
+        if (!joined && !said)
+            gs_say(GS_QUIET, "cannot join group \"%s\": %s: %m. Set %s to a local folder of yours",
+                   group, membership->path, gs_setting_variable(GS_SETTING_runtime_dir).text);
+        said |= !joined;
+        gs_unlock(GS_LOCK_ACCOUNT);
+    }
+    return joined;
+}
+
+static bool claim(struct account *account, uint64_t wanted, uint64_t ceiling)
+{
+    struct gs_membership *membership = &account->membership;
+    bool is_claimed =
+        wanted <= membership->record.held && gs_sum(wanted, membership->others) <= ceiling;
+    return is_claimed || gs_group_claim(membership, wanted, ceiling);
+}
+
+bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached)
+{
+    struct account *account = lock_account(device);
+    uint64_t wanted = gs_sum(account->used, gs_less(bytes, cached));
+    bool fits = claim(account, wanted, gs_sum(account->enforced_limit, gs_less(cached, bytes)));
     if (fits)
-        used[device] += bytes;
+        account->used = wanted;
+    account->turns += account->freed_last && account->turns < TURNS_BEFORE_SLACK;
+    account->freed_last = false;
     gs_unlock(GS_LOCK_ACCOUNT);
     return fits;
 }
 
-void gs_account_refund(int device, uint64_t bytes)
+void gs_account_charge(int device, uint64_t bytes)
 {
-    gs_lock(GS_LOCK_ACCOUNT);
-    used[device] = gs_less(used[device], bytes);
+    struct account *account = lock_account(device);
+    account->used = gs_sum(account->used, bytes);
+    claim(account, account->used, GS_UNLIMITED);
     gs_unlock(GS_LOCK_ACCOUNT);
 }
 
-uint64_t gs_account_used(int device)
+void gs_account_refund(int device, uint64_t bytes)
+{
+    struct account *account = lock_account(device);
+    account->used = gs_less(account->used, bytes);
+    account->freed_last = bytes <= LARGEST_SLACK;
+    uint64_t allowed = account->turns == TURNS_BEFORE_SLACK ? LARGEST_SLACK : 0;
+    if (gs_less(account->membership.record.held, account->used) > allowed) {
+        gs_group_tell(&account->membership, account->used);
+        account->turns = allowed ? 0 : account->turns;
+    }
+    gs_unlock(GS_LOCK_ACCOUNT);
+}
+
+struct gs_usage gs_account_usage(int device)
+{
+    struct account *account = lock_account(device);
+    gs_group_look(&account->membership, account->used);
+    struct gs_usage usage = {account->used, account->membership.others};
+    gs_unlock(GS_LOCK_ACCOUNT);
+    return usage;
+}
+
+uint64_t gs_account_last_room(int device)
+{
+    struct account *account = lock_account(device);
+    uint64_t used = gs_sum(account->used, account->membership.others);
+    gs_unlock(GS_LOCK_ACCOUNT);
+    return gs_less(account->enforced_limit, used);
+}
+
+uint64_t gs_account_group_usage(const struct gs_uuid *uuid)
 {
     gs_lock(GS_LOCK_ACCOUNT);
-    uint64_t bytes = used[device];
+    uint64_t total = gs_group_total(uuid);
     gs_unlock(GS_LOCK_ACCOUNT);
-    return bytes;
+    return total;
 }

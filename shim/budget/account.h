@@ -1,18 +1,45 @@
-/* How much each device has been charged, and the limit on that. */
+/* How much each device has been charged, by this process and its group, and the limit on that. */
 #ifndef GS_BUDGET_ACCOUNT_H
 #define GS_BUDGET_ACCOUNT_H
 
-#include <stdbool.h>
+#include "vendor/uuid.h"
+
 #include <stdint.h>
 
 /* In bytes, or GS_UNLIMITED. Under mode=observe it is reported but not enforced. */
 uint64_t gs_account_limit(int device);
 
-/* Charges `bytes` unless that would pass the limit. Call it before the driver is asked. */
-bool gs_account_reserve(int device, uint64_t bytes);
+/* Whether a request on this device can be refused at all. */
+bool gs_account_is_limited(int device);
+
+/* First use calls CUDA, so this comes before any use under a lock. */
+void gs_account_open(int device);
+
+/* Joins the group that the settings name, on every device. On failure it has told stderr why. */
+bool gs_account_join_group(void);
+
+/*
+ * Makes room for `bytes`, of which `cached` may be charged already, unless what is then in use
+ * would pass the limit. It charges the difference. Call it before the driver is asked.
+ */
+bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached);
+
+/* For memory that the driver has taken already. It can pass the limit. */
+void gs_account_charge(int device, uint64_t bytes);
 
 void gs_account_refund(int device, uint64_t bytes);
 
-uint64_t gs_account_used(int device);
+struct gs_usage {
+    uint64_t own;
+    uint64_t others; /* the rest of the group */
+};
+
+struct gs_usage gs_account_usage(int device);
+
+/* What the limit leaves. It makes no system call, so the group's part may be out of date. */
+uint64_t gs_account_last_room(int device);
+
+/* What the group holds on a device that this process has no ordinal for. */
+uint64_t gs_account_group_usage(const struct gs_uuid *uuid);
 
 #endif

@@ -1,10 +1,11 @@
 #include "budget/allocation.h"
 
 #include "budget/account.h"
-#include "settings/settings.h"
+#include "budget/caches.h"
+#include "settings/values.h"
 #include "vendor/driver.h"
 
-/* No card holds this much, so it is never charged, and sums of charges cannot overflow. */
+/* No card holds this much, so without a limit it is left to the driver to refuse. */
 #define ABSURD_SIZE (UINT64_C(1) << 50)
 
 bool gs_allocation_in_context(struct gs_allocation *allocation, enum gs_block_kind kind,
@@ -12,49 +13,78 @@ bool gs_allocation_in_context(struct gs_allocation *allocation, enum gs_block_ki
 {
     *allocation = (struct gs_allocation){.block = {.kind = kind, .bytes = bytes}};
     allocation->block.context = gs_current_context();
-    return bytes > 0 && gs_current_device(&allocation->block.device);
+    allocation->has_device = gs_current_device(&allocation->block.device);
+    return allocation->has_device;
+}
+
+static bool reserve(int device, uint64_t bytes)
+{
+    bool fits = gs_account_reserve(device, bytes, 0);
+    for (int effort = 0; !fits && effort < GS_RELIEF_EFFORTS; effort++)
+        fits = gs_caches_relieve(device, bytes, effort) && gs_account_reserve(device, bytes, 0);
+    return fits;
 }
 
 bool gs_allocation_reserve(struct gs_allocation *allocation)
 {
     const struct gs_block *block = &allocation->block;
-    bool limited = gs_may_intervene() && gs_account_limit(block->device) != GS_UNLIMITED;
-    if (!limited && block->bytes >= ABSURD_SIZE)
+    uint64_t missing = gs_less(block->bytes, allocation->reserved);
+    if (!missing || (block->bytes >= ABSURD_SIZE && !gs_account_is_limited(block->device)))
         return true;
-    allocation->reserved = gs_account_reserve(block->device, block->bytes);
-    if (!allocation->reserved)
+    if (!reserve(block->device, missing)) {
         allocation->refused_by = GS_REFUSED_BY_LIMIT;
-    return allocation->reserved;
+        return false;
+    }
+    allocation->reserved += missing;
+    return true;
 }
 
-int gs_allocation_settle(struct gs_allocation *allocation, int status)
+int gs_allocation_conclude(struct gs_allocation *allocation, int status)
 {
-    if (status == CUDA_ERROR_OUT_OF_MEMORY)
+    struct gs_block *block = &allocation->block;
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && !allocation->refused_by)
         allocation->refused_by = GS_REFUSED_BY_DEVICE;
-    if (allocation->reserved && status == CUDA_SUCCESS)
-        gs_ledger_enter(&allocation->block);
-    else if (allocation->reserved)
-        gs_account_refund(allocation->block.device, allocation->block.bytes);
+    uint64_t kept = status == CUDA_SUCCESS ? gs_min(block->bytes, allocation->reserved) : 0;
+    if (allocation->reserved > kept)
+        gs_account_refund(block->device, allocation->reserved - kept);
+    if (status == CUDA_SUCCESS)
+        block->bytes = kept;
+    allocation->reserved = 0;
     return status;
+}
+
+int gs_allocate(struct gs_allocation *allocation, const struct gs_route_calls *calls,
+                const void *request, bool looks_right)
+{
+    struct gs_block *block = &allocation->block;
+    if (allocation->has_device && looks_right && !gs_allocation_reserve(allocation))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    int status = calls->allocate(request, block);
+    if (status == CUDA_SUCCESS && allocation->has_device && !gs_allocation_reserve(allocation)) {
+        calls->free(block->handle);
+        status = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (gs_allocation_conclude(allocation, status) == CUDA_SUCCESS && block->bytes)
+        gs_ledger_enter(block);
+    return status;
+}
+
+static int allocate_linear(const void *request, struct gs_block *block)
+{
+    CUdeviceptr *pointer = (CUdeviceptr *)request;
+    int status = gs_real_cuMemAlloc_v2(gs_driver(), pointer, block->bytes);
+    block->handle = status == CUDA_SUCCESS && pointer ? *pointer : 0;
+    return status;
+}
+
+int gs_real_free_linear(uint64_t pointer)
+{
+    return gs_real_cuMemFree_v2(gs_driver(), pointer);
 }
 
 int gs_allocate_linear(struct gs_allocation *allocation, CUdeviceptr *pointer, uint64_t bytes)
 {
-    bool countable = gs_allocation_in_context(allocation, GS_BLOCK_POINTER, bytes) && pointer;
-    if (countable && !gs_allocation_reserve(allocation))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    int status = gs_real_cuMemAlloc_v2(gs_driver(), pointer, bytes);
-    if (countable && status == CUDA_SUCCESS)
-        allocation->block.handle = *pointer;
-    return gs_allocation_settle(allocation, status);
-}
-
-int gs_free_linear(CUdeviceptr pointer)
-{
-    struct gs_block block;
-    bool charged = gs_ledger_take(GS_BLOCK_POINTER, pointer, 0, &block);
-    int status = gs_real_cuMemFree_v2(gs_driver(), pointer);
-    if (charged)
-        gs_ledger_settle(&block, status == CUDA_SUCCESS);
-    return status;
+    static const struct gs_route_calls calls = {allocate_linear, gs_real_free_linear};
+    gs_allocation_in_context(allocation, GS_BLOCK_POINTER, bytes);
+    return gs_allocate(allocation, &calls, pointer, pointer != NULL);
 }

@@ -8,25 +8,38 @@
 struct gs_allocation {
     struct gs_block block;
     enum gs_refuser refused_by;
-    bool reserved;
+    bool has_device;
+    uint64_t reserved;
 };
 
-/*
- * Describes an allocation in this thread's context. False if there is none, or the size is 0: such
- * a call must get the driver's own answer and not the limit's.
- */
+/* Describes an allocation in this thread's context. False if there is none. */
 bool gs_allocation_in_context(struct gs_allocation *allocation, enum gs_block_kind kind,
                               uint64_t bytes);
 
-/* Before the driver is asked, so that two callers cannot both fit into the same free bytes. */
+/*
+ * Reserves block.bytes, or what is missing of them. Call it before the driver is asked, so that two
+ * callers cannot both fit into the same free bytes. A call that looks wrong must get the driver's
+ * answer and not the limit's: ask first, and reserve afterwards if the driver took it.
+ */
 bool gs_allocation_reserve(struct gs_allocation *allocation);
 
-/* Takes the driver's answer, with block.handle set if it is a success, and returns it. */
-int gs_allocation_settle(struct gs_allocation *allocation, int status);
+/* Takes the driver's answer and returns it. After a success block.bytes stay charged. */
+int gs_allocation_conclude(struct gs_allocation *allocation, int status);
 
-/* cuMemAlloc and cuMemFree under the limit. */
+/* What differs between the routes whose blocks the ledger keeps. */
+struct gs_route_calls {
+    /* Sets block->handle, and block->bytes if only the driver knows them. */
+    int (*allocate)(const void *request, struct gs_block *block);
+    int (*free)(uint64_t handle);
+};
+
+/* All the steps, for an allocation that has been described. */
+int gs_allocate(struct gs_allocation *allocation, const struct gs_route_calls *calls,
+                const void *request, bool looks_right);
+
+/* cuMemAlloc under the limit, and the real cuMemFree. */
 int gs_allocate_linear(struct gs_allocation *allocation, unsigned long long *pointer,
                        uint64_t bytes);
-int gs_free_linear(unsigned long long pointer);
+int gs_real_free_linear(uint64_t pointer);
 
 #endif

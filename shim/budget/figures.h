@@ -9,8 +9,9 @@ struct gs_memory {
     uint64_t total; /* the card's real figures */
     uint64_t free;
     uint64_t limit; /* or GS_UNLIMITED */
-    uint64_t used;
+    uint64_t used;  /* by this process */
     uint64_t reserve;
+    uint64_t others; /* used by the rest of its group */
 };
 
 static inline uint64_t gs_budget(const struct gs_memory *memory)
@@ -18,9 +19,14 @@ static inline uint64_t gs_budget(const struct gs_memory *memory)
     return gs_min(memory->total, memory->limit);
 }
 
+static inline uint64_t gs_group_used(const struct gs_memory *memory)
+{
+    return gs_sum(memory->used, memory->others);
+}
+
 static inline uint64_t gs_room(const struct gs_memory *memory)
 {
-    return gs_min(memory->free, gs_less(memory->limit, memory->used));
+    return gs_min(memory->free, gs_less(memory->limit, gs_group_used(memory)));
 }
 
 /* Above 0 while there is any room, because Kaldi asserts that. */
@@ -33,8 +39,8 @@ static inline uint64_t gs_told_free(const struct gs_memory *memory)
 static inline uint64_t gs_told_total(const struct gs_memory *memory)
 {
     uint64_t budget = gs_budget(memory);
-    return gs_min(budget,
-                  gs_max(gs_less(budget, memory->reserve), memory->used + gs_told_free(memory)));
+    return gs_min(budget, gs_max(gs_less(budget, memory->reserve),
+                                 gs_group_used(memory) + gs_told_free(memory)));
 }
 
 #define GS_SMALLEST_AUTO_THRESHOLD (16 * GS_MIB)

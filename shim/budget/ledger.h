@@ -7,15 +7,18 @@
 
 /* Each kind has its own space of handles. */
 enum gs_block_kind {
-    GS_BLOCK_POINTER
+    GS_BLOCK_POINTER,
+    GS_BLOCK_ARRAY,
+    GS_BLOCK_MIPMAP
 };
 
 struct gs_block {
     uint64_t handle;
     uint64_t kind;
     uint64_t bytes;
-    void *context;   /* whose end frees it, or NULL */
-    uint64_t serial; /* the order of entry, since the driver reuses handles */
+    void *context;         /* whose end frees it, or NULL */
+    uint64_t serial;       /* the order of entry, since the driver reuses handles */
+    struct gs_cache *pool; /* a created pool, which is charged in its place */
     int device;
 };
 

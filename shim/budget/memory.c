@@ -1,17 +1,21 @@
 #include "budget/memory.h"
 
 #include "budget/account.h"
+#include "budget/caches.h"
 #include "budget/reserve.h"
 #include "vendor/driver.h"
 
 struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
 {
+    gs_caches_refresh(device);
+    struct gs_usage usage = gs_account_usage(device);
     struct gs_memory memory = {
         .device = device,
         .total = total,
         .free = free,
         .limit = gs_account_limit(device),
-        .used = gs_account_used(device),
+        .used = usage.own,
+        .others = usage.others,
     };
     memory.reserve = gs_reserve(&memory);
     return memory;

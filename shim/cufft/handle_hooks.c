@@ -1,9 +1,10 @@
 /* A handle's life and options. Each option is remembered, and reaches every sub-plan. */
 #include "cufft/split.h"
+#include "rescue/handles.h"
 
 int gs_hook_cufftCreate(struct gs_call *call, cufftHandle *handle)
 {
-    int status = gs_real_cufftCreate(call->library, handle);
+    int status = gs_create_handle(call, handle);
     if (status == CUFFT_SUCCESS)
         gs_fft_plan_add(call->library, *handle);
     return status;

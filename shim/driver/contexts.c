@@ -1,4 +1,5 @@
 /* The end of a context frees its memory with no call that names it. */
+#include "budget/caches.h"
 #include "budget/ledger.h"
 #include "vendor/driver.h"
 
@@ -8,6 +9,7 @@ static int destroy(gs_type_cuCtxDestroy *real, void *context)
     int status = real(context);
     if (status == CUDA_SUCCESS)
         gs_ledger_end_context(context, last_serial);
+    gs_caches_refresh(GS_EVERY_DEVICE);
     return status;
 }
 
@@ -40,15 +42,11 @@ static int leave_primary(gs_type_cuDevicePrimaryCtxReset *real, int device, bool
     int status = real(device);
     if (status == CUDA_SUCCESS && context && (always_ends || !primary_is_active(device)))
         gs_ledger_end_context(context, last_serial);
+    gs_caches_refresh(GS_EVERY_DEVICE);
     return status;
 }
 
 int gs_hook_cuCtxDestroy(struct gs_call *call, void *context)
-{
-    return destroy(gs_real_function(call), context);
-}
-
-int gs_hook_cuCtxDestroy_v2(struct gs_call *call, void *context)
 {
     return destroy(gs_real_function(call), context);
 }
@@ -58,17 +56,11 @@ int gs_hook_cuDevicePrimaryCtxRelease(struct gs_call *call, int device)
     return leave_primary(gs_real_function(call), device, false);
 }
 
-int gs_hook_cuDevicePrimaryCtxRelease_v2(struct gs_call *call, int device)
-{
-    return leave_primary(gs_real_function(call), device, false);
-}
-
 int gs_hook_cuDevicePrimaryCtxReset(struct gs_call *call, int device)
 {
     return leave_primary(gs_real_function(call), device, true);
 }
 
-int gs_hook_cuDevicePrimaryCtxReset_v2(struct gs_call *call, int device)
-{
-    return leave_primary(gs_real_function(call), device, true);
-}
+GS_SAME_HOOK(cuCtxDestroy_v2, cuCtxDestroy);
+GS_SAME_HOOK(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease);
+GS_SAME_HOOK(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset);

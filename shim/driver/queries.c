@@ -4,34 +4,65 @@
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
+static void tell(const struct gs_call *call, struct gs_memory *memory, size_t *free, size_t *total)
+{
+    if (call->outer)
+        memory->reserve = 0; /* a library is asking, and the reserve is kept for it */
+    if (free)
+        *free = gs_told_free(memory);
+    if (total)
+        *total = gs_told_total(memory);
+}
+
 /* Either pointer may be NULL, where the driver accepts that. */
 int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
 {
     int device, status = gs_real_cuMemGetInfo_v2(gs_driver(), free, total);
     if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_current_device(&device))
         return status;
-
     struct gs_memory memory;
     if (free && total)
         memory = gs_memory_of(device, *free, *total);
     else if (!gs_memory_now(&memory))
         return status;
-    if (call->outer)
-        memory.reserve = 0; /* a library is asking, and the reserve is kept for it */
+    tell(call, &memory, free, total);
+    return status;
+}
+
+int gs_hook_cuMemGetInfo(struct gs_call *call, unsigned *free, unsigned *total)
+{
+    struct gs_memory memory;
+    int status = gs_real_cuMemGetInfo(gs_driver(), free, total);
+    if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_memory_now(&memory))
+        return status;
+    size_t wide_free, wide_total;
+    tell(call, &memory, &wide_free, &wide_total);
     if (free)
-        *free = gs_told_free(&memory);
+        *free = (unsigned)gs_min(*free, wide_free);
     if (total)
-        *total = gs_told_total(&memory);
+        *total = (unsigned)gs_min(*total, wide_total);
     return status;
 }
 
 /* No reserve is hidden: PyTorch's expandable segments crash if they get over 9/8 of this. */
+static uint64_t budget_of(int device, uint64_t total)
+{
+    bool is_limited = device >= 0 && device < GS_MAX_DEVICES && gs_account_is_limited(device);
+    return is_limited ? gs_min(total, gs_account_limit(device)) : total;
+}
+
 int gs_hook_cuDeviceTotalMem_v2(struct gs_call *call, size_t *total, int device)
 {
-    (void)call;
-    int status = gs_real_cuDeviceTotalMem_v2(gs_driver(), total, device);
-    if (status == CUDA_SUCCESS && total && gs_may_intervene() && device >= 0 &&
-        device < GS_MAX_DEVICES)
-        *total = gs_min(*total, gs_account_limit(device));
+    int status = gs_real_cuDeviceTotalMem_v2(call->library, total, device);
+    if (status == CUDA_SUCCESS && total)
+        *total = budget_of(device, *total);
+    return status;
+}
+
+int gs_hook_cuDeviceTotalMem(struct gs_call *call, unsigned *total, int device)
+{
+    int status = gs_real_cuDeviceTotalMem(call->library, total, device);
+    if (status == CUDA_SUCCESS && total)
+        *total = (unsigned)budget_of(device, *total);
     return status;
 }

@@ -1,8 +1,10 @@
 #include "entry/wrapper.h"
 
+#include "nvml_api.h"
 #include "process/lock.h"
 #include "record/record.h"
 #include "settings/settings.h"
+#include "vendor/driver.h"
 
 #include <errno.h>
 
@@ -20,6 +22,8 @@ bool gs_call_begin(struct gs_call *call, struct gs_library *library, int functio
 {
     if (is_reentry(library) || gs_settings()->mode == GS_MODE_OFF)
         return false;
+    if (!gs_cuda_is_in_use && library->api != &gs_nvml_api)
+        gs_cuda_is_in_use = true;
     call->library = library;
     call->function = function;
     call->outer = gs_current_call;

@@ -29,7 +29,8 @@ const char *gs_object_name(const struct gs_object *object);
 bool gs_object_needs(const struct gs_object *object, const char *soname);
 bool gs_object_defines_version(const struct gs_object *object, const char *version);
 
-/* The function that a reference to `name`, with `version` or with NULL, would bind to in it. */
+/* The function or variable that a reference to `name`, with `version` or with NULL, binds to in it.
+ */
 void *gs_object_function(const struct gs_object *object, const char *name, const char *version);
 
 #endif

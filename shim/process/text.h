@@ -24,6 +24,12 @@ void gs_text_add(struct gs_text *text, const char *format, ...) GS_PRINTF(2);
 void gs_text_add_list(struct gs_text *text, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 
+static inline void gs_text_cut_to(struct gs_text *text, size_t length)
+{
+    *text = (struct gs_text){text->data, text->capacity, length, .cut = false};
+    text->data[length] = '\0';
+}
+
 struct gs_short_text {
     char text[24];
 };

@@ -43,6 +43,8 @@ static void describe_memory(struct gs_text *line, const struct gs_memory *memory
         return;
     gs_text_add(line, "; %s of %s free, this process holds %s", gs_readable_size(memory->free).text,
                 gs_readable_size(memory->total).text, gs_readable_size(memory->used).text);
+    if (memory->others)
+        gs_text_add(line, " and its group %s", gs_readable_size(gs_group_used(memory)).text);
     if (memory->limit != GS_UNLIMITED)
         gs_text_add(line, " of its limit of %s", gs_readable_size(memory->limit).text);
 }
@@ -115,7 +117,7 @@ static void write_failure(const struct gs_call *call, int status, const struct g
     if (probe)
         gs_json_raw(&json, "probe", "true");
     else
-        memory = gs_fields_circumstances(&json, call);
+        memory = gs_fields_circumstances(&json, call, details);
     gs_log_write("failure", &json);
     if (shown)
         show(call, status, details, &memory);

@@ -33,17 +33,29 @@ void gs_fields_refuser(struct gs_text *json, enum gs_refuser refuser)
         gs_json_string(json, "refused_by", refuser == GS_REFUSED_BY_LIMIT ? "limit" : "device");
 }
 
-static struct gs_memory add_memory(struct gs_text *json)
+/* The card's own figures can be had only for the device of this thread's context. */
+static bool find_memory(struct gs_memory *memory, const struct gs_allocation *allocation)
+{
+    int device;
+    if (allocation && allocation->has_device)
+        device = allocation->block.device;
+    else if (!gs_cuda_is_in_use || !gs_current_device(&device))
+        return false;
+    if (!gs_memory_now(memory) || memory->device != device)
+        *memory = gs_memory_of(device, 0, 0);
+    return true;
+}
+
+static struct gs_memory add_memory(struct gs_text *json, const struct gs_allocation *allocation)
 {
     struct gs_memory memory = {0};
-    if (!gs_memory_now(&memory)) {
-        if (!gs_current_device(&memory.device))
-            return memory;
-        memory = gs_memory_of(memory.device, 0, 0);
-    }
+    if (!find_memory(&memory, allocation))
+        return memory;
     gs_json_integer(json, "device", memory.device);
     gs_json_raw(json, "memory", "{");
     gs_json_size(json, "used", memory.used);
+    if (memory.others)
+        gs_json_size(json, "group_used", gs_group_used(&memory));
     if (memory.limit != GS_UNLIMITED)
         gs_json_size(json, "limit", memory.limit);
     if (memory.total) {
@@ -85,9 +97,10 @@ static void add_nested(struct gs_text *json, const struct gs_call *call)
     gs_text_add(json, "]");
 }
 
-struct gs_memory gs_fields_circumstances(struct gs_text *json, const struct gs_call *call)
+struct gs_memory gs_fields_circumstances(struct gs_text *json, const struct gs_call *call,
+                                         const struct gs_details *details)
 {
-    struct gs_memory memory = add_memory(json);
+    struct gs_memory memory = add_memory(json, details->allocation);
     add_callers(json);
     if (call->nested_count)
         add_nested(json, call);

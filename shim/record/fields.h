@@ -15,6 +15,7 @@ void gs_fields_status(struct gs_text *json, const struct gs_library *library, in
 void gs_fields_refuser(struct gs_text *json, enum gs_refuser refuser);
 
 /* `device`, `memory`, `caller` and `nested`. Gives the memory, whose total is 0 if unknown. */
-struct gs_memory gs_fields_circumstances(struct gs_text *json, const struct gs_call *call);
+struct gs_memory gs_fields_circumstances(struct gs_text *json, const struct gs_call *call,
+                                         const struct gs_details *details);
 
 #endif

@@ -23,15 +23,10 @@ static struct {
     bool ends_mid_line;
 } file;
 
-static void restart(struct gs_text *path)
-{
-    *path = (struct gs_text){.data = path->data, .capacity = path->capacity};
-}
-
 static bool use_state_folder(struct gs_text *path, const char *variable, const char *below)
 {
     const char *root = secure_getenv(variable);
-    restart(path);
+    gs_text_cut_to(path, 0);
     gs_text_add(path, "%s%s/gpushim", root ? root : "", below);
     return root && *root == '/' && gs_make_folders(path->data) && access(path->data, W_OK) == 0;
 }
@@ -40,7 +35,7 @@ static bool use_state_folder(struct gs_text *path, const char *variable, const c
 static bool use_temporary_folder(struct gs_text *path)
 {
     const char *root = secure_getenv("TMPDIR");
-    restart(path);
+    gs_text_cut_to(path, 0);
     gs_text_add(path, "%s/gpushim", root && *root == '/' ? root : "/tmp");
     if (gs_make_private_folder(path->data))
         return true;

@@ -27,6 +27,7 @@ enum gs_action {
     GS_FFT_SPLIT,
     GS_CONV_SLICE,
     GS_CONV_ALGORITHM,
+    GS_RECLAIM,
     GS_ACTION_COUNT
 };
 

@@ -36,11 +36,9 @@ static void add_device(struct gs_text *json, int device)
 
 static void add_devices(struct gs_text *json)
 {
-    int count = 0;
-    if (gs_real_cuDeviceGetCount(gs_driver(), &count) != CUDA_SUCCESS)
-        count = 0;
+    int count = gs_cuda_is_in_use ? gs_device_count() : 0;
     gs_json_raw(json, "devices", "[");
-    for (int device = 0; device < count && device < GS_MAX_DEVICES; device++)
+    for (int device = 0; device < count; device++)
         add_device(json, device);
     gs_text_add(json, "]");
 }

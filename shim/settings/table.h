@@ -9,9 +9,9 @@
 /* X(name, kind, default, whether this version acts on it, meaning) */
 #define GS_SETTINGS(X)                                                                             \
     X(limit, limit, "none", true, "Cap on each device: 6G, 50%, or by ordinal 0=6G,1=2G")          \
-    X(group, name, "", false, "Processes that name the same group share one limit")                \
+    X(group, name, "", true, "Processes that name the same group share one limit")                 \
     X(reserve, reserve, "auto", true, "Memory hidden from the framework, for the libraries")       \
-    X(reclaim, switch, "on", false, "Empty the framework's cache when a library is starved")       \
+    X(reclaim, switch, "on", true, "Empty the framework's cache when a library is starved")        \
     X(fft_workspace, threshold, "auto", true, "Largest work area of an unsplit FFT plan")          \
     X(conv_workspace, threshold, "auto", true, "Largest workspace of an unsliced convolution")     \
     X(wait, duration, "0", false, "Longest total wait for a device or memory")                     \
@@ -22,7 +22,7 @@
     X(trace, switch, "off", false, "Record successful calls too")                                  \
     X(verbosity, verbosity, "normal", true, "What goes to stderr: quiet, normal or debug")         \
     X(exclude, list, "", true, "Names of programs for which the shim is off")                      \
-    X(runtime_dir, path, "", false, "Where groups and live status are kept")                       \
+    X(runtime_dir, path, "", true, "Where groups and live status are kept")                        \
     X(queue_dir, path, "", false, "Where claims on devices are kept")
 
 #define GS_SETTING_ID(name, ...) GS_SETTING_##name,

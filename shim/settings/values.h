@@ -51,4 +51,21 @@ static inline uint64_t gs_less(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
+/* These three give GS_UNLIMITED where the result would overflow. */
+static inline uint64_t gs_sum(uint64_t a, uint64_t b)
+{
+    return a + b < a ? GS_UNLIMITED : a + b;
+}
+
+static inline uint64_t gs_product(uint64_t a, uint64_t b)
+{
+    uint64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? GS_UNLIMITED : product;
+}
+
+static inline uint64_t gs_round_up(uint64_t value, uint64_t step)
+{
+    return gs_product(value / step + (value % step != 0), step);
+}
+
 #endif

@@ -37,7 +37,7 @@ def expressions(header):
 
 def evaluate(wanted, include, folders):
     lines = "".join(f'printf("%lld\\n", (long long)({expression}));\n' for expression in wanted)
-    source = f"#include <stddef.h>\n#include <stdio.h>\n#include {include}\nint main(){{{lines}}}"
+    source = f"#include <stddef.h>\n#include <stdio.h>\n{include}\nint main(){{{lines}}}"
     with tempfile.TemporaryDirectory() as scratch:
         command = [os.environ.get("CC", "cc"), "-w", "-xc", "-", "-o", f"{scratch}/probe"]
         subprocess.run(command + [f"-I{f}" for f in folders], input=source, text=True, check=True)
@@ -46,8 +46,10 @@ def evaluate(wanted, include, folders):
 
 def main(ours, theirs, *folders):
     wanted = list(expressions(ours))
-    our_values = evaluate(wanted, f'"{Path(ours).resolve()}"', [])
-    their_values = evaluate(wanted, f"<{theirs}>", folders)
+    # cuda.h declares the structures of its oldest functions only under this macro.
+    old = "#define __CUDA_API_VERSION_INTERNAL\n" if any("_v1)" in w for w in wanted) else ""
+    our_values = evaluate(wanted, f'#include "{Path(ours).resolve()}"', [])
+    their_values = evaluate(wanted, f"{old}#include <{theirs}>", folders)
     compared = zip(wanted, our_values, their_values, strict=True)
     faults = [f"{what} is {real}, not {our}" for what, our, real in compared if our != real]
     print(f"{ours}: {len(wanted)} values compared", *faults, sep="\n")

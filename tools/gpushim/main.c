@@ -1,22 +1,43 @@
 /* The gpushim command. */
+#include "commands.h"
 #include "gpushim.h"
 #include "settings/table.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#define EXIT_USAGE 2
+#define ROW(name, arguments, purpose) {#name, arguments, purpose, command_##name},
+static const struct command {
+    const char *name, *arguments, *purpose;
+    int (*run)(int argc, char **argv);
+} commands[] = {COMMANDS(ROW)};
 
-static void print_help(FILE *out)
+static const struct command *command_named(const char *name)
 {
-    fputs("Usage: gpushim --help | --version\n"
-          "\n"
-          "To protect a job, preload the library and set what you need:\n"
-          "\n"
-          "    GPUSHIM_LIMIT=6G LD_PRELOAD=/path/to/libgpushim.so python train.py\n"
-          "\n"
-          "Settings:\n",
-          out);
+    for (size_t i = 0; i < GS_COUNT(commands); i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return &commands[i];
+    return NULL;
+}
+
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+int usage_of(const char *name, const char *bad_argument)
+{
+    const struct command *command = command_named(name);
+    bool is_error = !asks_for_help(bad_argument);
+    if (is_error)
+        fprintf(stderr, "gpushim: %s does not take \"%s\"\n", name, bad_argument);
+    fprintf(is_error ? stderr : stdout, "Usage: gpushim %s %s\n%s.\n", name, command->arguments,
+            command->purpose);
+    return is_error ? EXIT_USAGE : 0;
+}
+
+static void print_settings(FILE *out)
+{
     for (int id = 0; id < GS_SETTING_COUNT; id++) {
         const struct gs_setting *setting = &gs_setting_table[id];
         if (!setting->available)
@@ -26,18 +47,44 @@ static void print_help(FILE *out)
     }
 }
 
-int main(int argc, char **argv)
+static void print_help(FILE *out)
+{
+    fputs("Usage: gpushim COMMAND | --help | --version\n"
+          "\n"
+          "To protect a job, preload the library and set what you need:\n"
+          "\n"
+          "    GPUSHIM_LIMIT=6G LD_PRELOAD=/path/to/libgpushim.so python train.py\n"
+          "\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < GS_COUNT(commands); i++)
+        fprintf(out, "  %s %s\n      %s\n", commands[i].name, commands[i].arguments,
+                commands[i].purpose);
+    fputs("\nSettings:\n", out);
+    print_settings(out);
+}
+
+static int run(int argc, char **argv)
 {
     const char *word = argc > 1 ? argv[1] : "";
+    const struct command *command = command_named(word);
+    if (command)
+        return command->run(argc - 1, argv + 1);
     if (strcmp(word, "--version") == 0) {
         puts("gpushim " GPUSHIM_VERSION);
-    } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-        print_help(stdout);
-    } else {
-        if (*word)
-            fprintf(stderr, "gpushim: unknown command \"%s\"\n", word);
-        print_help(stderr);
-        return EXIT_USAGE;
+        return 0;
     }
-    return fflush(stdout) != 0;
+    if (*word && !asks_for_help(word))
+        fprintf(stderr, "gpushim: unknown command \"%s\"\n", word);
+    print_help(asks_for_help(word) ? stdout : stderr);
+    return asks_for_help(word) ? 0 : EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    int status = run(argc, argv);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    perror("gpushim: cannot write the output");
+    return status ? status : 1;
 }

@@ -1,0 +1,86 @@
+#include "driver/array_size.h"
+
+#include "settings/values.h"
+
+/* Cards lay arrays out in tiles of at least this size. */
+#define TILE_BYTES 64
+#define TILE_ROWS 8
+
+#define WIDEST_ELEMENT_BITS 128
+#define PER_CHANNEL true
+
+/* Runs of consecutive formats. */
+static const struct format {
+    int first, last;
+    unsigned bits;
+    bool is_per_channel;
+} formats[] = {
+    {CU_AD_FORMAT_UNSIGNED_INT8, CU_AD_FORMAT_UNSIGNED_INT8, 8, PER_CHANNEL},
+    {CU_AD_FORMAT_UNSIGNED_INT16, CU_AD_FORMAT_UNSIGNED_INT16, 16, PER_CHANNEL},
+    {CU_AD_FORMAT_UNSIGNED_INT32, CU_AD_FORMAT_UNSIGNED_INT32, 32, PER_CHANNEL},
+    {CU_AD_FORMAT_SIGNED_INT8, CU_AD_FORMAT_SIGNED_INT8, 8, PER_CHANNEL},
+    {CU_AD_FORMAT_SIGNED_INT16, CU_AD_FORMAT_SIGNED_INT16, 16, PER_CHANNEL},
+    {CU_AD_FORMAT_SIGNED_INT32, CU_AD_FORMAT_SIGNED_INT32, 32, PER_CHANNEL},
+    {CU_AD_FORMAT_HALF, CU_AD_FORMAT_HALF, 16, PER_CHANNEL},
+    {CU_AD_FORMAT_FLOAT, CU_AD_FORMAT_FLOAT, 32, PER_CHANNEL},
+    {CU_AD_FORMAT_UNORM_INT8X1, CU_AD_FORMAT_UNORM_INT8X4, 8, PER_CHANNEL},
+    {CU_AD_FORMAT_UNORM_INT16X1, CU_AD_FORMAT_UNORM_INT16X4, 16, PER_CHANNEL},
+    {CU_AD_FORMAT_SNORM_INT8X1, CU_AD_FORMAT_SNORM_INT8X4, 8, PER_CHANNEL},
+    {CU_AD_FORMAT_SNORM_INT16X1, CU_AD_FORMAT_SNORM_INT16X4, 16, PER_CHANNEL},
+    {CU_AD_FORMAT_BC1_UNORM, CU_AD_FORMAT_BC1_UNORM_SRGB, 4, !PER_CHANNEL},
+    {CU_AD_FORMAT_BC2_UNORM, CU_AD_FORMAT_BC3_UNORM_SRGB, 8, !PER_CHANNEL},
+    {CU_AD_FORMAT_BC4_UNORM, CU_AD_FORMAT_BC4_SNORM, 4, !PER_CHANNEL},
+    {CU_AD_FORMAT_BC5_UNORM, CU_AD_FORMAT_BC7_UNORM_SRGB, 8, !PER_CHANNEL},
+    {CU_AD_FORMAT_NV12, CU_AD_FORMAT_NV12, 12, !PER_CHANNEL},
+};
+
+static const struct format *format_of(const CUDA_ARRAY3D_DESCRIPTOR *shape)
+{
+    for (size_t i = 0; i < GS_COUNT(formats); i++)
+        if (shape->Format >= formats[i].first && shape->Format <= formats[i].last)
+            return &formats[i];
+    return NULL;
+}
+
+/* The other formats are for video, where no channel has more than 16 bits. */
+static uint64_t element_bits(const CUDA_ARRAY3D_DESCRIPTOR *shape)
+{
+    const struct format *format = format_of(shape);
+    if (format && !format->is_per_channel)
+        return format->bits;
+    return gs_min((format ? format->bits : 16) * (uint64_t)shape->NumChannels, WIDEST_ELEMENT_BITS);
+}
+
+static uint64_t extent_at(size_t extent, unsigned level)
+{
+    return gs_max(extent >> level, 1);
+}
+
+static uint64_t level_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned level)
+{
+    uint64_t row = gs_round_up(gs_product(extent_at(shape->Width, level), element_bits(shape)) / 8,
+                               TILE_BYTES);
+    uint64_t rows = shape->Height ? gs_round_up(extent_at(shape->Height, level), TILE_ROWS) : 1;
+    bool has_layers = shape->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
+    return gs_product(gs_product(row, rows), extent_at(shape->Depth, has_layers ? 0 : level));
+}
+
+uint64_t gs_array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
+{
+    if (shape->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
+        return 0;
+    uint64_t size = level_size(shape, 0), extents = shape->Width | shape->Height | shape->Depth;
+    for (unsigned level = 1; level < levels && (extents >>= 1); level++)
+        size = gs_sum(size, level_size(shape, level));
+    return size;
+}
+
+bool gs_array_looks_right(const CUDA_ARRAY3D_DESCRIPTOR *shape)
+{
+    const struct format *format = format_of(shape);
+    unsigned channels = shape->NumChannels;
+    bool has_extents = shape->Flags & CUDA_ARRAY3D_LAYERED ? shape->Depth > 0
+                                                           : shape->Height > 0 || shape->Depth == 0;
+    return format && shape->Width && has_extents &&
+           (channels == 1 || channels == 2 || channels == 4 || !format->is_per_channel);
+}

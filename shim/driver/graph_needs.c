@@ -1,0 +1,103 @@
+#include "driver/graph_needs.h"
+
+#include "vendor/driver.h"
+
+struct walk {
+    struct gs_graph_needs *needs;
+    uint64_t held[GS_MAX_DEVICES];
+    uint64_t largest[GS_MAX_DEVICES];
+    bool found;
+    bool is_out_of_order; /* the driver promises no order, though it tends to that of making */
+};
+
+static struct gs_graph_block *block_at(struct walk *walk, uint64_t pointer)
+{
+    struct gs_graph_block *block = NULL;
+    walk->found = true;
+    HASH_FIND(hh, walk->needs->blocks, &pointer, sizeof pointer, block);
+    if (block || !(block = calloc(1, sizeof *block)))
+        return block;
+    block->pointer = pointer;
+    HASH_ADD(hh, walk->needs->blocks, pointer, sizeof pointer, block);
+    if (GS_HASH_WAS_ADDED(block))
+        return block;
+    free(block);
+    return NULL;
+}
+
+static void note_allocation(struct walk *walk, void *node)
+{
+    CUDA_MEM_ALLOC_NODE_PARAMS params = {0};
+    if (gs_real_cuGraphMemAllocNodeGetParams(gs_driver(), node, &params) != CUDA_SUCCESS)
+        return;
+    const CUmemLocation *location = &params.poolProps.location;
+    struct gs_graph_block *block = block_at(walk, params.dptr);
+    if (!block || location->type != CU_MEM_LOCATION_TYPE_DEVICE || !gs_is_device(location->id))
+        return;
+    int device = block->device = location->id;
+    block->bytes = params.bytesize;
+    walk->is_out_of_order |= block->balance++ != 0;
+    walk->held[device] = gs_sum(walk->held[device], block->bytes);
+    walk->largest[device] = gs_max(walk->largest[device], block->bytes);
+    walk->needs->peak[device] = gs_max(walk->needs->peak[device], walk->held[device]);
+}
+
+static void note_free(struct walk *walk, void *node)
+{
+    CUdeviceptr pointer = 0;
+    if (gs_real_cuGraphMemFreeNodeGetParams(gs_driver(), node, &pointer) != CUDA_SUCCESS)
+        return;
+    struct gs_graph_block *block = block_at(walk, pointer);
+    if (block && block->balance-- > 0)
+        walk->held[block->device] = gs_less(walk->held[block->device], block->bytes);
+}
+
+static void walk_graph(struct walk *walk, void *graph)
+{
+    size_t count = 0;
+    gs_real_cuGraphGetNodes(gs_driver(), graph, NULL, &count);
+    void **nodes = count ? calloc(count, sizeof *nodes) : NULL;
+    if (!nodes || gs_real_cuGraphGetNodes(gs_driver(), graph, nodes, &count) != CUDA_SUCCESS)
+        count = 0;
+    for (size_t i = 0; i < count; i++) {
+        int type = -1;
+        void *child = NULL;
+        gs_real_cuGraphNodeGetType(gs_driver(), nodes[i], &type);
+        if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            note_allocation(walk, nodes[i]);
+        else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+            note_free(walk, nodes[i]);
+        else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+                 gs_real_cuGraphChildGraphNodeGetGraph(gs_driver(), nodes[i], &child) ==
+                     CUDA_SUCCESS)
+            walk_graph(walk, child);
+    }
+    free(nodes);
+}
+
+static void drop_blocks(struct gs_graph_needs *needs, bool all)
+{
+    struct gs_graph_block *block, *next;
+    HASH_ITER(hh, needs->blocks, block, next) {
+        if (all || !block->balance) {
+            HASH_DEL(needs->blocks, block);
+            free(block);
+        }
+    }
+}
+
+bool gs_graph_needs_read(struct gs_graph_needs *needs, void *graph)
+{
+    *needs = (struct gs_graph_needs){0};
+    struct walk walk = {.needs = needs};
+    walk_graph(&walk, graph);
+    if (walk.is_out_of_order)
+        memcpy(needs->peak, walk.largest, sizeof needs->peak);
+    drop_blocks(needs, false);
+    return walk.found;
+}
+
+void gs_graph_needs_free(struct gs_graph_needs *needs)
+{
+    drop_blocks(needs, true);
+}

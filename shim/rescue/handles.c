@@ -1,0 +1,54 @@
+#include "rescue/handles.h"
+
+#include "budget/margins.h"
+#include "budget/memory.h"
+#include "cublas_api.h"
+#include "cufft_api.h"
+#include "cusolver_api.h"
+#include "rescue/reclaim.h"
+#include "vendor/cudnn.h"
+
+static bool names_memory(const struct gs_api *api, int status)
+{
+    if (api == &gs_cudnn_api)
+        return gs_cudnn_is_lack_of_memory(status, false);
+    return (api == &gs_cufft_api && status == CUFFT_ALLOC_FAILED) ||
+           (api == &gs_cublas_api && status == CUBLAS_STATUS_ALLOC_FAILED) ||
+           (api == &gs_cusolver_api && status == CUSOLVER_STATUS_ALLOC_FAILED);
+}
+
+/* A library that cannot load its code gives a vague status, and we may see no driver call fail. */
+static bool lacked_memory(const struct gs_call *call, int status)
+{
+    struct gs_memory memory;
+    return call->starved || names_memory(call->library->api, status) ||
+           (gs_memory_now(&memory) && memory.free < gs_full_reserve(&memory));
+}
+
+static int create(const struct gs_call *call, void *handle)
+{
+    gs_type_cufftCreate *numbered = gs_real_function(call);
+    gs_type_cudnnCreate *pointed = gs_real_function(call);
+    return call->library->api == &gs_cufft_api ? numbered(handle) : pointed(handle);
+}
+
+int gs_create_handle(struct gs_call *call, void *handle)
+{
+    struct gs_reclaim reclaim;
+    int status = create(call, handle);
+    if (status == 0 || !handle || !lacked_memory(call, status) ||
+        !gs_reclaim(&reclaim, call, status))
+        return status;
+    gs_call_forget_nested(call);
+    status = create(call, handle);
+    gs_reclaim_report(&reclaim, status == 0, &(struct gs_details){0});
+    return status;
+}
+
+int gs_hook_cudnnCreate(struct gs_call *call, void **handle)
+{
+    return gs_create_handle(call, handle);
+}
+
+GS_SAME_HOOK(cublasCreate_v2, cudnnCreate);
+GS_SAME_HOOK(cusolverDnCreate, cudnnCreate);

@@ -1,0 +1,19 @@
+/* Asking the frameworks in this process's Python, if it has one, to empty their caches. */
+#ifndef GS_RESCUE_PYTHON_H
+#define GS_RESCUE_PYTHON_H
+
+#include <stdbool.h>
+
+/* False if there is none, or it has not started or is shutting down. The rest need it true. */
+bool gs_python_is_running(void);
+
+bool gs_python_lock_is_ours(void);
+
+/* Waits for the interpreter's lock without bound. If Python shuts down, it never returns. */
+int gs_python_lock(void);
+void gs_python_unlock(int state);
+
+/* Under the lock. It imports nothing, and is false if no framework was there to ask. */
+bool gs_python_empty_caches(void);
+
+#endif

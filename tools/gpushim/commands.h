@@ -1,0 +1,16 @@
+/* The subcommands. Each is in a file of its own, and gets its name as argv[0]. */
+#ifndef GPUSHIM_COMMANDS_H
+#define GPUSHIM_COMMANDS_H
+
+#define EXIT_USAGE 2
+
+/* X(name, arguments, what it does) */
+#define COMMANDS(X) X(status, "[--json] [--watch]", "Show the live processes and what they hold")
+
+#define DECLARE_COMMAND(name, ...) int command_##name(int argc, char **argv);
+COMMANDS(DECLARE_COMMAND)
+
+/* Prints the problem, if there is one, and the command's usage. Returns the exit status. */
+int usage_of(const char *command, const char *bad_argument);
+
+#endif
