@@ -194,9 +194,21 @@ static int rescue(struct job *job, int status)
     return whole_is_untried ? make_whole(job) : status;
 }
 
+static int make_after_reclaim(struct job *job, int status)
+{
+    struct gs_reclaim reclaim;
+    if (!gs_reclaim(&reclaim, job->call, status))
+        return status;
+    status = make_as_chosen(job);
+    gs_fft_report_reclaim(&reclaim, &job->plan, status == CUFFT_SUCCESS);
+    return status;
+}
+
 static int make(struct job *job)
 {
     int status = make_as_chosen(job);
+    if (lacked_memory(job, status))
+        status = make_after_reclaim(job, status);
     return lacked_memory(job, status) ? rescue(job, status) : status;
 }
 

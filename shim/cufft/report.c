@@ -134,6 +134,14 @@ void gs_fft_report_split(struct gs_call *call, const struct gs_fft_plan *plan, u
     gs_record_rescue(call, GS_FFT_SPLIT, message.data, &details);
 }
 
+void gs_fft_report_reclaim(const struct gs_reclaim *reclaim, const struct gs_fft_plan *plan,
+                           bool succeeded)
+{
+    struct description description;
+    struct gs_details details = describe(&description, &plan->shape, true);
+    gs_reclaim_report(reclaim, succeeded, &details);
+}
+
 void gs_fft_report_notice(struct gs_call *call, const struct gs_fft_plan *plan, const char *reason,
                           const char *message)
 {
