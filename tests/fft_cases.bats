@@ -30,12 +30,13 @@ setup() {
 }
 
 @test "cupy 9229: slices of 35x35x35 doubles start on even items" {
-    local cupy=(fft run Many R2C double packed n=35x35x35 batch=2001 caller-area stream unchecked)
-    export GPUSIM_MEMORY=1536M
+    local cupy=(fft run Many R2C double packed n=35x35x35 batch=2010 caller-area stream unchecked)
+    export GPUSIM_MEMORY=2G
     fails_plain "cuMemAlloc failed with status 2" "${cupy[@]}"
     run -0 shimmed "${cupy[@]}"
-    assert_line "covered $((2001 * (35 * 35 + 2 * 35 * 18))) lines"
-    assert_rescue '[.slices, .slice_batch % 2]' '[8,0]'
+    assert_line "covered $((2010 * (35 * 35 + 2 * 35 * 18))) lines"
+    # Even shares would be 335.
+    assert_rescue '[.slices, .slice_batch]' '[6,336]'
 }
 
 @test "cupy 3777: a handle that failed to plan works once memory is freed" {
