@@ -58,8 +58,8 @@ free 0 total 512 device 512"
     run -0 plain memory start 0 bad-calls
     local without=$output
     for limit in none 64M; do
-        GPUSHIM_LIMIT=$limit run -0 --separate-stderr shimmed memory start 0 bad-calls
-        assert_output "$without"
+        GPUSHIM_LIMIT=$limit run -0 --separate-stderr shimmed memory start 0 bad-calls usage
+        assert_output "$without"$'\nused 0 group 0'
     done
 }
 

@@ -20,7 +20,7 @@ define client_rules
 $(CLIENTS)/$(1): $(call client_objects,$(1),.linked) | sim
 	$$(CC) $$(CFLAGS) $$(LDFLAGS) -pthread -o $$@ $$^ -L$(SIM) -L$(SIM)/handles -Wl,--as-needed \
 		-lcufft -lcudnn -lcudart -lcublas -lcusolver -lnvidia-ml -lcuda -lm -ldl
-$(CLIENTS)/$(1)-dlopen: $(call client_objects,$(1),.dlopen) | sim
+$(CLIENTS)/$(1)-dlopen: $(call client_objects,$(1),.dlopen)
 	$$(CC) $$(CFLAGS) $$(LDFLAGS) -pthread -o $$@ $$^ -lm -ldl
 endef
 $(foreach name,$(CLIENT_NAMES),$(eval $(call client_rules,$(name))))
@@ -70,6 +70,13 @@ unoptimised:
 aarch64:
 	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS=-O0 LDFLAGS= CC=aarch64-linux-gnu-gcc portable
 
+# The library and its threaded clients under ThreadSanitizer, on the plain simulator.
+
+.PHONY: thread-sanitizer
+thread-sanitizer:
+	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS="-O0 -g -fsanitize=thread" LDFLAGS= \
+		$(addprefix $(BUILD)/$@/,libgpushim.so clients/memory-dlopen clients/group-dlopen)
+
 # NVIDIA's real headers and libraries, and the client that calls them with no card.
 
 NVIDIA := $(BUILD)/nvidia
@@ -87,11 +94,11 @@ $(BUILD)/frameworks/ready: tests/frameworks/requirements.txt
 	$(python_environment)
 
 .PHONY: demo test test-programs test-frameworks
-test-programs: all sim sim-checks clients units loader-tests $(BUILD)/no_card $(BUILD)/runtime_holds
+test-programs: all sim sim-checks clients units loader-tests thread-sanitizer $(BUILD)/no_card $(BUILD)/runtime_holds
 
 demo: $(AFTER_SETUP)
 	@echo "Building gpushim and its simulator"
-	@+$(BUILD_NOW) all $(CLIENTS)/scenario $(CLIENTS)/scenario-dlopen
+	@+$(BUILD_NOW) all sim $(CLIENTS)/scenario $(CLIENTS)/scenario-dlopen
 	@tests/demo.sh $(BUILD)
 
 test: $(AFTER_SETUP)

@@ -6,7 +6,7 @@ set -euo pipefail
 
 build=(gcc libc6-dev make uthash-dev libjansson-dev)
 simulator=(libfftw3-dev)
-suite=(bats bats-assert bats-support binutils git jq python3 python3-venv)
+suite=(bats bats-assert bats-support binutils git jq python3 python3-venv valgrind)
 aarch64=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 lint=(clang-format clang-tidy shellcheck git python3 python3-venv)
 [[ $(uname -m) == x86_64 ]] || aarch64=()

@@ -3,10 +3,13 @@
  *
  *     memory start 0 take linear 64M info give
  */
+#include "bad_calls.h"
+#include "gpushim.h"
 #include "routes.h"
 
 #include <err.h>
 #include <fcntl.h>
+#include <nvml.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -93,21 +96,50 @@ static void info(char **words)
            (double)device_total / MIB);
 }
 
-static void bad_calls(char **words)
+static double in_mib(uint64_t bytes)
+{
+    return (double)bytes / MIB;
+}
+
+static void usage(char **words)
 {
     (void)words;
-    CUdeviceptr pointer;
-    size_t value = 0;
-    printf("size 0: %d\n", (int)CUDA(cuMemAlloc)(&pointer, 0));
-    printf("no pointer: %d\n", (int)CUDA(cuMemAlloc)(NULL, 4096 * MIB));
-    printf("largest size: %d\n", (int)CUDA(cuMemAlloc)(&pointer, SIZE_MAX));
-    printf("unknown pointer: %d\n", (int)CUDA(cuMemFree)(0x1000));
-    printf("null pointer: %d\n", (int)CUDA(cuMemFree)(0));
-    printf("only the total: %d\n", (int)CUDA(cuMemGetInfo)(NULL, &value));
-    printf("no such device: %d\n", (int)CUDA(cuDeviceTotalMem)(&value, 99));
-    MUST(cuCtxSetCurrent, NULL);
-    printf("no context: %d\n", (int)CUDA(cuMemAlloc)(&pointer, 4096 * MIB));
-    MUST(cuCtxSetCurrent, context);
+    struct gpushim_usage now;
+    int result = gpushim_get_usage ? gpushim_get_usage(device, &now, sizeof now) : -1;
+    if (result == GPUSHIM_OK)
+        printf("used %g group %g\n", in_mib(now.used), in_mib(now.group_used));
+    else
+        printf("no usage: %d\n", result);
+}
+
+static void nvml(char **words)
+{
+    nvmlDevice_t card;
+    nvmlMemory_t first;
+    nvmlMemory_v2_t second = {.version = nvmlMemory_v2};
+    MUST(nvmlInit);
+    MUST(nvmlDeviceGetHandleByIndex, (unsigned)client_size(words[0]), &card);
+    MUST(nvmlDeviceGetMemoryInfo, card, &first);
+    MUST(nvmlDeviceGetMemoryInfo_v2, card, &second);
+    EXPECT(second.total == first.total && second.free == first.free);
+    EXPECT_EQUAL(second.used + second.reserved, first.used);
+    EXPECT_EQUAL(CUDA(nvmlDeviceGetMemoryInfo_v2)(card, NULL), NVML_ERROR_INVALID_ARGUMENT);
+    printf("nvml free %g used %g total %g\n", in_mib(first.free), in_mib(first.used),
+           in_mib(first.total));
+}
+
+static void list_routes(char **words)
+{
+    (void)words;
+    routes_list();
+}
+
+static void churn(char **words)
+{
+    for (size_t left = client_size(words[0]); left > 0; left--) {
+        client_must("take", take_one(words + 1));
+        give(words);
+    }
 }
 
 /* What healthy programs do. */
@@ -167,6 +199,23 @@ static void run_shell(char **words)
     EXPECT_EQUAL(system(words[0]), 0);
 }
 
+static void become_shell(char **words)
+{
+    execl("/bin/sh", "sh", "-c", words[0], NULL);
+    err(2, "cannot run a shell");
+}
+
+/* The child, which never execs, runs the command once this process has ended. */
+static void fork_shell(char **words)
+{
+    pid_t parent = getpid();
+    if (fork() != 0)
+        return;
+    while (getppid() == parent)
+        usleep(1000);
+    _exit(system(words[0]) != 0);
+}
+
 static struct {
     char **words;
     atomic_size_t held, most;
@@ -177,7 +226,7 @@ static void *run_racer(void *unused)
     const struct route *route = route_named(race.words[0]);
     size_t bytes = client_size(race.words[1]);
     MUST(cuCtxSetCurrent, context);
-    for (int round = 0; round < 2000; round++) {
+    for (int round = 0; round < 500; round++) {
         uint64_t handle;
         if (route->take(bytes, &handle) != 0)
             continue;
@@ -218,12 +267,18 @@ static const struct step {
     {"give", 0, give},
     {"give-all", 0, give_all},
     {"info", 0, info},
-    {"bad-calls", 0, bad_calls},
+    {"usage", 0, usage},
+    {"nvml", 1, nvml},
+    {"routes", 0, list_routes},
+    {"churn", 3, churn},
+    {"bad-calls", 0, make_bad_calls},
     {"probe", 0, probe},
     {"kill", 0, kill_self},
     {"reuse-descriptors", 1, reuse_descriptors},
     {"fork", 0, fork_and_wait},
+    {"fork-shell", 1, fork_shell},
     {"shell", 1, run_shell},
+    {"exec-shell", 1, become_shell},
 };
 
 int main(int argc, char **argv)

@@ -1,4 +1,4 @@
-/* The ways to take device memory, each with the call that gives it back. */
+/* The ways to take device memory, each with the calls that give it back to the card. */
 #ifndef MEMORY_ROUTES_H
 #define MEMORY_ROUTES_H
 
@@ -12,5 +12,8 @@ struct route {
 
 /* It exits if there is none of that name. */
 const struct route *route_named(const char *name);
+
+/* Prints the names, one on each line. */
+void routes_list(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include <err.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,6 +44,15 @@ static void starved_plan(char **arguments)
     pool_open(arguments[0]);
     create_cudnn();
     run_fft(pool_allocate, 2048, 480);
+}
+
+/* Takes the pool, and then runs a command, if there is one, which can look at the card. */
+static void only_pool(char **arguments)
+{
+    client_start(0);
+    pool_open(arguments[0]);
+    fflush(stdout);
+    EXPECT(!arguments[1] || system(arguments[1]) == 0);
 }
 
 static void neighbour(char **arguments)
@@ -92,6 +102,7 @@ int main(int argc, char **argv)
     static const struct client_case cases[] = {
         {"greedy-pool", greedy_pool},
         {"starved-plan", starved_plan},
+        {"pool", only_pool},
         {"hog", hog},
         {"neighbour", neighbour},
         {"large-fft", large_fft},

@@ -1,10 +1,14 @@
 #include "pool.h"
 
+#include "taking.h"
+
 #include <err.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define GIB (1024 * MIB)
+#define GRANULE (2 * MIB)
 #define ALIGNMENT 256
 
 static struct {
@@ -35,11 +39,66 @@ static void open_as_tensorflow_2_1(void)
     take_all_but(twentieth > 300 * MIB ? twentieth : 300 * MIB);
 }
 
+static void open_as_tensorflow_2_14(void)
+{
+    int major;
+    MUST(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+    take_all_but((major <= 6 ? 500 : major == 7 ? 1050 : major == 8 ? 1536 : 1800) * MIB);
+}
+
+static size_t share_of_total(double share)
+{
+    size_t free, total;
+    MUST(cuMemGetInfo, &free, &total);
+    return (size_t)((double)total * share) / GRANULE * GRANULE;
+}
+
+/* A share of the total, whatever is free, and all of it through cuMemCreate. */
+static void open_as_jax(void)
+{
+    const char *share = getenv("XLA_PYTHON_CLIENT_MEM_FRACTION");
+    CUmemAllocationProp properties = client_physical_properties(CU_MEM_LOCATION_TYPE_DEVICE, 0);
+    CUmemGenericAllocationHandle handle;
+    pool.left = share_of_total(share ? strtod(share, NULL) : 0.75);
+    while (CUDA(cuMemCreate)(&handle, pool.left, &properties, 0) != CUDA_SUCCESS)
+        if (!(pool.left = pool.left / 10 * 9 / GRANULE * GRANULE))
+            errx(1, "no memory for a pool");
+    pool.next = client_map(handle, pool.left);
+}
+
+/* Each region is half of what is free, and a refusal is fatal. This job grows to six. */
+static void open_as_kaldi(void)
+{
+    for (int region = 0; region < 6; region++) {
+        size_t bytes = (free_memory() / 2 + MIB - 1) / MIB * MIB;
+        EXPECT(bytes > 0);
+        CUdeviceptr start = (uintptr_t)client_allocate(bytes);
+        if (region == 0) {
+            pool.next = start;
+            pool.left = bytes;
+        }
+    }
+}
+
+/* It refuses to start unless its share of the total is free, and asserts that free then falls. */
+static void open_as_vllm(void)
+{
+    size_t before = free_memory();
+    pool.left = share_of_total(0.9);
+    EXPECT(before >= pool.left);
+    pool.next = (uintptr_t)client_allocate(pool.left);
+    EXPECT(free_memory() < before);
+}
+
 static const struct {
     const char *name;
     void (*open)(void);
 } frameworks[] = {
     {"tensorflow-2.1", open_as_tensorflow_2_1},
+    {"tensorflow-2.14", open_as_tensorflow_2_14},
+    {"jax", open_as_jax},
+    {"kaldi", open_as_kaldi},
+    {"vllm", open_as_vllm},
 };
 
 void pool_open(const char *framework)

@@ -1,0 +1,294 @@
+/*
+ * What is charged after each step, on routes where that takes more than a sum. Each case runs under
+ * a limit of 256 MiB, and compares the shim's count with what the driver says.
+ */
+#include "gpushim.h"
+#include "taking.h"
+
+#define LIMIT 256
+#define EXPECT_USED(mib) EXPECT_EQUAL(used_on(0), (mib)*MIB)
+#define EXPECT_REFUSED(name, ...) EXPECT_EQUAL(CUDA(name)(__VA_ARGS__), CUDA_ERROR_OUT_OF_MEMORY)
+
+static uint64_t used_on(int device)
+{
+    struct gpushim_usage usage;
+    EXPECT_EQUAL(gpushim_get_usage(device, &usage, sizeof usage), GPUSHIM_OK);
+    EXPECT_EQUAL(usage.limit, LIMIT * MIB);
+    return usage.used;
+}
+
+static CUmemoryPool caching_default_pool(void)
+{
+    CUmemoryPool pool;
+    client_start(0);
+    MUST(cuDeviceGetDefaultMemPool, &pool, 0);
+    client_keep_cached(pool);
+    return pool;
+}
+
+static uint64_t most_reserved(CUmemoryPool pool)
+{
+    uint64_t bytes;
+    MUST(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &bytes);
+    return bytes;
+}
+
+static void take_and_free(size_t mib, CUstream stream)
+{
+    CUdeviceptr pointer;
+    MUST(cuMemAllocAsync, &pointer, mib * MIB, stream);
+    MUST(cuMemFreeAsync, pointer, stream);
+}
+
+static void cache_is_charged_and_reused(char **arguments)
+{
+    (void)arguments;
+    CUmemoryPool pool = caching_default_pool();
+    for (int round = 0; round < 10; round++) {
+        take_and_free(LIMIT - round, NULL);
+        MUST(cuCtxSynchronize);
+        EXPECT_USED(LIMIT);
+    }
+    CUdeviceptr pointer;
+    EXPECT_REFUSED(cuMemAllocAsync, &pointer, (LIMIT + 1) * MIB, NULL);
+    EXPECT_EQUAL(most_reserved(pool), LIMIT * MIB);
+    MUST(cuMemPoolTrimTo, pool, 64 * MIB);
+    EXPECT_USED(64);
+}
+
+/* Also where the stream has not got as far as the free. */
+static void cache_yields_to_other_routes(char **arguments)
+{
+    (void)arguments;
+    CUmemoryPool pool = caching_default_pool();
+    CUmemoryPool other = client_create_pool(CU_MEM_LOCATION_TYPE_DEVICE, 0);
+    CUdeviceptr pointer;
+    take_and_free(LIMIT, client_stream());
+    MUST(cuMemAlloc, &pointer, LIMIT * MIB);
+    EXPECT_USED(LIMIT);
+    MUST(cuMemFree, pointer);
+
+    take_and_free(LIMIT, client_stream());
+    MUST(cuMemAllocFromPoolAsync, &pointer, LIMIT * MIB, other, NULL);
+    EXPECT_USED(LIMIT);
+    EXPECT_EQUAL(most_reserved(pool), LIMIT * MIB);
+}
+
+static void free_pending_on_another_stream(char **arguments)
+{
+    (void)arguments;
+    CUmemoryPool pool = caching_default_pool();
+    CUstream streams[] = {client_stream(), client_stream()};
+    for (int round = 0; round < 6; round++)
+        take_and_free(192, streams[round % 2]);
+    EXPECT_EQUAL(most_reserved(pool), 192 * MIB);
+}
+
+/* With 16 MiB taken, the limit falls in the middle of one of the pool's steps. */
+static void last_step_is_not_handed_out(char **arguments)
+{
+    (void)arguments;
+    caching_default_pool();
+    client_allocate(16 * MIB);
+    size_t count = 0;
+    CUdeviceptr pointer;
+    while (CUDA(cuMemAllocAsync)(&pointer, MIB, NULL) == CUDA_SUCCESS)
+        count++;
+    EXPECT_EQUAL(count, LIMIT - 16);
+    EXPECT_USED(LIMIT + 16);
+    EXPECT_REFUSED(cuMemAlloc, &pointer, 1);
+}
+
+static void no_wait_during_a_capture(char **arguments)
+{
+    (void)arguments;
+    caching_default_pool();
+    CUstream plain = client_stream(), capturing = client_stream();
+    CUdeviceptr pointer;
+    take_and_free(LIMIT, plain);
+    MUST(cuStreamBeginCapture, capturing, CU_STREAM_CAPTURE_MODE_RELAXED);
+    EXPECT_REFUSED(cuMemAlloc, &pointer, MIB);
+    client_instantiate(capturing);
+    MUST(cuMemAlloc, &pointer, MIB);
+}
+
+static void destroyed_pool(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    CUmemoryPool pool = client_create_pool(CU_MEM_LOCATION_TYPE_DEVICE, 0);
+    CUdeviceptr first, second;
+    MUST(cuDeviceSetMemPool, 0, pool);
+    MUST(cuMemAllocAsync, &first, 32 * MIB, NULL);
+    MUST(cuMemAllocFromPoolAsync, &second, 32 * MIB, pool, NULL);
+    MUST(cuMemPoolDestroy, pool);
+    EXPECT_USED(64);
+    MUST(cuMemFree, first);
+    EXPECT(used_on(0) >= 32 * MIB);
+    MUST(cuMemFreeAsync, second, NULL);
+    MUST(cuCtxSynchronize);
+    EXPECT_USED(0);
+}
+
+static void host_is_not_charged(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    CUdeviceptr pointer;
+    CUmemGenericAllocationHandle handle;
+    CUmemAllocationProp host = client_physical_properties(CU_MEM_LOCATION_TYPE_HOST_NUMA, 0);
+    MUST(cuMemCreate, &handle, 2 * MIB * LIMIT, &host, 0);
+    MUST(cuMemAllocFromPoolAsync, &pointer, 2 * MIB * LIMIT,
+         client_create_pool(CU_MEM_LOCATION_TYPE_HOST_NUMA, 0), NULL);
+    EXPECT_USED(0);
+}
+
+/* The context is on device 0 throughout. */
+static void owner_is_charged(char **arguments)
+{
+    (void)arguments;
+    client_start(1);
+    CUstream stream_of_1 = client_stream();
+    client_start(0);
+    CUdeviceptr pointer;
+    CUmemoryPool default_of_1;
+    CUmemGenericAllocationHandle handle;
+    CUmemAllocationProp on_1 = client_physical_properties(CU_MEM_LOCATION_TYPE_DEVICE, 1);
+    MUST(cuDeviceGetDefaultMemPool, &default_of_1, 1);
+    MUST(cuMemAllocAsync, &pointer, 64 * MIB, stream_of_1);
+    MUST(cuMemAllocFromPoolAsync, &pointer, 64 * MIB, default_of_1, NULL);
+    MUST(cuMemAllocFromPoolAsync, &pointer, 64 * MIB,
+         client_create_pool(CU_MEM_LOCATION_TYPE_DEVICE, 1), NULL);
+    MUST(cuMemCreate, &handle, 64 * MIB, &on_1, 0);
+    EXPECT_REFUSED(cuMemCreate, &handle, 2 * MIB, &on_1, 0);
+    EXPECT_EQUAL(used_on(1), LIMIT * MIB);
+    EXPECT_USED(0);
+}
+
+static CUmemGenericAllocationHandle create_physical(size_t mib)
+{
+    CUmemGenericAllocationHandle handle;
+    CUmemAllocationProp properties = client_physical_properties(CU_MEM_LOCATION_TYPE_DEVICE, 0);
+    MUST(cuMemCreate, &handle, mib * MIB, &properties, 0);
+    return handle;
+}
+
+static void released_and_unmapped(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    CUmemGenericAllocationHandle handle = create_physical(64), again;
+    CUdeviceptr first = client_map(handle, 64 * MIB), second = client_map(handle, 64 * MIB);
+    MUST(cuMemRelease, handle);
+    MUST(cuMemUnmap, first, 64 * MIB);
+    EXPECT(CUDA(cuMemUnmap)(second, 32 * MIB) != CUDA_SUCCESS);
+    EXPECT_USED(64);
+    MUST(cuMemRetainAllocationHandle, &again, (void *)(second + MIB));
+    MUST(cuMemUnmap, second, 64 * MIB);
+    EXPECT_USED(64);
+    MUST(cuMemRelease, again);
+    EXPECT_USED(0);
+}
+
+static void one_unmap_for_several(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    CUdeviceptr range;
+    MUST(cuMemAddressReserve, &range, 64 * MIB, 0, 0, 0);
+    for (size_t piece = 0; piece < 4; piece++) {
+        CUmemGenericAllocationHandle handle = create_physical(16);
+        MUST(cuMemMap, range + piece * 16 * MIB, 16 * MIB, 0, handle, 0);
+        EXPECT(CUDA(cuMemMap)(range, 16 * MIB, 0, handle, 0) != CUDA_SUCCESS);
+        MUST(cuMemRelease, handle);
+    }
+    MUST(cuMemUnmap, range + 16 * MIB, 48 * MIB);
+    EXPECT_USED(16);
+}
+
+/* NVIDIA's rule: virtual and pool memory outlive the context. */
+static void reset_frees_only_its_own(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    CUdeviceptr pointer;
+    CUarray array;
+    CUDA_ARRAY_DESCRIPTOR shape = {1024, 1024, CU_AD_FORMAT_FLOAT, 1};
+    MUST(cuArrayCreate, &array, &shape);
+    MUST(cuMemAllocManaged, &pointer, MIB, CU_MEM_ATTACH_GLOBAL);
+    MUST(cuMemAllocAsync, &pointer, 32 * MIB, NULL);
+    create_physical(16);
+    EXPECT_USED(4 + 1 + 32 + 16);
+    MUST(cuDevicePrimaryCtxReset, 0);
+    EXPECT_USED(32 + 16);
+}
+
+static void array_shapes(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    CUarray array;
+    CUmipmappedArray mipmap;
+    CUDA_ARRAY3D_DESCRIPTOR shape = {2048, 2048, 0, CU_AD_FORMAT_FLOAT, 4, 0};
+    MUST(cuMipmappedArrayCreate, &mipmap, &shape, 3);
+    EXPECT_USED(64 + 16 + 4);
+    shape.Width = 65536;
+    shape.Flags = CUDA_ARRAY3D_DEFERRED_MAPPING;
+    MUST(cuArray3DCreate, &array, &shape);
+    EXPECT_USED(64 + 16 + 4);
+}
+
+/* It allocates and frees `mib` three times over. */
+static CUgraphExec graph_with_scratch(size_t mib, CUstream stream)
+{
+    MUST(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    for (int round = 0; round < 3; round++)
+        take_and_free(mib, stream);
+    return client_instantiate(stream);
+}
+
+static void graph_is_charged_for_its_peak(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    CUstream stream = client_stream();
+    CUgraphExec fits = graph_with_scratch(192, stream), other = graph_with_scratch(160, stream);
+    CUgraphExec too_large = graph_with_scratch(LIMIT + 1, stream);
+    EXPECT_USED(0);
+    for (int round = 0; round < 6; round++)
+        MUST(cuGraphLaunch, round % 2 ? fits : other, stream);
+    EXPECT_USED(192);
+    EXPECT_REFUSED(cuGraphUpload, too_large, stream);
+    EXPECT_REFUSED(cuGraphLaunch, too_large, stream);
+
+    void *block = client_allocate(128 * MIB);
+    EXPECT_USED(128);
+    EXPECT_REFUSED(cuGraphLaunch, fits, stream);
+    MUST(cuMemFree, (uintptr_t)block);
+    MUST(cuGraphLaunch, fits, stream);
+
+    uint64_t most;
+    MUST(cuDeviceGetGraphMemAttribute, 0, CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH, &most);
+    EXPECT_EQUAL(most, 192 * MIB);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    static const struct client_case cases[] = {
+        {"cache-is-charged-and-reused", cache_is_charged_and_reused},
+        {"cache-yields-to-other-routes", cache_yields_to_other_routes},
+        {"free-pending-on-another-stream", free_pending_on_another_stream},
+        {"last-step-is-not-handed-out", last_step_is_not_handed_out},
+        {"no-wait-during-a-capture", no_wait_during_a_capture},
+        {"destroyed-pool", destroyed_pool},
+        {"host-is-not-charged", host_is_not_charged},
+        {"owner-is-charged", owner_is_charged},
+        {"released-and-unmapped", released_and_unmapped},
+        {"one-unmap-for-several", one_unmap_for_several},
+        {"reset-frees-only-its-own", reset_frees_only_its_own},
+        {"array-shapes", array_shapes},
+        {"graph-is-charged-for-its-peak", graph_is_charged_for_its_peak},
+    };
+    return client_main(argv, cases, COUNT(cases));
+}

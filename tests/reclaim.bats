@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# Reclaim, with a few lines of Python standing in for the framework.
+
+load helpers
+
+setup() {
+    common_setup
+    export GPUSIM_COMPUTE=off
+}
+
+# starved plain|shimmed FRAMEWORK CALL CIRCUMSTANCE...
+starved() {
+    run -0 --separate-stderr "$1" python3 -B "$ROOT/tests/reclaim.py" "${@:2}"
+}
+
+@test "each library's handle, and an FFT plan, is tried again after the cache is emptied" {
+    for call in cudnn cublas cusolver plan; do
+        starved plain torch.cuda $call
+        assert_output --regexp '^status [1-9]'
+        for framework in torch.cuda cupy; do
+            for lock in released holding-lock; do
+                starved shimmed $framework $call $lock
+                assert_output $'emptied\nstatus 0'
+            done
+        done
+    done
+    assert_equal "$(records rescue 'map([.action, .call, .freed, .nested[-1].status]) | unique | .[]')" \
+        "$(printf "[\"reclaim\",\"%s\",$((1008 * MIB)),2]\n" cublasCreate_v2 cudnnCreate cufftMakePlan1d cusolverDnCreate)"
+    assert_equal "$(records failure 'map(.api) | unique')" '["driver"]'
+    assert_regex "$stderr" "cufftMakePlan1d .* lacked memory; emptying the framework's cache freed 1008 MiB \(reclaim\)"
+}
+
+@test "it also cures a vague status, and a shortage that the limit made" {
+    GPUSIM_HANDLE_STATUS=vague starved shimmed torch.cuda cusolver
+    assert_line "status 0"
+    GPUSHIM_LIMIT=256M GPUSIM_DNN_CREATE_STATUS=not-initialized starved shimmed torch.cuda cudnn
+    assert_line "status 0"
+}
+
+@test "if the memory is live, or the framework raises, the call fails as it would have" {
+    starved plain torch.cuda cublas
+    local without=$output
+    for circumstance in live raising; do
+        starved shimmed torch.cuda cublas $circumstance
+        assert_output $'emptied\n'"$without"
+    done
+    assert_equal "$(records rescue length)" 0
+    assert_equal "$(records notice 'map(select(.reason == "reclaim_fell_short")) | length')" 1
+    assert_equal "$(records failure 'map(select(.api == "cublas") | .status_name)')" \
+        '["CUBLAS_STATUS_ALLOC_FAILED","CUBLAS_STATUS_ALLOC_FAILED"]'
+}
+
+@test "nothing is emptied during a capture, at shutdown, or when it is turned off" {
+    for circumstance in capturing shutting-down; do
+        starved shimmed torch.cuda cublas $circumstance
+        assert_output "status 3"
+    done
+    for setting in GPUSHIM_RECLAIM=off GPUSHIM_MODE=observe; do
+        export "${setting?}"
+        starved shimmed torch.cuda cublas
+        assert_output "status 3"
+        unset "${setting%=*}"
+    done
+    starved shimmed some_other_framework cublas
+    assert_output "status 3"
+}

@@ -1,0 +1,84 @@
+"""Usage: reclaim.py FRAMEWORK CALL [CIRCUMSTANCE...]
+
+Fills the card with the cache of a stand-in for PyTorch or CuPy, and prints what a library's call
+then returns. tests/frameworks does the same with real PyTorch.
+"""
+
+import ctypes
+import os
+import sys
+import types
+
+framework, call, *circumstances = sys.argv[1:]
+driver = ctypes.CDLL("libcuda.so.1")
+# PyDLL keeps the interpreter's lock during a call, and CDLL lets go of it.
+load = ctypes.PyDLL if "holding-lock" in circumstances else ctypes.CDLL
+cache = []
+
+
+def start():
+    context = ctypes.c_void_p()
+    assert driver.cuInit(0) == 0
+    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert driver.cuCtxSetCurrent(context) == 0
+
+
+def fill():
+    for size in 64 << 20, 2 << 20:
+        while driver.cuMemAlloc_v2(ctypes.byref(block := ctypes.c_uint64()), size) == 0:
+            cache.append(block)
+
+
+def empty_cache():
+    print("emptied", flush=True)
+    if "raising" in circumstances:
+        raise RuntimeError
+    while cache and "live" not in circumstances:
+        assert driver.cuMemFree_v2(cache.pop()) == 0
+
+
+def begin_capture():
+    stream = ctypes.c_void_p()
+    assert driver.cuStreamCreate(ctypes.byref(stream), 1) == 0
+    assert driver.cuStreamBeginCapture_v2(stream, 2) == 0
+
+
+def creating(library, function):
+    return lambda: getattr(load(library), function)(ctypes.byref(ctypes.c_void_p()))
+
+
+def make_plan():
+    cufft, plan, size = load("libcufft.so.11"), ctypes.c_int(), ctypes.c_size_t()
+    assert cufft.cufftCreate(ctypes.byref(plan)) == 0
+    status = cufft.cufftMakePlan1d(plan, 1024, 0x29, 1, ctypes.byref(size))
+    if status == 0:
+        data = ctypes.c_uint64()
+        assert driver.cuMemAlloc_v2(ctypes.byref(data), 8192) == 0
+        assert cufft.cufftExecC2C(plan, data, data, -1) == 0
+    return status
+
+
+CALLS = {
+    "cudnn": creating("libcudnn.so.9", "cudnnCreate"),
+    "cublas": creating("libcublas.so.12", "cublasCreate_v2"),
+    "cusolver": creating("libcusolver.so.11", "cusolverDnCreate"),
+    "plan": make_plan,
+}
+pool = types.SimpleNamespace(free_all_blocks=empty_cache)
+sys.modules[framework] = types.SimpleNamespace(
+    empty_cache=empty_cache, get_default_memory_pool=lambda: pool
+)
+
+start()
+fill()
+if "capturing" in circumstances:
+    begin_capture()
+if "shutting-down" in circumstances:
+
+    class Late:
+        def __del__(self, make_call=CALLS[call], write=os.write):
+            write(1, b"status %d\n" % make_call())
+
+    late = Late()
+else:
+    print("status", CALLS[call]())

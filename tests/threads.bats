@@ -1,0 +1,35 @@
+#!/usr/bin/env bats
+# The threaded cases again, with the library and the clients built for ThreadSanitizer.
+
+load helpers
+
+setup() {
+    common_setup
+    unset GPUSIM_TRACE
+    export GPUSIM_COMPUTE=off GPUSHIM_LIMIT=256M GPUSHIM_GROUP=job GPUSHIM_VERBOSITY=quiet
+    export TSAN_OPTIONS=halt_on_error=1
+}
+
+# Older sanitizers cannot start under the address randomisation of newer kernels.
+sanitized() {
+    local build=$BUILD/thread-sanitizer fixed_addresses=(setarch -R)
+    setarch -R true 2>/dev/null || fixed_addresses=()
+    plain "${fixed_addresses[@]}" env LD_PRELOAD="$build/libgpushim.so" "$build/clients/$1-dlopen" "${@:2}"
+}
+
+@test "ThreadSanitizer is clean on every route, with refusals and their records" {
+    run -0 nm -D "$BUILD/thread-sanitizer/libgpushim.so"
+    assert_output --partial __tsan_write8
+    local route steps=()
+    for route in linear managed async async-per-thread pool virtual array graph; do
+        steps+=(race "$route" 96M)
+    done
+    run -0 sanitized memory start 0 "${steps[@]}" take linear 256M
+    assert_line "take 0"
+    assert [ "$(records failure length)" -gt 0 ]
+}
+
+@test "ThreadSanitizer is clean while other members are killed" {
+    run -0 sanitized group kills 10 256M
+    assert_output "all of the limit came back 10 times"
+}
