@@ -88,7 +88,7 @@ static bool was_left_out(const struct gs_conv_problem *problem, const struct gs_
     for (const gs_conv_result *entry = entries->at; entry < entries->at + entries->count; entry++)
         if (entry->algo == problem->algorithm)
             return gs_cudnn_is_lack_of_memory(entry->status, false);
-    return gs_conv_exceeds_room(problem->whole);
+    return gs_conv_exceeds_room(problem->whole, &(struct gs_conv_room){0});
 }
 
 /* A trial leaves out an algorithm whose whole workspace it lacks, although its slices would run. */
@@ -108,11 +108,11 @@ static void add_sliced_algorithms(struct gs_conv_problem problem,
     }
 }
 
-static enum gs_fit fit_of(const gs_conv_result *entry)
+static enum gs_fit fit_of(const gs_conv_result *entry, struct gs_conv_room *room)
 {
     if (entry->status != CUDNN_STATUS_SUCCESS)
         return GS_UNUSABLE;
-    return gs_conv_is_oversized(entry->memory) ? GS_OVERSIZED : GS_FITS;
+    return gs_conv_is_oversized(entry->memory, room) ? GS_OVERSIZED : GS_FITS;
 }
 
 static void report_displacement(struct gs_call *call, const struct gs_conv_problem *problem,
@@ -128,14 +128,14 @@ static void deliver(struct gs_call *call, const struct gs_conv_problem *problem,
 {
     const struct gs_conv_geometry *geometry = &problem->geometry;
     const gs_conv_result *first = entries->at;
+    struct gs_conv_room room = {0};
     struct gs_candidate candidates[GS_CONV_MOST_RESULTS];
     for (int i = 0; i < entries->count; i++)
         candidates[i] =
-            (struct gs_candidate){fit_of(&entries->at[i]),
+            (struct gs_candidate){fit_of(&entries->at[i], &room),
                                   gs_conv_fidelity(geometry, gs_conv_entry_notes(geometry, first),
                                                    gs_conv_entry_notes(geometry, &entries->at[i]))};
-    bool cannot_run =
-        gs_conv_may_pass_threshold(first->memory) && gs_conv_exceeds_room(first->memory);
+    bool cannot_run = gs_conv_exceeds_room(first->memory, &room);
     int order[GS_CONV_MOST_RESULTS] = {0};
     gs_conv_rank(&(struct gs_ranking){candidates, entries->count, list->capacity, cannot_run},
                  order);
@@ -149,8 +149,9 @@ static void deliver(struct gs_call *call, const struct gs_conv_problem *problem,
 
 static bool holds_oversized(const struct entries *entries)
 {
+    struct gs_conv_room room = {0};
     for (int i = 0; i < entries->count; i++)
-        if (fit_of(&entries->at[i]) == GS_OVERSIZED)
+        if (fit_of(&entries->at[i], &room) == GS_OVERSIZED)
             return true;
     return false;
 }

@@ -22,7 +22,8 @@ static int tell_size(struct gs_call *call, const struct gs_conv *conv, int algor
 static bool is_told_within(const struct gs_conv_problem *problem, void *limit)
 {
     uint64_t told = gs_problem_tell(problem).workspace;
-    return told <= *(const uint64_t *)limit && !gs_conv_is_oversized(told);
+    return told <= *(const uint64_t *)limit &&
+           !gs_conv_is_oversized(told, &(struct gs_conv_room){0});
 }
 
 static void displace_if_oversized(struct gs_call *call, const struct gs_conv *conv, uint64_t limit,
@@ -30,7 +31,7 @@ static void displace_if_oversized(struct gs_call *call, const struct gs_conv *co
 {
     struct gs_conv_problem problem;
     if (!gs_problem_read(&problem, conv) || !gs_problem_set_algorithm(&problem, *algorithm) ||
-        !gs_conv_is_oversized(gs_problem_tell(&problem).workspace))
+        !gs_conv_is_oversized(gs_problem_tell(&problem).workspace, &(struct gs_conv_room){0}))
         return;
     struct gs_conv_facts facts = {&problem.geometry, *algorithm, .workspace = GS_UNLIMITED};
     struct gs_conv_change change = {.whole = problem.whole};

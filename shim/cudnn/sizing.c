@@ -8,10 +8,13 @@ static uint64_t threshold_for(uint64_t workspace)
     return gs_threshold(gs_settings()->conv_workspace, workspace);
 }
 
-static uint64_t room(void)
+static uint64_t bytes_of(struct gs_conv_room *room)
 {
     struct gs_memory memory;
-    return gs_memory_now(&memory) ? gs_room(&memory) : GS_UNLIMITED;
+    if (!room->is_known)
+        *room =
+            (struct gs_conv_room){true, gs_memory_now(&memory) ? gs_room(&memory) : GS_UNLIMITED};
+    return room->bytes;
 }
 
 bool gs_conv_passes_threshold(uint64_t workspace)
@@ -19,15 +22,16 @@ bool gs_conv_passes_threshold(uint64_t workspace)
     return gs_conv_may_pass_threshold(workspace) && workspace > threshold_for(workspace);
 }
 
-bool gs_conv_is_oversized(uint64_t workspace)
+bool gs_conv_is_oversized(uint64_t workspace, struct gs_conv_room *room)
 {
-    return gs_conv_passes_threshold(workspace) &&
-           (gs_settings()->conv_workspace != GS_AUTO || workspace > room() / 2);
+    return gs_conv_may_pass_threshold(workspace) &&
+           (gs_settings()->conv_workspace != GS_AUTO || workspace > bytes_of(room) / 2) &&
+           gs_conv_passes_threshold(workspace);
 }
 
-bool gs_conv_exceeds_room(uint64_t workspace)
+bool gs_conv_exceeds_room(uint64_t workspace, struct gs_conv_room *room)
 {
-    return workspace > room();
+    return gs_conv_may_pass_threshold(workspace) && workspace > bytes_of(room);
 }
 
 struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t most, uint64_t bytes)

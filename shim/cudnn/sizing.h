@@ -23,11 +23,16 @@ static inline bool gs_conv_may_pass_threshold(uint64_t workspace)
 
 bool gs_conv_passes_threshold(uint64_t workspace);
 
-/* Whether it is worth giving up an algorithm for, which may cost much more than slicing. */
-bool gs_conv_is_oversized(uint64_t workspace);
+/* What the device has left. A zeroed one asks the driver when it is first needed, and only then. */
+struct gs_conv_room {
+    bool is_known;
+    uint64_t bytes;
+};
 
-/* Whether it is more than the device has left. */
-bool gs_conv_exceeds_room(uint64_t workspace);
+/* Whether it is worth giving up an algorithm for, which may cost much more than slicing. */
+bool gs_conv_is_oversized(uint64_t workspace, struct gs_conv_room *room);
+
+bool gs_conv_exceeds_room(uint64_t workspace, struct gs_conv_room *room);
 
 /* One algorithm or engine on one convolution. */
 struct gs_conv_sizing {

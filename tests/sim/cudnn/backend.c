@@ -1,6 +1,7 @@
 /* The life cycle of a backend descriptor: create, set, finalize, get, destroy. */
 #include "backend.h"
 
+#include "client/switches.h"
 #include "objects.h"
 #include "release.h"
 
@@ -14,6 +15,16 @@ static struct dnn_bag *begin(struct client_trace *trace, const char *call,
     struct dnn_bag *bag = ((struct dnn_descriptor *)descriptor)->bag;
     client_trace_add(trace, "descriptor=%d", (int)bag->type);
     return bag;
+}
+
+/* Calls are counted from the first that sees the switch's present value. */
+static bool must_fail(void)
+{
+    static _Thread_local size_t failing, seen;
+    size_t wanted = client_switch_number("GPUSIM_DNN_FAILING_CALL", 0);
+    seen = wanted == failing ? seen + 1 : 1;
+    failing = wanted;
+    return seen == failing;
 }
 
 static cudnnStatus_t already_finalized(void)
@@ -31,6 +42,8 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
     if (!dnn_schema_has_type(type))
         return dnn_finish(&trace, CUDNN_STATUS_NOT_SUPPORTED);
 
+    if (must_fail())
+        return dnn_finish(&trace, CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
     struct dnn_descriptor *created = dnn_object_new(DNN_BACKEND, sizeof *created);
     created->bag = dnn_bag_new(type);
     *descriptor = created;
@@ -106,6 +119,8 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
 {
     struct client_trace trace;
     struct dnn_bag *bag = begin(&trace, __func__, descriptor);
+    if (must_fail())
+        return dnn_finish(&trace, CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
     return dnn_finish(&trace, finalize(bag, &trace));
 }
 
@@ -169,6 +184,8 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
     struct dnn_bag *bag = begin(&trace, __func__, descriptor);
     const struct dnn_attribute *attribute = bag ? dnn_schema_find(bag->type, name) : NULL;
     client_trace_add(&trace, "attribute=%d", (int)name);
+    if (must_fail())
+        return dnn_finish(&trace, CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
     cudnnStatus_t status = check_set(bag, attribute, type, count, elements);
     if (status != CUDNN_STATUS_SUCCESS)
         return dnn_finish(&trace, status);
@@ -256,6 +273,8 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
     struct client_trace trace;
     const struct dnn_bag *bag = begin(&trace, __func__, descriptor);
     client_trace_add(&trace, "attribute=%d", (int)name);
+    if (must_fail())
+        return dnn_finish(&trace, CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
     struct dnn_query query = {name, type, capacity, count, elements, &trace};
     return dnn_finish(&trace, get(bag, &query));
 }

@@ -82,8 +82,6 @@ static void report(const struct search *search, result_t result, struct client_t
     int place = *search->count;
     if (place == search->capacity)
         return;
-    if (result.status == CUDNN_STATUS_SUCCESS && search->way != BY_HEURISTICS)
-        result.time = (float)(place + 1);
     if (place == 0)
         client_trace_add(trace, "algo=%d workspace=%zu", (int)result.algo, result.memory);
     result.status = dnn_translate(result.status);
@@ -99,8 +97,12 @@ static void list_algorithms(const struct search *search, cudnnHandle_t handle,
     *search->count = 0;
     for (int i = 0; i < ranking.count; i++) {
         results[i] = judge(search, handle, problem, ranking.methods[i]);
-        if (results[i].status == CUDNN_STATUS_SUCCESS)
-            report(search, results[i], trace);
+        if (results[i].status != CUDNN_STATUS_SUCCESS)
+            continue;
+        /* A time grows with the batch, and does not depend on which other algorithms could run. */
+        if (search->way != BY_HEURISTICS)
+            results[i].time = (float)((i + 1) * problem->tensors[DNN_X].dims[0]);
+        report(search, results[i], trace);
     }
     for (int i = 0; i < ranking.count; i++)
         if (results[i].status != CUDNN_STATUS_SUCCESS)

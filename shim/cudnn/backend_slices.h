@@ -1,0 +1,43 @@
+/* A plain convolution rebuilt as slices of the batch, on the caller's own engine. It probes. */
+#ifndef GS_CUDNN_BACKEND_SLICES_H
+#define GS_CUDNN_BACKEND_SLICES_H
+
+#include "budget/slices.h"
+#include "cudnn/backend_build.h"
+
+/* All that it takes to build a configuration again, for another batch. */
+struct gs_recipe {
+    struct gs_build fetched; /* what was read back from the library; release it in the end */
+    struct gs_operation operation;
+    struct gs_engine engine;
+    struct gs_target target;
+};
+
+struct gs_target gs_target_of(const struct gs_noted_work *work);
+
+/* Starts a recipe. Then give its target a device, if the caller did, and read a configuration. */
+void gs_recipe_begin(struct gs_recipe *recipe, struct gs_library *library,
+                     const struct gs_noted_work *work);
+bool gs_recipe_read(struct gs_recipe *recipe, void *config, bool engine_has_device);
+
+/* The slices that it would get, for `whole` bytes unsliced. No items if it would stay whole. */
+struct gs_slicing gs_recipe_choose(const struct gs_recipe *recipe, uint64_t whole);
+
+/* It never changes once it is built, so threads may share it. */
+struct gs_sliced_plan {
+    struct gs_operation operation;
+    int engine;
+    struct gs_slicing slicing;
+    void *first, *middle, *last; /* plans; some may be the same */
+    struct gs_build build, fetched;
+};
+
+/* Builds the chosen slices and remembers their size as told. NULL if it stays whole. */
+struct gs_sliced_plan *gs_sliced_plan_build(struct gs_recipe *recipe, uint64_t whole);
+void gs_sliced_plan_release(struct gs_sliced_plan *plan);
+
+/* This one does not probe: an error of a slice is the caller's. */
+int gs_sliced_plan_run(const struct gs_sliced_plan *plan, void *handle,
+                       const struct gs_conv_operands *data, void *workspace);
+
+#endif

@@ -1,0 +1,20 @@
+/* Each takes its options from the command line. */
+#ifndef CONV_CASES_H
+#define CONV_CASES_H
+
+void run_legacy(void);
+void run_backend(void);
+void run_random_legacy(void);
+void run_random_backend(void);
+void run_planner(void);
+void run_rounds(void);
+void run_threads(void);
+void run_repeats(void);
+void run_lifetimes(void);
+void run_misuse(void);
+void run_promise(void);
+void run_plan_faults(void);
+void run_list_faults(void);
+void run_error_text(void);
+
+#endif

@@ -1,0 +1,40 @@
+/* Usage: conv CASE [KEY=VALUE]...   Convolutions on both of cuDNN's APIs, checked against sums. */
+#include "cases.h"
+#include "problem.h"
+
+#include <err.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} cases[] = {
+    {"legacy", run_legacy},
+    {"backend", run_backend},
+    {"random-legacy", run_random_legacy},
+    {"random-backend", run_random_backend},
+    {"planner", run_planner},
+    {"rounds", run_rounds},
+    {"threads", run_threads},
+    {"repeats", run_repeats},
+    {"lifetimes", run_lifetimes},
+    {"misuse", run_misuse},
+    {"promise", run_promise},
+    {"plan-faults", run_plan_faults},
+    {"list-faults", run_list_faults},
+    {"error-text", run_error_text},
+};
+
+int main(int argc, char **argv)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    for (size_t i = 0; argc > 1 && i < COUNT(cases); i++)
+        if (strcmp(argv[1], cases[i].name) == 0) {
+            options_use(argv + 2);
+            cases[i].run();
+            options_finish();
+            return 0;
+        }
+    errx(2, "no such case");
+}

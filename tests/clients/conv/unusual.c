@@ -1,0 +1,154 @@
+/* What a program may do to its backend descriptors, rightly or wrongly, beside the usual order. */
+#include "backend.h"
+#include "cases.h"
+#include "legacy.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define STAGED_ENGINE 38
+#define DIRECT_ENGINE 28
+
+static void execute_and_check(const struct backend *backend, void *plan, void *pack,
+                              struct data *data)
+{
+    data_upload(backend->problem, data);
+    data_set_workspace(data, backend_workspace(plan));
+    MUST(cudnnBackendInitialize, pack);
+    backend_fill_pack(pack, data);
+    MUST(cudnnBackendExecute, backend->handle, plan, pack);
+    data_check(backend->problem, data);
+    printf("right in %zu\n", data->workspace_bytes);
+}
+
+static void *config_of(void *plan)
+{
+    void *config = backend_create(DESCRIPTOR(ENGINECFG));
+    MUST(cudnnBackendGetAttribute, plan, ATTR(EXECUTION_PLAN_ENGINE_CONFIG),
+         CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, NULL, &config);
+    return config;
+}
+
+void run_lifetimes(void)
+{
+    struct problem problem = problem_from_options();
+    struct backend backend = {&problem, .handle = start_cudnn()};
+    struct data data = data_create(&problem, 1, true);
+    void *pack = backend_create(DESCRIPTOR(VARIANT_PACK));
+
+    /* The graph's handle and the configuration are gone before the plan is finalized. */
+    void *config = backend_config(&backend, STAGED_ENGINE, NULL);
+    MUST(cudnnDestroy, backend.handle);
+    backend.handle = start_cudnn();
+    if (CUDA(cudnnGetVersion)() >= 90200)
+        backend_integer(config, ATTR(ENGINECFG_WORKSPACE_SIZE));
+    void *plan = backend_prepare_plan(&backend, config);
+    backend_destroy(config);
+    execute_and_check(&backend, backend_finalize(plan), pack, &data);
+
+    /* A plan from a configuration that was read back. */
+    execute_and_check(&backend, backend_plan(&backend, config_of(plan)), pack, &data);
+
+    /* The sliced plan's descriptor, used again for one that needs no slices. */
+    config = backend_config(&backend, DIRECT_ENGINE, NULL);
+    MUST(cudnnBackendInitialize, plan);
+    backend_set(plan, ATTR(EXECUTION_PLAN_ENGINE_CONFIG), CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
+                &config);
+    execute_and_check(&backend, backend_finalize(plan), pack, &data);
+}
+
+static int execute_with_uids(const struct backend *backend, void *plan, const struct data *data,
+                             int count, int64_t first_uid)
+{
+    int64_t uids[MOST_CONFIGS] = {first_uid, 'w', 'y'};
+    void *pointers[MOST_CONFIGS] = {data->device[X], data->device[W], data->device[Y]};
+    for (int i = 3; i < count; i++)
+        uids[i] = 1000 + i;
+    void *pack = backend_create(DESCRIPTOR(VARIANT_PACK));
+    backend_set(pack, ATTR(VARIANT_PACK_UNIQUE_IDS), CUDNN_TYPE_INT64, count, uids);
+    backend_set(pack, ATTR(VARIANT_PACK_DATA_POINTERS), CUDNN_TYPE_VOID_PTR, count, pointers);
+    backend_set(pack, ATTR(VARIANT_PACK_WORKSPACE), CUDNN_TYPE_VOID_PTR, 1, &data->workspace);
+    return (int)CUDA(cudnnBackendExecute)(backend->handle, plan, backend_finalize(pack));
+}
+
+/* Statuses are printed by their category. */
+void run_misuse(void)
+{
+    struct problem problem = problem_from_options();
+    struct backend backend = {&problem, .handle = start_cudnn()};
+    struct data data = data_create(&problem, 1, true);
+    void *plan = backend_plan(&backend, backend_config(&backend, STAGED_ENGINE, NULL));
+    data_set_workspace(&data, backend_workspace(plan));
+    void *empty = backend_create(DESCRIPTOR(VARIANT_PACK));
+    printf("no pack %d\n", CUDA(cudnnBackendExecute)(backend.handle, plan, NULL) / 1000);
+    printf("unfinalized pack %d\n", CUDA(cudnnBackendExecute)(backend.handle, plan, empty) / 1000);
+    printf("missing tensor %d\n", execute_with_uids(&backend, plan, &data, 3, 'q') / 1000);
+    printf("no handle %d\n",
+           backend_execute(&(struct backend){.problem = &problem}, plan, &data) / 1000);
+    struct data skewed = data;
+    skewed.device[X] = (char *)data.device[X] - 4;
+    printf("misaligned %d\n", backend_execute(&backend, plan, &skewed) / 1000);
+
+    printf("huge pack %d\n", execute_with_uids(&backend, plan, &data, MOST_CONFIGS, 'x') / 1000);
+    printf("json %d\n",
+           CUDA(cudnnBackendGetAttribute)(plan, ATTR(EXECUTION_PLAN_JSON_REPRESENTATION),
+                                          CUDNN_TYPE_CHAR, 0, &(int64_t){0}, NULL) /
+               1000);
+    int (*populate)(void *, void *, void *, void *) = client_find("cudnnBackendPopulateCudaGraph");
+    printf("populate %d\n", populate(backend.handle, plan, empty, NULL) / 1000);
+    MUST(cuCtxSynchronize);
+}
+
+/* The simulator stops supporting small batches after the configuration has told its size. */
+void run_promise(void)
+{
+    struct problem problem = problem_from_options();
+    struct backend backend = {&problem, .handle = start_cudnn()};
+    void *config = backend_config(&backend, STAGED_ENGINE, NULL);
+    printf("told %ld\n", (long)backend_integer(config, ATTR(ENGINECFG_WORKSPACE_SIZE)));
+    setenv("GPUSIM_DNN_LEAST_BATCH", option("least", "1"), 1);
+    printf("plan needs %zu\n", backend_workspace(backend_plan(&backend, config)));
+}
+
+static void print_error_text(const char *when)
+{
+    char text[256] = "unwritten";
+    CUDA(cudnnGetLastErrorString)(text, sizeof text);
+    printf("%s: %s\n", when, text);
+}
+
+static void plan_on_both_apis(const struct backend *backend)
+{
+    struct configs configs = backend_list(backend, CUDNN_HEUR_MODE_INSTANT, MOST_CONFIGS);
+    for (int i = 0; i < configs.count; i++)
+        backend_destroy(backend_plan(backend, configs.at[i]));
+    backend_destroy_all(&configs);
+    struct legacy legacy = legacy_describe(backend->problem, backend->handle);
+    legacy_list(&legacy, BY_HEURISTICS, 1, &(struct data){0});
+    client_must("the size query", legacy_size(&legacy, 1, &(size_t){0}));
+    legacy_destroy(&legacy);
+}
+
+void run_error_text(void)
+{
+    struct problem problem = problem_from_options();
+    struct backend backend = {&problem, .handle = start_cudnn()};
+    plan_on_both_apis(&backend);
+    print_error_text("after successes");
+
+    EXPECT(CUDA(cudnnSetStream)(NULL, NULL));
+    plan_on_both_apis(&backend);
+    print_error_text("after a failure and successes");
+    print_error_text("read again");
+
+    EXPECT(CUDA(cudnnSetStream)(NULL, NULL));
+    plan_on_both_apis(&backend);
+    EXPECT(CUDA(cudnnBackendFinalize)(NULL));
+    print_error_text("after a newer failure");
+    print_error_text("read again");
+
+    struct legacy legacy = legacy_describe(&problem, backend.handle);
+    struct data data = data_create(&problem, 1, false);
+    EXPECT(legacy_run(&legacy, CUDNN_CONVOLUTION_FWD_ALGO_DIRECT, &data));
+    print_error_text("after a failed convolution");
+}
