@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# The limit, groups and reclaim under real frameworks, on a card of 1 GiB whose context takes 16 MiB.
+
+load helpers
+
+setup() {
+    common_setup
+    export GPUSIM_STATE=$BATS_TEST_TMPDIR/card GPUSIM_MANAGED=resident
+}
+
+# holds_limit CASE COUNT LINE: under 256 MiB it prints LINE so many times, and with no shim gets more.
+holds_limit() {
+    run -0 --separate-stderr python_plain memory.py "$1"
+    assert [ "${lines[0]%% *}" -ge 24 ]
+    GPUSHIM_LIMIT=256M run -0 --separate-stderr python_shimmed memory.py "$1"
+    assert_output "$(yes "$3" | head -n "$2")"
+    assert_equal "$(records failure 'map(.refused_by) | unique')" '["limit"]'
+}
+
+@test "PyTorch's native allocator holds the limit" {
+    holds_limit pytorch 2 "6 blocks, card 256"
+}
+
+@test "so do its expandable segments" {
+    PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True holds_limit pytorch 2 "6 blocks, card 256"
+    assert_equal "$(records failure 'map(.call) | unique')" '["cuMemCreate"]'
+}
+
+@test "so does its async allocator" {
+    PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync holds_limit pytorch 2 "6 blocks, card 272"
+    assert_equal "$(records failure 'map(.call) | unique')" '["cuMemAllocAsync"]'
+}
+
+@test "NVIDIA's cuda-bindings hold the limit" {
+    holds_limit bindings 3 "8 blocks, card 272"
+}
+
+@test "Numba holds the limit" {
+    holds_limit numba 2 "6 blocks, card 256"
+}
+
+@test "two ranks under torchrun share a group" {
+    torchrun() {
+        plain LD_PRELOAD="$SHIM $STAND_INS" GLOO_SOCKET_IFNAME=lo "$FRAMEWORKS/bin/python" -B \
+            -m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d \
+            --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1 "$SCRIPTS/memory.py" ranks
+    }
+    GPUSHIM_LIMIT=256M run -0 --separate-stderr torchrun
+    assert_line "12 blocks in all"
+    forget_log
+    GPUSHIM_LIMIT=256M GPUSHIM_GROUP=job run -0 --separate-stderr torchrun
+    assert_line "6 blocks in all"
+    assert_equal "$(records failure '[(map(.rank) | unique), (map(.run) | unique | length)]')" '[[0,1],1]'
+}
+
+# reclaimed CASE MESSAGE CALL
+reclaimed() {
+    run -1 python_plain memory.py "$1"
+    assert_output --partial "$2"
+    run -0 python_shimmed memory.py "$1"
+    assert_line "matches the CPU"
+    assert_equal "$(records rescue 'map([.action, .call])')" "[[\"reclaim\",\"$3\"]]"
+    assert_no_kernel
+}
+
+@test "with the card full of dead cache, PyTorch can plan an FFT" {
+    reclaimed starved_stft CUFFT_INTERNAL_ERROR cufftXtMakePlanMany
+}
+
+@test "and create a cuDNN handle, also with expandable segments" {
+    PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True reclaimed starved_forward CUDNN_STATUS_ cudnnCreate
+}
+
+@test "and create one on the autograd thread" {
+    reclaimed starved_backward CUDNN_STATUS_ cudnnCreate
+}
+
+@test "a thread that sits on the interpreter's lock delays the error, and hangs nothing" {
+    GPUSHIM_LOG=$LOGS/job.jsonl run -1 python_shimmed memory.py lock_is_sat_on
+    assert_output --partial "RuntimeError: cuDNN error"
+    assert_equal "$(records rescue length)" 0
+}
+
+@test "a job whose live tensors need 99% of the card runs as without the shim" {
+    run -0 python_plain memory.py nearly_full
+    local without=$output
+    assert [ "${output%% *}" -ge $((1008 * MIB * 99 / 100)) ]
+    run -0 python_shimmed memory.py nearly_full
+    assert_output "$without"
+    assert_no_log
+}

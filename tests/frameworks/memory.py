@@ -1,0 +1,177 @@
+"""Ordinary programs that take GPU memory. None of them knows of gpushim."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import threading
+
+MIB = 1 << 20
+
+
+def card_used():
+    """In MiB, as another process sees it with no shim."""
+    look = subprocess.check_output(["env", "-u", "LD_PRELOAD", "memory", "nvml", "0"], text=True)
+    return look.split()[4]
+
+
+def fill(take, refusal):
+    blocks = []
+    try:
+        while True:
+            blocks.append(take())
+    except refusal:
+        return blocks
+
+
+def fill_twice(take, refusal):
+    for _ in range(2):
+        blocks = fill(take, refusal)
+        print(len(blocks), "blocks, card", card_used())
+        del blocks
+
+
+def tensor(mib):
+    import torch
+
+    return torch.empty(mib * MIB, dtype=torch.uint8, device="cuda")
+
+
+def pytorch():
+    import torch
+
+    fill_twice(lambda: tensor(40), torch.OutOfMemoryError)
+
+
+def numba():
+    from numba import cuda
+
+    fill_twice(lambda: cuda.device_array(40 * MIB, "u1"), cuda.cudadrv.driver.CudaAPIError)
+
+
+def bindings():
+    from cuda.bindings import driver
+
+    def checked(result):
+        if result[0] == driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            raise MemoryError
+        assert result[0] == driver.CUresult.CUDA_SUCCESS
+        return result[-1]
+
+    checked(driver.cuInit(0))
+    checked(driver.cuCtxSetCurrent(checked(driver.cuDevicePrimaryCtxRetain(0))))
+    for take in (
+        lambda: driver.cuMemAlloc(32 * MIB),
+        lambda: driver.cuMemAllocManaged(32 * MIB, 1),
+        lambda: driver.cuMemAllocAsync(32 * MIB, 0),
+    ):
+        blocks = fill(lambda take=take: checked(take()), MemoryError)
+        print(len(blocks), "blocks, card", card_used())
+        for block in blocks:
+            checked(driver.cuMemFree(block))
+        checked(driver.cuCtxSynchronize())
+
+
+def ranks():
+    import torch
+    import torch.distributed as dist
+
+    dist.init_process_group("gloo")
+    tensor(1)
+    torch.cuda.empty_cache()
+    dist.barrier()
+    blocks = fill(lambda: tensor(40), torch.OutOfMemoryError)
+    total = torch.tensor(len(blocks))
+    dist.all_reduce(total)
+    if dist.get_rank() == 0:
+        print(int(total), "blocks in all")
+    dist.destroy_process_group()
+
+
+def leave_dead_cache():
+    import torch
+
+    blocks = fill(lambda: tensor(32), torch.OutOfMemoryError)
+    blocks += fill(lambda: tensor(1), torch.OutOfMemoryError)
+
+
+def check(on_gpu, on_cpu):
+    assert (on_gpu.cpu() - on_cpu).abs().max() < 1e-5 * on_cpu.abs().max()
+    print("matches the CPU")
+
+
+def starved_stft():
+    """pytorch/pytorch 119420."""
+    import torch
+
+    def stft(signal):
+        return torch.stft(signal, 512, 128, center=False, return_complex=True)
+
+    signal = torch.randn(16_000)
+    leave_dead_cache()
+    check(stft(signal.cuda()), stft(signal))
+
+
+def convolve(images, filters):
+    import torch
+
+    filters = filters.clone().requires_grad_()
+    return filters, torch.nn.functional.conv2d(images, filters)
+
+
+def small_convolution():
+    import torch
+
+    return torch.randn(4, 3, 16, 16), torch.randn(8, 3, 3, 3)
+
+
+def starved_forward():
+    images, filters = small_convolution()
+    leave_dead_cache()
+    check(convolve(images.cuda(), filters.cuda())[1], convolve(images, filters)[1])
+
+
+def starved_backward():
+    """The autograd thread makes a cuDNN handle of its own."""
+    import torch
+
+    images, filters = small_convolution()
+    passes = [convolve(images.to(device), filters.to(device)) for device in ("cuda", "cpu")]
+    gradient = torch.randn(passes[1][1].shape)
+    leave_dead_cache()
+    for _, features in passes:
+        features.backward(gradient.to(features.device))
+    check(passes[0][0].grad, passes[1][0].grad)
+
+
+def lock_is_sat_on():
+    """Another thread keeps the interpreter's lock until the failure is in the log."""
+    import torch
+
+    images, filters = small_convolution()
+    features = convolve(images.cuda(), filters.cuda())[1]
+    # Its backward pass takes long enough for the other thread to get the lock first.
+    loss = (features.cpu().reshape(1, -1).expand(2000, -1) @ torch.ones(6272, 2000)).sum()
+    leave_dead_cache()
+
+    wait = f"until grep -q cudnnCreate {os.environ['GPUSHIM_LOG']}; do sleep 0.1; done"
+    gate = threading.Lock()
+    gate.acquire()
+    threading.Thread(
+        target=lambda: gate.acquire() and ctypes.PyDLL(None).system(wait.encode())
+    ).start()
+    sys.setswitchinterval(1000)
+    gate.release()
+    loss.backward()
+
+
+def nearly_full():
+    import torch
+
+    held = [tensor(32) for _ in range(31)] + [tensor(1) for _ in range(12)]
+    data = torch.randn(1000)
+    assert torch.equal(data.cuda().cpu(), data)
+    print(sum(t.numel() for t in held), torch.cuda.mem_get_info(), torch.cuda.memory_reserved())
+
+
+globals()[sys.argv[1]]()
