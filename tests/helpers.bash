@@ -17,7 +17,8 @@ GIB=$((1 << 30))
 common_setup() {
     bats_load_library bats-support
     bats_load_library bats-assert
-    unset "${!GPUSHIM_@}" "${!GPUSIM_@}" "${!SLURM_@}" CUDA_VISIBLE_DEVICES RANK WSL_DISTRO_NAME
+    unset "${!GPUSHIM_@}" "${!GPUSIM_@}" "${!SLURM_@}" CUDA_VISIBLE_DEVICES RANK WSL_DISTRO_NAME \
+        XDG_CONFIG_HOME
     ulimit -c 0
     export HOME=$BATS_TEST_TMPDIR/home XDG_STATE_HOME=$BATS_TEST_TMPDIR/state
     export GPUSHIM_RUNTIME_DIR=$BATS_TEST_TMPDIR/runtime

@@ -73,7 +73,7 @@ static struct account *lock_account(int device)
 bool gs_account_join_group(void)
 {
     const char *group = gs_settings()->group;
-    int count = *group ? gs_device_count() : 0;
+    int count = *group && !gs_group_is_made_up(gs_settings()) ? gs_device_count() : 0;
     bool joined = true;
     for (int device = 0; joined && device < count; device++) {
         struct gs_membership *membership = &lock_account(device)->membership;

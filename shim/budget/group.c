@@ -22,6 +22,13 @@ static bool has_group(void)
     return *gs_settings()->group;
 }
 
+/* With no limit to share, the group that `gpushim run` made up is no loss. */
+static bool needs_group(void)
+{
+    return has_group() && (!gs_group_is_made_up(gs_settings()) ||
+                           (gs_settings()->limit.is_set && gs_may_intervene()));
+}
+
 enum trouble {
     DELETED,
     DAMAGED,
@@ -32,7 +39,7 @@ enum trouble {
 static void warn(const char *path, enum trouble trouble)
 {
     static bool warned[TROUBLE_COUNT];
-    if (!has_group() || warned[trouble])
+    if (!needs_group() || warned[trouble])
         return;
     warned[trouble] = true;
     const char *group = gs_settings()->group;
@@ -132,7 +139,7 @@ static bool open_or_rejoin(struct gs_membership *own, struct gs_roster *roster)
         warn(own->path, DELETED);
         gs_seat_leave(&own->seat);
     }
-    own->has_given_up = !gs_group_join(own) && !has_group();
+    own->has_given_up = !gs_group_join(own) && !needs_group();
     return own->seat.anchor && reopen(own, roster);
 }
 

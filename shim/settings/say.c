@@ -6,17 +6,12 @@
 #include <errno.h>
 #include <unistd.h>
 
-void gs_say(enum gs_verbosity level, const char *format, ...)
+static __attribute__((format(printf, 1, 0))) void say(const char *format, va_list arguments)
 {
-    if (gs_settings()->verbosity < level)
-        return;
     int saved_errno = errno;
     struct gs_text line = GS_TEXT(1024);
     gs_text_add(&line, "gpushim: ");
-    va_list arguments;
-    va_start(arguments, format);
     gs_text_add_list(&line, format, arguments);
-    va_end(arguments);
 
     /* Values and paths come from outside, and must not break the line or steer the terminal. */
     for (size_t i = 0; i < line.length; i++)
@@ -25,4 +20,22 @@ void gs_say(enum gs_verbosity level, const char *format, ...)
     line.data[line.length] = '\n';
     gs_write_all(STDERR_FILENO, line.data, line.length + 1, GS_AT_END);
     errno = saved_errno;
+}
+
+void gs_say(enum gs_verbosity level, const char *format, ...)
+{
+    if (gs_settings()->verbosity < level)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+}
+
+void gs_say_always(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
 }

@@ -9,4 +9,7 @@
  */
 void gs_say(enum gs_verbosity level, const char *format, ...) GS_PRINTF(2);
 
+/* The same at any verbosity. It reads no settings, so it serves before they are final. */
+void gs_say_always(const char *format, ...) GS_PRINTF(1);
+
 #endif

@@ -1,10 +1,24 @@
 #include "settings/table.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#define ROW(name, kind, fallback, available, meaning) {#name, fallback, available, meaning},
+/* Each kind's placeholder and suggestions. Its parser is parse_KIND. */
+#define KIND_duration "TIME", "forever"
+#define KIND_limit "LIMIT", "none"
+#define KIND_list "NAMES", ""
+#define KIND_log "PATH", "stderr off"
+#define KIND_mode "MODE", "on observe off"
+#define KIND_name "NAME", ""
+#define KIND_path "FOLDER", ""
+#define KIND_reserve "SIZE", "auto"
+#define KIND_size "SIZE", ""
+#define KIND_switch GS_SWITCH, "on off"
+#define KIND_threshold "SIZE", "auto unlimited"
+#define KIND_verbosity "LEVEL", "quiet normal debug"
+
+#define ROW(name, kind, ...) {#name, KIND_##kind, __VA_ARGS__},
 const struct gs_setting gs_setting_table[GS_SETTING_COUNT] = {GS_SETTINGS(ROW)};
 
 static int choose(const char *text, const char *const words[3], struct gs_text *error)
@@ -73,10 +87,9 @@ static bool parse_threshold(const char *text, uint64_t *bytes, struct gs_text *e
     return false;
 }
 
-static bool copy(char *target, size_t capacity, const char *prefix, const char *text,
-                 struct gs_text *error)
+static bool copy(char *target, size_t capacity, const char *text, struct gs_text *error)
 {
-    if ((size_t)snprintf(target, capacity, "%s%s%s", prefix, *prefix ? "/" : "", text) < capacity)
+    if ((size_t)snprintf(target, capacity, "%s", text) < capacity)
         return true;
     gs_text_add(error, "it is longer than %zu characters", capacity - 1);
     return false;
@@ -84,36 +97,46 @@ static bool copy(char *target, size_t capacity, const char *prefix, const char *
 
 static bool parse_name(const char *text, char (*name)[GS_NAME_CAPACITY], struct gs_text *error)
 {
-    return copy(*name, sizeof *name, "", text, error);
+    return copy(*name, sizeof *name, text, error);
 }
 
 static bool parse_list(const char *text, char (*list)[GS_LIST_CAPACITY], struct gs_text *error)
 {
-    return copy(*list, sizeof *list, "", text, error);
+    return copy(*list, sizeof *list, text, error);
 }
 
 static bool parse_path(const char *text, char (*path)[PATH_MAX], struct gs_text *error)
 {
-    char folder[PATH_MAX];
-    bool relative = *text && *text != '/' && getcwd(folder, sizeof folder);
-    return copy(*path, sizeof *path, relative ? folder : "", text, error);
+    return copy(*path, sizeof *path, text, error);
+}
+
+static enum gs_log_kind log_kind(const char *text)
+{
+    return !*text                       ? GS_LOG_DEFAULT
+           : gs_is_word(text, "off")    ? GS_LOG_OFF
+           : gs_is_word(text, "stderr") ? GS_LOG_STDERR
+                                        : GS_LOG_PATH;
 }
 
 static bool parse_log(const char *text, struct gs_log_setting *log, struct gs_text *error)
 {
-    log->kind = !*text                       ? GS_LOG_DEFAULT
-                : gs_is_word(text, "off")    ? GS_LOG_OFF
-                : gs_is_word(text, "stderr") ? GS_LOG_STDERR
-                                             : GS_LOG_PATH;
+    log->kind = log_kind(text);
     return parse_path(log->kind == GS_LOG_PATH ? text : "", &log->path, error);
+}
+
+bool gs_setting_is_path(enum gs_setting_id id, const char *value)
+{
+    if (id == GS_SETTING_log)
+        return log_kind(value) == GS_LOG_PATH;
+    return *value && strcmp(gs_setting_table[id].placeholder, "FOLDER") == 0;
 }
 
 #define PARSE(name, kind, ...)                                                                     \
     case GS_SETTING_##name:                                                                        \
         return parse_##kind(value, &settings->name, error);
 
-static bool assign(struct gs_settings *settings, enum gs_setting_id id, const char *value,
-                   struct gs_text *error)
+bool gs_settings_set(struct gs_settings *settings, enum gs_setting_id id, const char *value,
+                     struct gs_text *error)
 {
     snprintf(settings->spelled[id], sizeof settings->spelled[id], "%s", value);
     switch (id) {
@@ -123,23 +146,35 @@ static bool assign(struct gs_settings *settings, enum gs_setting_id id, const ch
     }
 }
 
-bool gs_settings_set(struct gs_settings *settings, enum gs_setting_id id, const char *value,
-                     struct gs_text *error)
+bool gs_setting_values_agree(enum gs_setting_id id, const char *one, const char *other)
 {
-    if (assign(settings, id, value, error))
+    if (strcmp(one, other) == 0)
         return true;
-    assign(settings, id, gs_setting_table[id].fallback, error);
-    return false;
+    struct gs_settings *both = calloc(2, sizeof *both);
+    bool agree = both && gs_settings_set(&both[0], id, one, &GS_TEXT(1)) &&
+                 gs_settings_set(&both[1], id, other, &GS_TEXT(1)) &&
+                 memcmp(&both[0], &both[1], offsetof(struct gs_settings, spelled)) == 0;
+    free(both);
+    return agree;
 }
 
-void gs_settings_set_defaults(struct gs_settings *settings)
+bool gs_is_excluded(const struct gs_settings *settings, const char *program)
 {
-    for (int id = 0; id < GS_SETTING_COUNT; id++)
-        assign(settings, id, gs_setting_table[id].fallback, &GS_TEXT(1));
+    static const char separators[] = ",: \t";
+    for (const char *list = settings->exclude; *(list += strspn(list, separators));) {
+        size_t length = strcspn(list, separators);
+        const char *slash = memrchr(list, '/', length), *name = slash ? slash + 1 : list;
+        list += length;
+        if ((size_t)(list - name) == strlen(program) && gs_starts_with(name, program))
+            return true;
+    }
+    return false;
 }
 
 static char upper(char c)
 {
+    if (c == '-' || c == ' ')
+        return '_';
     return (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
 }
 
@@ -152,8 +187,17 @@ struct gs_short_text gs_setting_variable(enum gs_setting_id id)
     return variable;
 }
 
+struct gs_short_text gs_setting_flag(enum gs_setting_id id)
+{
+    struct gs_short_text flag;
+    snprintf(flag.text, sizeof flag.text, "--%s", gs_setting_table[id].name);
+    for (char *c = flag.text; (c = strchr(c, '_'));)
+        *c = '-';
+    return flag;
+}
+
 /* Levenshtein's, in one row. */
-static size_t distance(const char *given, size_t given_length, const char *known)
+size_t gs_name_distance(const char *given, size_t given_length, const char *known)
 {
     size_t row[32] = {0}, known_length = strnlen(known, GS_COUNT(row) - 1);
     for (size_t j = 0; j <= known_length; j++)
@@ -173,8 +217,17 @@ enum gs_setting_id gs_setting_nearest(const char *name, size_t length)
 {
     enum gs_setting_id nearest = 0;
     for (int id = 1; id < GS_SETTING_COUNT; id++)
-        if (distance(name, length, gs_setting_table[id].name) <
-            distance(name, length, gs_setting_table[nearest].name))
+        if (gs_name_distance(name, length, gs_setting_table[id].name) <
+            gs_name_distance(name, length, gs_setting_table[nearest].name))
             nearest = id;
     return nearest;
+}
+
+int gs_setting_named(const char *name, size_t length)
+{
+    for (int id = 0; id < GS_SETTING_COUNT; id++)
+        if (length == strlen(gs_setting_table[id].name) &&
+            gs_name_distance(name, length, gs_setting_table[id].name) == 0)
+            return id;
+    return -1;
 }

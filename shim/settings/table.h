@@ -1,4 +1,4 @@
-/* The one table of settings, behind the environment, `gpushim --help` and the docs' check. */
+/* The one table of settings, behind the files, the environment, the flags and the help. */
 #ifndef GS_SETTINGS_TABLE_H
 #define GS_SETTINGS_TABLE_H
 
@@ -76,8 +76,12 @@ struct gs_settings {
     char spelled[GS_SETTING_COUNT][256]; /* each value as it was given, cut if need be */
 };
 
+#define GS_SWITCH "on|off"
+
 struct gs_setting {
     const char *name;
+    const char *placeholder; /* SIZE in `--spill SIZE` */
+    const char *suggestions; /* words that it takes, with spaces between */
     const char *fallback;
     bool available;
     const char *meaning;
@@ -85,14 +89,36 @@ struct gs_setting {
 
 extern const struct gs_setting gs_setting_table[GS_SETTING_COUNT];
 
-void gs_settings_set_defaults(struct gs_settings *settings);
-
-/* On a bad value the setting keeps its default. */
+/* After a bad value the setting holds nothing of use. */
 bool gs_settings_set(struct gs_settings *settings, enum gs_setting_id id, const char *value,
                      struct gs_text *error);
 
 /* GPUSHIM_LIMIT for `limit`. */
 struct gs_short_text gs_setting_variable(enum gs_setting_id id);
+
+/* --fft-workspace for `fft_workspace`. */
+struct gs_short_text gs_setting_flag(enum gs_setting_id id);
+
+/* Whether this value names a file or a folder. */
+bool gs_setting_is_path(enum gs_setting_id id, const char *value);
+
+/* Whether two valid values mean the same, as 4G and 4096M do. */
+bool gs_setting_values_agree(enum gs_setting_id id, const char *one, const char *other);
+
+bool gs_is_excluded(const struct gs_settings *settings, const char *program);
+
+/* Whether `gpushim run` made up this group, so that the job can do without it. */
+#define GS_MADE_UP_GROUP "auto:"
+static inline bool gs_group_is_made_up(const struct gs_settings *settings)
+{
+    return gs_starts_with(settings->group, GS_MADE_UP_GROUP);
+}
+
+/* The edits between two names. Case does not count, and `-` and a space are as good as `_`. */
+size_t gs_name_distance(const char *given, size_t given_length, const char *known);
+
+/* The setting at no distance from the first `length` characters of `name`, or -1. */
+int gs_setting_named(const char *name, size_t length);
 
 /* The setting whose name is closest to the first `length` characters of `name`, in any case. */
 enum gs_setting_id gs_setting_nearest(const char *name, size_t length);

@@ -197,25 +197,58 @@ static bool parse_device_caps(const char *text, struct gs_limit *limit, struct g
     }
 }
 
-bool gs_parse_limit(const char *text, struct gs_limit *limit, struct gs_text *error)
+static uint64_t lower_cap(uint64_t a, uint64_t b)
 {
-    *limit = (struct gs_limit){0};
+    return a && b ? gs_min(a, b) : gs_max(a, b);
+}
+
+static bool tighten(const char *text, struct gs_limit *limit, struct gs_text *error)
+{
+    struct gs_limit term = {0};
     bool by_device = strchr(text, '=');
-    if (!(by_device ? parse_device_caps(text, limit, error)
-                    : parse_cap(text, &limit->of_device[0], error)))
+    if (!(by_device ? parse_device_caps(text, &term, error)
+                    : parse_cap(text, &term.of_device[0], error)))
         return false;
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
-        struct gs_cap *cap = &limit->of_device[device];
-        if (!by_device)
-            *cap = limit->of_device[0];
+        struct gs_cap *cap = &limit->of_device[device],
+                      next = term.of_device[by_device ? device : 0];
+        cap->bytes = lower_cap(cap->bytes, next.bytes);
+        cap->millionths = lower_cap(cap->millionths, next.millionths);
         limit->is_set |= cap->bytes || cap->millionths;
+    }
+    return true;
+}
+
+bool gs_parse_limit(const char *text, struct gs_limit *limit, struct gs_text *error)
+{
+    memset(limit, 0, sizeof *limit);
+    for (;; text++) {
+        int length = (int)strcspn(text, "&");
+        struct gs_text term = GS_TEXT(2048);
+        gs_text_add(&term, "%.*s", length, text);
+        if (term.cut)
+            return fail(error, "it is too long");
+        if (!tighten(term.data, limit, error))
+            return false;
+        text += length;
+        if (!*text)
+            return true;
+    }
+}
+
+bool gs_limit_is_within(const struct gs_limit *limit, const struct gs_limit *other)
+{
+    for (int device = 0; device < GS_MAX_DEVICES; device++) {
+        struct gs_cap a = limit->of_device[device], b = other->of_device[device];
+        if (lower_cap(a.bytes, b.bytes) != a.bytes ||
+            lower_cap(a.millionths, b.millionths) != a.millionths)
+            return false;
     }
     return true;
 }
 
 uint64_t gs_cap_bytes(struct gs_cap cap, uint64_t total)
 {
-    if (cap.millionths)
-        return (uint64_t)((unsigned __int128)total * cap.millionths / MILLION);
-    return cap.bytes ? cap.bytes : GS_UNLIMITED;
+    uint64_t share = (uint64_t)((unsigned __int128)total * cap.millionths / MILLION);
+    return gs_min(cap.millionths ? share : GS_UNLIMITED, cap.bytes ? cap.bytes : GS_UNLIMITED);
 }

@@ -11,7 +11,7 @@
 #define GS_AUTO (UINT64_MAX - 1)
 #define GS_MAX_DEVICES 64
 
-/* At most one of the two is above 0; neither is where there is no cap. */
+/* The lower of the two holds. 0 is no cap. */
 struct gs_cap {
     uint64_t bytes;
     uint64_t millionths;
@@ -28,6 +28,9 @@ bool gs_parse_size(const char *text, uint64_t *bytes, struct gs_text *error);
 bool gs_parse_duration(const char *text, uint64_t *milliseconds, struct gs_text *error);
 
 bool gs_parse_limit(const char *text, struct gs_limit *limit, struct gs_text *error);
+
+/* Whether `limit` allows no more than `other` does, on every device of any size. */
+bool gs_limit_is_within(const struct gs_limit *limit, const struct gs_limit *other);
 
 /* In bytes on a card of `total` bytes, or GS_UNLIMITED. */
 uint64_t gs_cap_bytes(struct gs_cap cap, uint64_t total);

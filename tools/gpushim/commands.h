@@ -5,7 +5,10 @@
 #define EXIT_USAGE 2
 
 /* X(name, arguments, what it does) */
-#define COMMANDS(X) X(status, "[--json] [--watch]", "Show the live processes and what they hold")
+#define COMMANDS(X)                                                                                \
+    X(run, "[FLAG...] [--] COMMAND...", "Run a command, and all that it starts, under gpushim")    \
+    X(config, "[FLAG...]", "Show each setting and where it came from")                             \
+    X(status, "[--json] [--watch]", "Show the live processes and what they hold")
 
 #define DECLARE_COMMAND(name, ...) int command_##name(int argc, char **argv);
 COMMANDS(DECLARE_COMMAND)

@@ -1,7 +1,8 @@
 /* The gpushim command. */
 #include "commands.h"
 #include "gpushim.h"
-#include "settings/table.h"
+#include "help.h"
+#include "process/text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -33,35 +34,18 @@ int usage_of(const char *name, const char *bad_argument)
         fprintf(stderr, "gpushim: %s does not take \"%s\"\n", name, bad_argument);
     fprintf(is_error ? stderr : stdout, "Usage: gpushim %s %s\n%s.\n", name, command->arguments,
             command->purpose);
+    if (!is_error)
+        help_details(name, stdout);
     return is_error ? EXIT_USAGE : 0;
-}
-
-static void print_settings(FILE *out)
-{
-    for (int id = 0; id < GS_SETTING_COUNT; id++) {
-        const struct gs_setting *setting = &gs_setting_table[id];
-        if (!setting->available)
-            continue;
-        fprintf(out, "  %-23s %s", gs_setting_variable(id).text, setting->meaning);
-        fprintf(out, *setting->fallback ? " [%s]\n" : "%s\n", setting->fallback);
-    }
 }
 
 static void print_help(FILE *out)
 {
-    fputs("Usage: gpushim COMMAND | --help | --version\n"
-          "\n"
-          "To protect a job, preload the library and set what you need:\n"
-          "\n"
-          "    GPUSHIM_LIMIT=6G LD_PRELOAD=/path/to/libgpushim.so python train.py\n"
-          "\n"
-          "Commands:\n",
-          out);
+    help_introduction(out);
     for (size_t i = 0; i < GS_COUNT(commands); i++)
         fprintf(out, "  %s %s\n      %s\n", commands[i].name, commands[i].arguments,
                 commands[i].purpose);
-    fputs("\nSettings:\n", out);
-    print_settings(out);
+    help_settings(out);
 }
 
 static int run(int argc, char **argv)

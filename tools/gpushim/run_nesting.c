@@ -1,0 +1,83 @@
+/*
+ * A flag beats GPUSHIM_LIMIT, so that variable cannot also bind an inner run. A run with a limit
+ * therefore repeats it, and whatever else could let a job out of it, as GPUSHIM_OUTER_*.
+ */
+#include "run.h"
+
+#include "settings/say.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const enum gs_setting_id binding[] = {GS_SETTING_limit, GS_SETTING_group, GS_SETTING_mode,
+                                             GS_SETTING_exclude, GS_SETTING_runtime_dir};
+static const struct gs_origin outer_run = {.source = GS_FROM_OUTER_RUN};
+
+struct variable {
+    char name[48];
+};
+
+static struct variable outer_variable(enum gs_setting_id id)
+{
+    struct variable variable;
+    struct gs_text name = {.data = variable.name, .capacity = sizeof variable.name};
+    gs_text_add(&name, GS_OUTER_PREFIX "%s", gs_setting_variable(id).text + strlen("GPUSHIM_"));
+    return variable;
+}
+
+static const char *outer_value(enum gs_setting_id id)
+{
+    const char *value = getenv(outer_variable(id).name);
+    return value ? value : "";
+}
+
+static void keep_outer(struct gs_sources *sources, enum gs_setting_id id)
+{
+    if (sources->origins[id].source != GS_FROM_DEFAULT && sources->settings.verbosity >= GS_NORMAL)
+        gs_say_always("%s \"%s\" is not used: an outer gpushim run has the limit %s, and an inner "
+                      "one can only tighten it",
+                      gs_setting_table[id].name, sources->values[id],
+                      outer_value(GS_SETTING_limit));
+    gs_sources_set(sources, id, outer_value(id), outer_run);
+}
+
+static void tighten_limit(struct gs_sources *sources)
+{
+    const char *spelled = outer_value(GS_SETTING_limit);
+    const struct gs_limit *inner = &sources->settings.limit;
+    struct gs_limit outer;
+    if (!gs_parse_limit(spelled, &outer, &GS_TEXT(1))) {
+        gs_sources_set(sources, GS_SETTING_limit, spelled, outer_run); /* for its error */
+    } else if (gs_limit_is_within(inner, &outer)) {
+        return;
+    } else if (gs_limit_is_within(&outer, inner)) {
+        keep_outer(sources, GS_SETTING_limit);
+    } else {
+        /* Which of 6G and 50% is lower depends on the card, and we ask no card. */
+        struct gs_text both = GS_TEXT(2 * PATH_MAX);
+        gs_text_add(&both, "%s & %s", spelled, sources->values[GS_SETTING_limit]);
+        gs_sources_set(sources, GS_SETTING_limit, both.data, outer_run);
+    }
+}
+
+void run_obey_outer(struct gs_sources *sources)
+{
+    if (!*outer_value(GS_SETTING_limit))
+        return;
+    for (size_t i = 0; i < GS_COUNT(binding); i++) {
+        enum gs_setting_id id = binding[i];
+        if (id == GS_SETTING_limit)
+            tighten_limit(sources);
+        else if (!gs_setting_values_agree(id, sources->values[id], outer_value(id)))
+            keep_outer(sources, id);
+    }
+}
+
+void run_bind_inner(const struct gs_sources *sources)
+{
+    if (!sources->settings.limit.is_set || sources->settings.mode != GS_MODE_ON)
+        return;
+    for (size_t i = 0; i < GS_COUNT(binding); i++)
+        if (*sources->values[binding[i]])
+            run_export(outer_variable(binding[i]).name, sources->values[binding[i]]);
+}
