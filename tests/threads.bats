@@ -12,9 +12,9 @@ setup() {
 
 # Older sanitizers cannot start under the address randomisation of newer kernels.
 sanitized() {
-    local build=$BUILD/thread-sanitizer fixed_addresses=(setarch -R)
+    local built=$BUILD/thread-sanitizer fixed_addresses=(setarch -R)
     setarch -R true 2>/dev/null || fixed_addresses=()
-    plain "${fixed_addresses[@]}" env LD_PRELOAD="$build/libgpushim.so" "$build/clients/$1-dlopen" "${@:2}"
+    plain "${fixed_addresses[@]}" env LD_PRELOAD="$built/libgpushim.so" "$built/clients/$1-dlopen" "${@:2}"
 }
 
 @test "ThreadSanitizer is clean on every route, with refusals and their records" {

@@ -80,6 +80,7 @@ static void drop_blocks(struct gs_graph_needs *needs, bool all)
     struct gs_graph_block *block, *next;
     HASH_ITER(hh, needs->blocks, block, next) {
         if (all || !block->balance) {
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links. */
             HASH_DEL(needs->blocks, block);
             free(block);
         }

@@ -44,13 +44,15 @@ static bool find_python(void)
         return false;
     bool is_whole = true;
 #define FIND(result, name, parameters)                                                             \
-    is_whole &= (python.name = gs_object_function(&object, #name, NULL)) != NULL;
+    python.name = gs_object_function(&object, #name, NULL);                                        \
+    is_whole = is_whole && python.name;
     FUNCTIONS(FIND)
     python.keyboard_interrupt = gs_object_function(&object, "PyExc_KeyboardInterrupt", NULL);
     void *is_finalizing = gs_object_function(&object, "Py_IsFinalizing", NULL);
     python.is_finalizing =
         is_finalizing ? is_finalizing : gs_object_function(&object, "_Py_IsFinalizing", NULL);
-    return python.is_found = is_whole;
+    python.is_found = is_whole;
+    return is_whole;
 }
 
 bool gs_python_is_running(void)

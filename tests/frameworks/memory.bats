@@ -76,9 +76,9 @@ reclaimed() {
 }
 
 @test "a thread that sits on the interpreter's lock delays the error, and hangs nothing" {
-    GPUSHIM_LOG=$LOGS/job.jsonl run -1 python_shimmed memory.py lock_is_sat_on
-    assert_output --partial "RuntimeError: cuDNN error"
-    assert_equal "$(records rescue length)" 0
+    run -0 --separate-stderr python_shimmed memory.py lock_is_sat_on
+    assert_output $'status 4000\nmatches the CPU'
+    assert_equal "$(log 'map(select(.call == "cudnnCreate") | .event)')" '["failure","rescue"]'
 }
 
 @test "a job whose live tensors need 99% of the card runs as without the shim" {

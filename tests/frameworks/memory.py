@@ -1,10 +1,9 @@
 """Ordinary programs that take GPU memory. None of them knows of gpushim."""
 
 import ctypes
-import os
 import subprocess
 import sys
-import threading
+import time
 
 MIB = 1 << 20
 
@@ -145,24 +144,21 @@ def starved_backward():
 
 
 def lock_is_sat_on():
-    """Another thread keeps the interpreter's lock until the failure is in the log."""
+    """This thread keeps the interpreter's lock until a native thread's cudnnCreate has returned."""
     import torch
 
-    images, filters = small_convolution()
-    features = convolve(images.cuda(), filters.cuda())[1]
-    # Its backward pass takes long enough for the other thread to get the lock first.
-    loss = (features.cpu().reshape(1, -1).expand(2000, -1) @ torch.ones(6272, 2000)).sum()
     leave_dead_cache()
-
-    wait = f"until grep -q cudnnCreate {os.environ['GPUSHIM_LOG']}; do sleep 0.1; done"
-    gate = threading.Lock()
-    gate.acquire()
-    threading.Thread(
-        target=lambda: gate.acquire() and ctypes.PyDLL(None).system(wait.encode())
-    ).start()
+    cached = torch.cuda.memory_reserved()
+    keeping_lock, thread, status = ctypes.PyDLL(None), ctypes.c_ulong(), ctypes.c_int64()
+    create, handle = ctypes.CDLL("libcudnn.so.9").cudnnCreate, ctypes.c_void_p()
     sys.setswitchinterval(1000)
-    gate.release()
-    loss.backward()
+    keeping_lock.pthread_create(ctypes.byref(thread), None, create, ctypes.byref(handle))
+    keeping_lock.pthread_join(thread, ctypes.byref(status))
+    print("status", status.value & 0xFFFFFFFF)
+
+    time.sleep(1)
+    assert torch.cuda.memory_reserved() == cached, "the cache was emptied behind the job's back"
+    starved_forward()
 
 
 def nearly_full():

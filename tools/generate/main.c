@@ -89,8 +89,8 @@ static void print_data(const struct table *table)
     printf("static void *_Atomic slots[%d][%d];\n", table->library_count, table->function_count);
     printf("struct gs_library gs_%s_libraries[] = {\n", api);
     EACH(library, table->libraries, table->library_count)
-        printf("    {&gs_%s_api, %d, \"%s\", %d, .slots = slots[%td]},\n", api, library->major,
-               library->soname, library->missing_status, library - table->libraries);
+        printf("    {&gs_%s_api, \"%s\", %d, %d, .slots = slots[%td]},\n", api, library->soname,
+               library->major, library->missing_status, library - table->libraries);
     printf("};\n\nconst struct gs_api gs_%s_api = {\"%s\", \"%s\", %d, names, functions, %d,\n",
            api, api, table->prefix, table->versioned, table->function_count);
     printf("    statuses, %d, gs_%s_libraries, %d};\n", table->status_count, api,
