@@ -112,6 +112,24 @@ split_through() {
     done
 }
 
+@test "every call tells the planned size of a split, even where cuFFT's own queries are off" {
+    for error in low high; do
+        # The first can get no smaller, and the others fit the threshold only by a query's figure.
+        for plan in "n=1024 batch=3" "n=128 batch=64" "n=100x100"; do
+            GPUSIM_FFT_ESTIMATES=$error GPUSHIM_FFT_WORKSPACE=7K \
+                run -0 --separate-stderr shimmed fft sizes $plan caller-area leave=60M
+            assert_equal "${#lines[@]} $(sort -u <<<"$output")" "6 ${lines[0]}"
+            assert [ "${lines[0]}" -le 8192 ]
+        done
+    done
+    assert_equal "$(calls cufftDestroy)" "$(calls cufftCreate)"
+}
+
+@test "a size call during a graph capture plans nothing" {
+    GPUSHIM_FFT_WORKSPACE=8K run -0 shimmed fft size-in-capture n=128 batch=64
+    assert_equal "$(told) $(calls cufftMakePlan)" "8192 0"
+}
+
 @test "auto splits one image by axis only if its work area is above half of the room" {
     export GPUSIM_COMPUTE=off
     local image="2d n=4096x4096 caller-area unchecked"
@@ -165,7 +183,7 @@ split_through() {
 
 @test "slices that would overwrite each other run whole, in a work area of the shim's own" {
     export GPUSHIM_FFT_WORKSPACE=8K
-    for plan in "R2C interleaved in-place" "R2C packed in-place captured" "C2C shifted"; do
+    for plan in "R2C interleaved in-place" "R2C packed in-place captured" "R2C packed shifted"; do
         forget_log
         run -0 shimmed fft run $plan n=128 batch=64 caller-area
         assert [ "$(told)" -le 8192 ]
@@ -173,15 +191,32 @@ split_through() {
     done
 }
 
-@test "where the whole plan cannot be had either, the exec fails before it writes" {
-    GPUSIM_MEMORY=200M GPUSIM_COMPUTE=off run -1 shimmed fft run R2C interleaved in-place n=2048 \
-        batch=12000 caller-area unchecked
-    assert_line --partial "exec failed with status 2"
-    assert_equal "$(execs) $(records notice 'map(.reason)')" '0 ["no_room_for_whole"]'
+@test "buffers that overlap in part are sliced from a copy of the input, also in a graph" {
+    export GPUSHIM_FFT_WORKSPACE=8K
+    for plan in "C2C n=128 batch=64" "R2C n=99 batch=65 captured" "C2R n=66x70 captured"; do
+        forget_log
+        run -0 shimmed fft run $plan shifted caller-area
+        assert_rescue .slices "$(execs)"
+        assert_equal "$(records notice 'map(.reason)')" '["copied_input"]'
+        assert_equal "$(calls 'alloc linear')" "$(($(calls 'free linear') + 1))"
+    done
+}
 
-    forget_log
-    GPUSHIM_FFT_WORKSPACE=8K run -1 shimmed fft run shifted captured n=128 batch=64
-    assert_equal "$(execs) $(records notice 'map(.reason)')" '0 ["no_room_for_whole"]'
+@test "execs on two streams take turns in the shim's own memory" {
+    for plan in "R2C interleaved in-place" "C2C shifted"; do
+        GPUSHIM_FFT_WORKSPACE=8K run -0 shimmed fft two-streams $plan n=128 batch=64 caller-area
+    done
+    assert_equal "$(records notice 'map(.reason) | sort')" '["copied_input","ran_whole"]'
+}
+
+@test "where the whole plan or the copy cannot be had, the exec fails before it writes" {
+    export GPUSIM_MEMORY=200M GPUSIM_COMPUTE=off
+    for plan in "R2C interleaved in-place batch=12000" "C2C shifted batch=5500"; do
+        forget_log
+        run -1 shimmed fft run $plan n=2048 caller-area unchecked
+        assert_line --partial "exec failed with status 2"
+        assert_equal "$(execs) $(records notice 'map(.reason)')" '0 ["no_room_for_whole"]'
+    done
 }
 
 @test "planning that lacks memory is retried smaller, whichever status it gave" {
@@ -297,6 +332,7 @@ declines() {
     declines "output items may overlap" plan packed odist=100 n=128 batch=64
     declines "C2R overwrites its input" plan C2R overlapping n=128 batch=64
     declines "a single 1-D transform" run n=512
+    declines "rows would be misaligned" run C2R packed odist=299 n=3x99 batch=2
 }
 
 @test "invalid calls get cuFFT's own status, and change nothing" {
@@ -320,8 +356,11 @@ declines() {
 }
 
 @test "a plan that outlives its context frees nothing of the next" {
-    GPUSHIM_FFT_WORKSPACE=16K run -0 shimmed fft outlive-context n=128 batch=65
-    assert_rescue .slices 5
+    for placement in apart shifted; do
+        forget_log
+        GPUSHIM_FFT_WORKSPACE=16K run -0 shimmed fft outlive-context n=128 batch=65 $placement
+        assert_rescue .slices 5
+    done
 }
 
 @test "threads plan, run and destroy side by side" {

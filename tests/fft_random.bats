@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
-# Seeded random plans. Each runs apart and in place, and is checked for its numbers, the bytes
-# around its items and its work area, the sizes that it was told, planning at exec, and leaks.
+# Seeded random plans. Each runs apart and in place, and some partly overlapping too. Each is checked
+# for its numbers, the bytes around its items and its work area, the sizes that it was told, planning
+# at exec, and leaks.
 
 load fft_helpers
 
@@ -34,7 +35,7 @@ tally() {
         {single,double,XtExec}-{C2C,R2C,C2R} batch-rank{1,2,3} axis-rank{2,3} remainder \
         {batch,axis}-{single,double,half,bfloat16,odd-real,caller-area,auto-area,captured} \
         {batch,axis}-{basic,packed,padded,gapped,interleaved,tiled,overlapping} \
-        {batch,axis}-{apart,in-place}-{C2C,R2C,C2R} {,captured-}whole-in-place; do
+        {batch,axis}-{apart,in-place}-{C2C,R2C,C2R} {,captured-}{whole-in-place,sliced-overlap}; do
         (($(tally "$sort") >= 20)) || fail "only $(tally "$sort") plans were of the sort $sort"
     done
     assert_equal "$(records failure length)" 0

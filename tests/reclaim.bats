@@ -50,6 +50,15 @@ starved() {
         '["CUBLAS_STATUS_ALLOC_FAILED","CUBLAS_STATUS_ALLOC_FAILED"]'
 }
 
+@test "a plan that cannot move to a fresh handle keeps its first status, on which CuPy acts" {
+    export GPUSIM_FFT_MEMORY_STATUS=2
+    starved plain cupy plan callback
+    assert_output "status 2"
+    starved shimmed cupy plan callback
+    assert_output $'emptied\nstatus 2'
+    assert_equal "$(records failure 'map(select(.api == "cufft") | [.status, .nested[0].status])')" '[[2,2]]'
+}
+
 @test "nothing is emptied during a capture, at shutdown, or when it is turned off" {
     for circumstance in capturing shutting-down; do
         starved shimmed torch.cuda cublas $circumstance

@@ -50,6 +50,8 @@ def creating(library, function):
 def make_plan():
     cufft, plan, size = load("libcufft.so.11"), ctypes.c_int(), ctypes.c_size_t()
     assert cufft.cufftCreate(ctypes.byref(plan)) == 0
+    if "callback" in circumstances:
+        assert cufft.cufftXtSetJITCallback(plan, b"load", b"code", ctypes.c_size_t(4), 0, None) == 0
     status = cufft.cufftMakePlan1d(plan, 1024, 0x29, 1, ctypes.byref(size))
     if status == 0:
         data = ctypes.c_uint64()

@@ -15,10 +15,12 @@ int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t by
     return status;
 }
 
-void gs_own_free(struct gs_block *own)
+bool gs_own_free(struct gs_block *own)
 {
     struct gs_block block;
-    if (own->serial && gs_ledger_take(GS_BLOCK_POINTER, own->handle, own->serial, &block)) {
+    bool was_live =
+        own->serial && gs_ledger_take(GS_BLOCK_POINTER, own->handle, own->serial, &block);
+    if (was_live) {
         struct gs_context_visit visit;
         int status = gs_context_enter(&visit, block.context);
         if (status == CUDA_SUCCESS) {
@@ -28,4 +30,5 @@ void gs_own_free(struct gs_block *own)
         gs_ledger_settle(&block, status == CUDA_SUCCESS);
     }
     *own = (struct gs_block){0};
+    return was_live;
 }

@@ -7,8 +7,8 @@
 /* Allocates in `context`, which need not be current. Not for a thread that is capturing. */
 int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t bytes);
 
-/* Does nothing for an empty block, or if its context has ended and the address is another's. */
-void gs_own_free(struct gs_block *block);
+/* False for an empty block, or if its context has ended and the address may be another's. */
+bool gs_own_free(struct gs_block *block);
 
 static inline void *gs_own_address(const struct gs_block *block)
 {

@@ -1,6 +1,8 @@
 /* Running a plan. Whether it runs in place shows only here, so offsets are computed here. */
+#include "budget/own.h"
 #include "cufft/report.h"
 #include "cufft/split.h"
+#include "vendor/driver.h"
 
 #define ANY_TYPE 0
 
@@ -63,15 +65,16 @@ static bool is_aligned(const struct exec *exec)
 
 /*
  * Nothing can be undone after the first exec, so a bad call must be refused before it. The plan of
- * the rows has the caller's type, so it gives the status that the whole plan would.
+ * the rows has the caller's type, so it gives the status that the whole plan would. If it is the
+ * first to see the caller's pointers, it judges their alignment too.
  */
-static int check(const struct exec *exec)
+static int check(const struct exec *exec, bool starts_with_rows)
 {
     const struct gs_fft_split *split = exec->plan->split;
     int rows = split->schedule.row_pass;
     bool valid = exec->buffer[GS_FFT_IN] && exec->buffer[GS_FFT_OUT] &&
                  (exec->type == ANY_TYPE || exec->type == gs_fft_type(&exec->plan->shape)) &&
-                 (rows == 0 || is_aligned(exec));
+                 (starts_with_rows || is_aligned(exec));
     if (valid && (split->area || !split->workspace))
         return CUFFT_SUCCESS;
     int status = CUFFT_SUCCESS;
@@ -92,16 +95,58 @@ static bool slices_are_safe(const struct exec *exec)
 
 static int run_whole(const struct exec *exec)
 {
-    if (gs_fft_split_prepare_whole(exec->call, exec->plan) != CUFFT_SUCCESS) {
-        gs_fft_report_notice(exec->call, exec->plan, "no_room_for_whole",
-                             "its slices would overwrite each other, and the whole plan's work "
-                             "area cannot be allocated now");
-        return CUFFT_ALLOC_FAILED;
-    }
+    const struct gs_fft_split *split = exec->plan->split;
     gs_fft_report_notice(exec->call, exec->plan, "ran_whole",
                          "its slices would overwrite each other, so it runs whole in a work area "
                          "of gpushim's own");
-    return run_unchanged(exec, exec->plan->split->whole);
+    int status = CUFFT_SUCCESS;
+    if (split->whole_workspace)
+        status = gs_real_cufftSetWorkArea(split->library, split->whole,
+                                          gs_own_address(&split->scratch.block));
+    return status == CUFFT_SUCCESS ? run_unchanged(exec, split->whole) : status;
+}
+
+/* Padding is not a concern: the only layouts that have it by default are safe in place. */
+static int run_from_copy(struct exec *exec, uint64_t bytes)
+{
+    const struct gs_fft_split *split = exec->plan->split;
+    gs_fft_report_notice(exec->call, exec->plan, "copied_input",
+                         "its slices would overwrite each other, so they read a copy of the input");
+    if (gs_real_cuMemcpyDtoDAsync_v2(gs_driver(), split->scratch.block.handle,
+                                     (uintptr_t)exec->buffer[GS_FFT_IN], bytes,
+                                     exec->plan->options.stream) != CUDA_SUCCESS)
+        return CUFFT_EXEC_FAILED;
+    exec->buffer[GS_FFT_IN] = gs_own_address(&split->scratch.block);
+    return gs_fft_each_exec(&split->schedule, false, run_slice, exec);
+}
+
+/* Without the whole plan it copies, because planning here could crash a graph capture. */
+static int run_with_scratch(struct exec *exec)
+{
+    struct gs_fft_split *split = exec->plan->split;
+    void *stream = exec->plan->options.stream;
+    uint64_t bytes = split->has_whole ? split->whole_workspace
+                                      : gs_fft_span_bytes(&exec->plan->shape, GS_FFT_IN);
+    if (!gs_fft_scratch_begin_use(exec->call, &split->scratch, bytes, stream)) {
+        gs_fft_report_notice(exec->call, exec->plan, "no_room_for_whole",
+                             "its slices would overwrite each other, and the memory to avoid that "
+                             "cannot be allocated now");
+        return CUFFT_ALLOC_FAILED;
+    }
+    int status = split->has_whole ? run_whole(exec) : run_from_copy(exec, bytes);
+    gs_fft_scratch_end_use(&split->scratch, stream);
+    return status;
+}
+
+/* A visit also allows an allocation during a capture. */
+static int run_overlapping(struct exec *exec)
+{
+    struct gs_context_visit visit;
+    if (gs_context_enter(&visit, exec->plan->split->context) != CUDA_SUCCESS)
+        return CUFFT_EXEC_FAILED;
+    int status = run_with_scratch(exec);
+    gs_context_leave(&visit);
+    return status;
 }
 
 static int run_split(struct exec *exec)
@@ -110,11 +155,12 @@ static int run_split(struct exec *exec)
     split->has_run = true;
     if (gs_fft_is_whole(exec->plan, &split->schedule))
         return run_unchanged(exec, split->handles[0]);
-    int status = check(exec);
+    bool safe = slices_are_safe(exec);
+    int status = check(exec, safe && split->schedule.row_pass == 0);
     if (status != CUFFT_SUCCESS)
         return status;
-    if (!slices_are_safe(exec))
-        return run_whole(exec);
+    if (!safe)
+        return run_overlapping(exec);
     bool in_place = exec->buffer[GS_FFT_IN] == exec->buffer[GS_FFT_OUT];
     return gs_fft_each_exec(&split->schedule, in_place, run_slice, exec);
 }

@@ -8,6 +8,7 @@
 #include "cufft/choose.h"
 #include "cufft/report.h"
 #include "cufft/split.h"
+#include "process/captures.h"
 #include "settings/settings.h"
 
 #define MOST_TRIES 5
@@ -23,7 +24,7 @@ struct job {
     struct gs_fft_goal goal;
     struct gs_fft_schedule schedule; /* the one to try, or last tried, if `has_schedule` */
     bool has_schedule;
-    bool was_told; /* a caller knows a split size for this shape, which the whole would overrun */
+    uint64_t told;        /* the split size that a caller knows for this shape, or GS_UNLIMITED */
     int rescued_from;     /* the status of the try that lacked memory */
     const char *obstacle; /* why it was not split */
 };
@@ -61,6 +62,12 @@ static bool measure_unless_small(struct job *job)
            measure(job);
 }
 
+/* If so, the whole plan would overrun the work area that a caller has made for it. */
+static bool was_told(const struct job *job)
+{
+    return job->told != GS_UNLIMITED;
+}
+
 static uint64_t expected_size(const struct job *job)
 {
     return job->has_schedule ? gs_fft_schedule_workspace(&job->schedule) : job->whole;
@@ -83,7 +90,8 @@ static bool shrink(struct job *job, uint64_t threshold)
 static bool choose(struct job *job)
 {
     job->goal = gs_fft_goal(job->whole);
-    job->has_schedule = job->was_told = gs_fft_told(&job->plan, &job->schedule);
+    job->has_schedule = gs_fft_told(&job->plan, &job->schedule);
+    job->told = job->has_schedule ? expected_size(job) : GS_UNLIMITED;
     if (expected_size(job) != GS_UNLIMITED && expected_size(job) > job->goal.threshold)
         shrink(job, job->goal.threshold);
     return job->has_schedule;
@@ -99,31 +107,29 @@ static int adopt(struct job *job, struct gs_fft_split *split)
     return status;
 }
 
-/* The most that planning should say for the schedule. */
-static uint64_t promised_size(const struct job *job)
+/* A size query may understate what planning then says. Smaller slices make up for that. */
+static int make_sub_plans(struct job *job, struct gs_fft_split **split)
 {
-    return job->was_told ? expected_size(job) : gs_max(job->goal.threshold, expected_size(job));
+    uint64_t promised = gs_min(job->told, gs_max(job->goal.threshold, expected_size(job)));
+    for (int tries = 1;; tries++) {
+        gs_call_forget_nested(job->call);
+        int status = gs_fft_split_make(&job->plan, &job->schedule, split);
+        if (status != CUFFT_SUCCESS || (*split)->workspace <= promised || tries == MOST_TRIES)
+            return status;
+        if ((*split)->workspace > job->told || gs_fft_is_by_axis(&job->plan, &job->schedule))
+            job->goal.axis_floor = 0;
+        double understatement = (double)expected_size(job) / (double)(*split)->workspace;
+        if (!shrink(job, (uint64_t)((double)promised * understatement)))
+            return status;
+        gs_fft_split_destroy(*split);
+    }
 }
 
-/* A size query may understate what planning then says. Smaller slices make up for that. */
 static int make_split(struct job *job)
 {
-    uint64_t promised = promised_size(job);
-    if (job->was_told || gs_fft_is_by_axis(&job->plan, &job->schedule))
-        job->goal.axis_floor = 0;
-    for (int tries = 1;; tries++) {
-        struct gs_fft_split *split;
-        gs_call_forget_nested(job->call);
-        int status = gs_fft_split_make(&job->plan, &job->schedule, &split);
-        if (status != CUFFT_SUCCESS)
-            return status;
-        if (split->workspace <= promised || tries == MOST_TRIES)
-            return adopt(job, split);
-        double understatement = (double)expected_size(job) / (double)split->workspace;
-        if (!shrink(job, (uint64_t)((double)promised * understatement)))
-            return adopt(job, split);
-        gs_fft_split_destroy(split);
-    }
+    struct gs_fft_split *split;
+    int status = make_sub_plans(job, &split);
+    return status == CUFFT_SUCCESS ? adopt(job, split) : status;
 }
 
 static int make_whole_afresh(struct job *job)
@@ -157,7 +163,7 @@ static int make_as_chosen(struct job *job)
 {
     if (measure_unless_small(job) && choose(job)) {
         int status = make_split(job);
-        if (status == CUFFT_SUCCESS || job->was_told || lacked_memory(job, status))
+        if (status == CUFFT_SUCCESS || was_told(job) || lacked_memory(job, status))
             return status;
     }
     return make_whole(job);
@@ -182,7 +188,7 @@ static bool make_smaller(struct job *job)
 /* `status` is that of the try that lacked memory. */
 static int rescue(struct job *job, int status)
 {
-    bool whole_is_untried = job->has_schedule && !job->was_told;
+    bool whole_is_untried = job->has_schedule && !was_told(job);
     struct gs_call first_failure = *job->call;
     bool rescued = make_smaller(job);
     *job->call = first_failure;
@@ -194,13 +200,17 @@ static int rescue(struct job *job, int status)
     return whole_is_untried ? make_whole(job) : status;
 }
 
+/* If the second try fails too it may only be echoing the first, on a handle that is now spoiled. */
 static int make_after_reclaim(struct job *job, int status)
 {
     struct gs_reclaim reclaim;
     if (!gs_reclaim(&reclaim, job->call, status))
         return status;
-    status = make_as_chosen(job);
-    gs_fft_report_reclaim(&reclaim, &job->plan, status == CUFFT_SUCCESS);
+    bool succeeded = make_as_chosen(job) == CUFFT_SUCCESS;
+    gs_fft_report_reclaim(&reclaim, &job->plan, succeeded);
+    if (succeeded)
+        return CUFFT_SUCCESS;
+    *job->call = reclaim.failure;
     return status;
 }
 
@@ -285,6 +295,23 @@ static int plan(struct job *job)
     return status;
 }
 
+/*
+ * Only planning gives the exact size, and a size that has been told must never grow. Where planning
+ * is unsafe or lacks memory, the queries' sizes stand. False if the split cannot be planned at all.
+ */
+static bool rehearse(struct job *job)
+{
+    if (gs_any_capture_is_open())
+        return true;
+    struct gs_fft_split *split;
+    int status = make_sub_plans(job, &split);
+    if (status != CUFFT_SUCCESS)
+        return was_told(job) || lacked_memory(job, status);
+    job->schedule = split->schedule;
+    gs_fft_split_destroy(split);
+    return true;
+}
+
 /* The size calls say what planning will say. */
 static int tell_size(struct job *job)
 {
@@ -296,7 +323,7 @@ static int tell_size(struct job *job)
         return status;
     if (job->verb == GS_FFT_GET_SIZE)
         job->whole = *job->size;
-    if (measure_unless_small(job) && choose(job)) {
+    if (measure_unless_small(job) && choose(job) && rehearse(job)) {
         gs_fft_tell(&job->plan, &job->schedule);
         *job->size = expected_size(job);
     }
@@ -354,7 +381,8 @@ static int pass_through(struct job *job, struct gs_fft_plan *known)
 int gs_fft_serve(struct gs_call *call, enum gs_fft_verb verb, const struct gs_fft_request *request,
                  cufftHandle *handle, size_t *size)
 {
-    struct job job = {call, verb, request, handle, size, .whole = GS_UNLIMITED};
+    struct job job = {
+        call, verb, request, handle, size, .whole = GS_UNLIMITED, .told = GS_UNLIMITED};
     bool has_handle = verb == GS_FFT_MAKE || verb == GS_FFT_GET_SIZE;
     struct gs_fft_plan *known = has_handle ? gs_fft_plan_find(call->library, *handle) : NULL;
     if (gs_fft_is_sub_plan(known))

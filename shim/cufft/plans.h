@@ -23,8 +23,8 @@ struct gs_fft_options {
 };
 
 /*
- * The handle of a split plan stays unplanned, so an exec that bypasses us fails and never overruns
- * the smaller work area. cuFFT allows one thread on a plan at a time, so a plan has no lock.
+ * The handle of a split plan never gets the smaller work area, so an exec that bypasses us fails
+ * and cannot overrun it. cuFFT allows one thread on a plan at a time, so a plan has no lock.
  */
 struct gs_fft_plan {
     struct gs_library *library;

@@ -1,7 +1,6 @@
 #include "cufft/split.h"
 
 #include "budget/own.h"
-#include "record/record.h"
 #include "settings/values.h"
 #include "vendor/driver.h"
 
@@ -104,13 +103,6 @@ static int add_pass(const struct gs_fft_plan *plan, struct gs_fft_split *split,
                                                 : status;
 }
 
-static int add_whole(const struct gs_fft_plan *plan, struct gs_fft_split *split)
-{
-    int status = make_fresh(plan, split, &plan->shape, &split->whole, &split->whole_workspace);
-    split->has_whole = status == CUFFT_SUCCESS;
-    return status;
-}
-
 int gs_fft_split_make(const struct gs_fft_plan *plan, const struct gs_fft_schedule *schedule,
                       struct gs_fft_split **made)
 {
@@ -130,19 +122,6 @@ int gs_fft_split_make(const struct gs_fft_plan *plan, const struct gs_fft_schedu
     split->context = gs_current_context();
     split->workspace = gs_fft_schedule_workspace(&split->schedule);
     *made = split;
-    return CUFFT_SUCCESS;
-}
-
-static int allocate(struct gs_call *call, const struct gs_fft_split *split, uint64_t bytes,
-                    struct gs_block *block)
-{
-    struct gs_allocation allocation;
-    int status = gs_own_allocate(&allocation, split->context, bytes);
-    if (status != CUDA_SUCCESS) {
-        gs_record_nested(call, "cuMemAlloc_v2", status, &allocation);
-        return CUFFT_ALLOC_FAILED;
-    }
-    *block = allocation.block;
     return CUFFT_SUCCESS;
 }
 
@@ -198,7 +177,7 @@ static int provide_area(struct gs_call *call, const struct gs_fft_plan *plan,
     if (!split->workspace)
         return CUFFT_SUCCESS;
     struct gs_block area;
-    int status = allocate(call, split, split->workspace, &area);
+    int status = gs_fft_allocate(call, split->context, split->workspace, &area);
     if (status != CUFFT_SUCCESS)
         return status;
     status = gs_fft_split_set_area(split, gs_own_address(&area));
@@ -210,10 +189,11 @@ int gs_fft_split_complete(struct gs_call *call, const struct gs_fft_plan *plan,
                           struct gs_fft_split *split)
 {
     int status = provide_area(call, plan, split);
-    /* It comes last and may fail, because the plan works without it out of place, as most run. */
+    /* It comes last and may fail, because the plan works without it. */
     if (status == CUFFT_SUCCESS && !split->schedule.safe_in_place &&
         !gs_fft_is_whole(plan, &split->schedule))
-        add_whole(plan, split);
+        split->has_whole = make_fresh(plan, split, &plan->shape, &split->whole,
+                                      &split->whole_workspace) == CUFFT_SUCCESS;
     return status;
 }
 
@@ -227,32 +207,6 @@ int gs_fft_split_set_stream(struct gs_fft_split *split, void *stream)
     return status;
 }
 
-/* The area is kept until the plan is destroyed, since a graph may have captured its address. */
-int gs_fft_split_prepare_whole(struct gs_call *call, const struct gs_fft_plan *plan)
-{
-    struct gs_fft_split *split = plan->split;
-    if (split->has_whole && (split->whole_area.serial || !split->whole_workspace))
-        return CUFFT_SUCCESS;
-
-    struct gs_context_visit visit;
-    if (gs_context_enter(&visit, split->context) != CUDA_SUCCESS)
-        return CUFFT_ALLOC_FAILED;
-    /* A capture allows an allocation in the relaxed mode of a visit, but planning can crash. */
-    int status = CUFFT_SUCCESS;
-    if (!split->has_whole)
-        status = gs_stream_is_capturing(plan->options.stream) ? CUFFT_ALLOC_FAILED
-                                                              : add_whole(plan, split);
-    if (status == CUFFT_SUCCESS && split->whole_workspace)
-        status = allocate(call, split, split->whole_workspace, &split->whole_area);
-    if (status == CUFFT_SUCCESS && split->whole_workspace)
-        status = gs_real_cufftSetWorkArea(split->library, split->whole,
-                                          gs_own_address(&split->whole_area));
-    if (status != CUFFT_SUCCESS)
-        gs_own_free(&split->whole_area);
-    gs_context_leave(&visit);
-    return status;
-}
-
 void gs_fft_split_destroy(struct gs_fft_split *split)
 {
     for (int i = 0; i < split->handle_count; i++)
@@ -260,6 +214,6 @@ void gs_fft_split_destroy(struct gs_fft_split *split)
     if (split->has_whole)
         destroy_sub_plan(split, split->whole);
     gs_own_free(&split->own_area);
-    gs_own_free(&split->whole_area);
+    gs_fft_scratch_free(&split->scratch);
     free(split);
 }

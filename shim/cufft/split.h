@@ -2,9 +2,9 @@
 #ifndef GS_CUFFT_SPLIT_H
 #define GS_CUFFT_SPLIT_H
 
-#include "budget/ledger.h"
 #include "cufft/plans.h"
 #include "cufft/schedule.h"
+#include "cufft/scratch.h"
 
 struct gs_fft_split {
     struct gs_library *library;
@@ -18,11 +18,11 @@ struct gs_fft_split {
     struct gs_block own_area;
     bool has_run;
 
-    /* The whole plan, for an exec whose slices would overwrite each other. */
+    /* For an exec whose slices would overwrite each other. */
     bool has_whole;
     cufftHandle whole;
     size_t whole_workspace;
-    struct gs_block whole_area;
+    struct gs_fft_scratch scratch; /* the whole plan's work area, or else a copy of the input */
 };
 
 /* Sizes the plan's shape, or a pass of it, on a spare handle with the plan's properties. */
@@ -42,9 +42,6 @@ int gs_fft_split_complete(struct gs_call *call, const struct gs_fft_plan *plan,
 int gs_fft_split_set_area(struct gs_fft_split *split, void *area);
 int gs_fft_split_set_policy(struct gs_fft_split *split, int policy, size_t *size);
 int gs_fft_split_set_stream(struct gs_fft_split *split, void *stream);
-
-/* Makes the whole plan ready to run, in a work area of its own. */
-int gs_fft_split_prepare_whole(struct gs_call *call, const struct gs_fft_plan *plan);
 
 void gs_fft_split_destroy(struct gs_fft_split *split);
 

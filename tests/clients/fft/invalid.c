@@ -60,6 +60,7 @@ static void bad_execs(const struct problem *problem, cufftHandle handle, char *i
     SHOW(problem_exec(problem, handle, in, NULL, CUFFT_FORWARD));
     SHOW(problem_exec(problem, handle, in + 4, out, CUFFT_FORWARD));
     SHOW(problem_exec(problem, handle, in, out + 4, CUFFT_FORWARD));
+    SHOW(problem_exec(problem, handle, out + 4, out, CUFFT_FORWARD));
     if (problem->kind == C2C)
         SHOW(problem_exec(problem, handle, in, out, 0));
 }

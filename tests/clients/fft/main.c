@@ -132,6 +132,18 @@ static void sizes(char **words)
         printf("%zu\n", size_by(&problem, verbs[i]));
 }
 
+static void size_in_capture(char **words)
+{
+    client_start(0);
+    struct problem problem = problem_parse(words);
+    CUstream stream;
+    CUgraph graph;
+    MUST(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    MUST(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    printf("work area %zu\n", size_by(&problem, ESTIMATE));
+    MUST(cuStreamEndCapture, stream, &graph);
+}
+
 /* Without the shim: the fewest slices that fit threshold=SIZE, by planning every batch. */
 static void fewest(char **words)
 {
@@ -185,6 +197,35 @@ static void swap_area(char **words)
     trial_end(&trial);
 }
 
+/*
+ * Queues an exec on each of two streams, each with its own work area, and waits only for the
+ * second. The first is then done only if they were put in order, as sharing memory requires.
+ */
+static void two_streams(char **words)
+{
+    struct trial trial = start(words);
+    client_must("planning", trial_plan(&trial));
+    struct data data[2];
+    void *areas[2];
+    for (size_t i = 0; i < COUNT(data); i++) {
+        data[i] = data_allocate(&trial.problem, placement_of(words));
+        data_fill(&data[i], CUFFT_FORWARD, &trial.random);
+        areas[i] = client_allocate(trial.told);
+    }
+    MUST(cuCtxSynchronize);
+    for (size_t i = 0; i < COUNT(data); i++) {
+        trial_use_stream(&trial);
+        MUST(cufftSetWorkArea, trial.handle, areas[i]);
+        client_must("exec",
+                    problem_exec(&trial.problem, trial.handle, data[i].device + data[i].start[IN],
+                                 data[i].device + data[i].start[OUT], CUFFT_FORWARD));
+    }
+    MUST(cuStreamSynchronize, trial.stream);
+    data_check(&data[1]);
+    data_check(&data[0]);
+    trial_end(&trial);
+}
+
 static void minimal_policy(char **words)
 {
     struct trial trial = start(words);
@@ -202,11 +243,13 @@ static void outlive_context(char **words)
 {
     struct trial old = start(words);
     client_must("planning", trial_plan(&old));
+    trial_run_placed(&old, placement_of(words));
     MUST(cuDevicePrimaryCtxReset, 0);
     struct trial trial = start(words);
     client_must("planning", trial_plan(&trial));
+    trial_run_placed(&trial, placement_of(words));
     trial_end(&old);
-    trial_run_placed(&trial, APART);
+    trial_run_placed(&trial, placement_of(words));
     trial_end(&trial);
 }
 
@@ -258,9 +301,11 @@ int main(int argc, char **argv)
         {"replan", replan},
         {"squeeze", squeeze},
         {"sizes", sizes},
+        {"size-in-capture", size_in_capture},
         {"fewest", fewest},
         {"several-gpus", several_gpus},
         {"swap-area", swap_area},
+        {"two-streams", two_streams},
         {"minimal-policy", minimal_policy},
         {"outlive-context", outlive_context},
         {"stale-handles", stale_handles},

@@ -127,7 +127,7 @@ static struct seen run_once(struct trial *trial, enum placement placement, FILE 
     trial_run_placed(trial, placement);
     struct seen seen = read_trace(trace, &trial->problem);
     EXPECT_EQUAL(seen.plans, 0);
-    if (seen.execs > 1)
+    if (seen.execs > 1 && placement != SHIFTED)
         count(prefixes[seen.by_axis][placement], kind_names[trial->problem.kind]);
     return seen;
 }
@@ -163,6 +163,8 @@ static void try_plan(FILE *trace, bool sizes_are_exact)
         count_plan(&trial, apart);
     if (run_once(&trial, IN_PLACE, trace).execs == 1 && apart.execs > 1)
         count(trial.captured ? "captured-" : "", "whole-in-place");
+    if (!below(4) && run_once(&trial, SHIFTED, trace).execs > 1)
+        count(trial.captured ? "captured-" : "", "sliced-overlap");
     trial_end(&trial);
 }
 
