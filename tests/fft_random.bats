@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
-# Seeded random plans. Each runs apart and in place, and some partly overlapping too. Each is checked
-# for its numbers, the bytes around its items and its work area, the sizes that it was told, planning
-# at exec, and leaks.
+# Seeded random plans. Each runs apart and in place, and some partly overlapping too. Each is
+# checked for its numbers, the bytes around its items and its work area, the sizes that it was told,
+# planning at exec, and leaks.
 
 load fft_helpers
 

@@ -106,7 +106,7 @@ static int run_whole(const struct exec *exec)
     return status == CUFFT_SUCCESS ? run_unchanged(exec, split->whole) : status;
 }
 
-/* Padding is not a concern: the only layouts that have it by default are safe in place. */
+/* Out-of-place offsets are right: in place, only plans with explicit embeds come here. */
 static int run_from_copy(struct exec *exec, uint64_t bytes)
 {
     const struct gs_fft_split *split = exec->plan->split;

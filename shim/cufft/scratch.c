@@ -21,11 +21,16 @@ static bool create(struct gs_call *call, struct gs_fft_scratch *scratch, uint64_
 {
     if (gs_fft_allocate(call, gs_current_context(), bytes, &scratch->block) != CUFFT_SUCCESS)
         return false;
-    if (gs_real_cuEventCreate(gs_driver(), &scratch->last_use, CU_EVENT_DISABLE_TIMING) ==
+    if (gs_real_cuEventCreate(gs_driver(), &scratch->last_use, CU_EVENT_DISABLE_TIMING) !=
         CUDA_SUCCESS)
-        return true;
-    gs_own_free(&scratch->block);
-    return false;
+        scratch->last_use = NULL;
+    return true;
+}
+
+static int wait_for_last_use(const struct gs_fft_scratch *scratch, void *stream)
+{
+    return scratch->last_use ? gs_real_cuStreamWaitEvent(gs_driver(), stream, scratch->last_use, 0)
+                             : gs_real_cuCtxSynchronize(gs_driver());
 }
 
 /* A capture is spoiled by an event from outside it, and an event by being recorded in one. */
@@ -34,19 +39,18 @@ bool gs_fft_scratch_begin_use(struct gs_call *call, struct gs_fft_scratch *scrat
 {
     if (!scratch->block.serial)
         return !bytes || create(call, scratch, bytes);
-    return gs_stream_is_capturing(stream) ||
-           gs_real_cuStreamWaitEvent(gs_driver(), stream, scratch->last_use, 0) == CUDA_SUCCESS;
+    return gs_stream_is_capturing(stream) || wait_for_last_use(scratch, stream) == CUDA_SUCCESS;
 }
 
 void gs_fft_scratch_end_use(const struct gs_fft_scratch *scratch, void *stream)
 {
-    if (scratch->block.serial && !gs_stream_is_capturing(stream))
+    if (scratch->last_use && !gs_stream_is_capturing(stream))
         gs_real_cuEventRecord(gs_driver(), scratch->last_use, stream);
 }
 
 /* If its context has ended, the event has gone with the memory. */
 void gs_fft_scratch_free(struct gs_fft_scratch *scratch)
 {
-    if (gs_own_free(&scratch->block))
+    if (gs_own_free(&scratch->block) && scratch->last_use)
         gs_real_cuEventDestroy_v2(gs_driver(), scratch->last_use);
 }

@@ -8,7 +8,7 @@
 /* It is kept until the plan is destroyed, since a graph may have captured its address. */
 struct gs_fft_scratch {
     struct gs_block block;
-    void *last_use; /* an event */
+    void *last_use; /* an event, or NULL if none could be made */
 };
 
 /* Returns cuFFT's status, and records a failure as one inside `call`. */
