@@ -281,11 +281,16 @@ void *gs_build_plan(struct gs_build *build, void *config, const struct gs_target
     return gs_build_finalize(build, made);
 }
 
+uint64_t gs_config_measure(struct gs_library *library, void *config)
+{
+    return library->major >= 9
+               ? gs_backend_workspace(library, config, ATTR(ENGINECFG_WORKSPACE_SIZE))
+               : GS_UNLIMITED;
+}
+
 uint64_t gs_build_measure(struct gs_library *library, void *config, const struct gs_target *target)
 {
-    uint64_t bytes = GS_UNLIMITED;
-    if (library->major >= 9)
-        bytes = gs_backend_workspace(library, config, ATTR(ENGINECFG_WORKSPACE_SIZE));
+    uint64_t bytes = gs_config_measure(library, config);
     if (bytes != GS_UNLIMITED)
         return bytes;
     struct gs_build build = {.library = library};

@@ -62,7 +62,10 @@ void *gs_build_config(struct gs_build *build, const struct gs_operation *operati
                       const struct gs_engine *engine, const struct gs_target *target);
 void *gs_build_plan(struct gs_build *build, void *config, const struct gs_target *target);
 
-/* What a configuration's plan would need, or GS_UNLIMITED. Before cuDNN 9.2 that takes a plan. */
+/* What a configuration says that its plan would need. GS_UNLIMITED before cuDNN 9.2. */
+uint64_t gs_config_measure(struct gs_library *library, void *config);
+
+/* The same, from a plan that is built for the purpose if need be. */
 uint64_t gs_build_measure(struct gs_library *library, void *config, const struct gs_target *target);
 
 #endif

@@ -69,9 +69,24 @@ static uint64_t sliced_size(const struct listing *listing, void *config, uint64_
     return gs_min(size, whole);
 }
 
+static bool must_displace(const struct listing *listing)
+{
+    return listing->candidates[0].fit == GS_OVERSIZED;
+}
+
+/* Measuring may take a plan, and so a compilation. Behind a first choice that fits, it is not worth
+ * one. */
+static uint64_t measure(const struct listing *listing, void *config)
+{
+    struct gs_library *library = listing->build.library;
+    return listing->count == 0 || must_displace(listing)
+               ? gs_build_measure(library, config, &listing->target)
+               : gs_config_measure(library, config);
+}
+
 static enum gs_fit fit_of(struct listing *listing, void *config, uint64_t *size)
 {
-    *size = gs_build_measure(listing->build.library, config, &listing->target);
+    *size = measure(listing, config);
     if (*size == GS_UNLIMITED)
         return GS_SIZE_UNKNOWN;
     if (!gs_conv_is_oversized(*size, &listing->room))
@@ -102,11 +117,6 @@ static enum gs_fidelity fidelity_of(const struct listing *listing, void *config)
                             (unsigned)other.notes);
 }
 
-static bool must_displace(const struct listing *listing)
-{
-    return listing->candidates[0].fit == GS_OVERSIZED;
-}
-
 /* Makes it the next candidate. True if it could take the first one's place with no loss. */
 static bool judge(struct listing *listing, void *config)
 {
@@ -134,22 +144,13 @@ static void borrow(struct listing *listing)
     build->status = CUDNN_STATUS_SUCCESS;
 }
 
-/* Where measuring takes a plan, which may mean compiling, a first choice that fits is enough. */
-static bool judge_all(struct listing *listing)
+static void judge_all(struct listing *listing)
 {
-    void **configs = listing->listed.configs;
-    struct gs_library *library = listing->build.library;
-    bool has_substitute = judge(listing, configs[0]);
-    if (!must_displace(listing) &&
-        (library->major < 9 ||
-         gs_backend_workspace(library, configs[0], CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE) ==
-             GS_UNLIMITED))
-        return false;
-    for (int i = 1; i < listing->listed.count; i++)
-        has_substitute |= judge(listing, configs[i]);
+    bool has_substitute = false;
+    for (int i = 0; i < listing->listed.count; i++)
+        has_substitute |= judge(listing, listing->listed.configs[i]);
     if (must_displace(listing) && !has_substitute && !listing->noted.work.is_fallback)
         borrow(listing);
-    return true;
 }
 
 /* False if the caller would see the library's own order. */
@@ -216,8 +217,9 @@ static long reorder(struct gs_call *call, struct listing *listing, void **config
         listing->target.device =
             gs_build_fetch(&listing->build, heuristics, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
                            CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
-    if (!read_source(&listing->build, heuristics, &listing->listed) || !judge_all(listing))
+    if (!read_source(&listing->build, heuristics, &listing->listed))
         return 0;
+    judge_all(listing);
     int wanted = capacity < listing->count ? (int)capacity : listing->count;
     if (!rank(listing, wanted) || !gs_table_are_empty_configs(configs, wanted) ||
         !fill(listing, configs, wanted))

@@ -14,7 +14,14 @@ struct entry {
 
 static struct entry *entries;
 static uint64_t last_serial;
-static atomic_size_t sliced_plans;
+
+/* Sliced plans, counted by a hash of their address, so that most whole plans run with no lock. */
+static atomic_uint sliced_counts[1024];
+
+static atomic_uint *sliced_count(const void *address)
+{
+    return &sliced_counts[gs_hash_words(&address, sizeof address) % GS_COUNT(sliced_counts)];
+}
 
 static struct entry *find(const void *address)
 {
@@ -51,7 +58,7 @@ static struct gs_sliced_plan *take_slices(struct entry *entry)
     struct gs_sliced_plan *slices = entry->slices;
     entry->slices = NULL;
     if (slices)
-        sliced_plans--;
+        --*sliced_count(entry->descriptor.self.address);
     return slices;
 }
 
@@ -220,7 +227,7 @@ bool gs_table_settle(struct gs_reference plan, uint64_t workspace, struct gs_sli
             gs_max(config->descriptor.work.largest_plan, workspace);
     if (entry && slices) {
         entry->slices = slices;
-        sliced_plans++;
+        ++*sliced_count(plan.address);
     }
     unlock();
     return entry != NULL;
@@ -228,7 +235,7 @@ bool gs_table_settle(struct gs_reference plan, uint64_t workspace, struct gs_sli
 
 const struct gs_sliced_plan *gs_table_slices(const void *plan)
 {
-    if (!sliced_plans)
+    if (!*sliced_count(plan))
         return NULL;
     const struct entry *entry = lock_and_find(plan);
     const struct gs_sliced_plan *slices = entry ? entry->slices : NULL;

@@ -36,7 +36,7 @@ void gs_table_promise(struct gs_reference config, uint64_t workspace);
 /* A plan needs this size, in these slices or NULL. False if it is gone: the caller keeps them. */
 bool gs_table_settle(struct gs_reference plan, uint64_t workspace, struct gs_sliced_plan *slices);
 
-/* NULL if the plan is whole. It takes no lock while no plan is sliced. */
+/* NULL if the plan is whole.  */
 const struct gs_sliced_plan *gs_table_slices(const void *plan);
 
 #endif

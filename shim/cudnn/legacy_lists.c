@@ -88,7 +88,8 @@ static bool was_left_out(const struct gs_conv_problem *problem, const struct gs_
     for (const gs_conv_result *entry = entries->at; entry < entries->at + entries->count; entry++)
         if (entry->algo == problem->algorithm)
             return gs_cudnn_is_lack_of_memory(entry->status, false);
-    return gs_conv_exceeds_room(problem->whole, &(struct gs_conv_room){0});
+    /* The list was too short to say. Find needs room for tensors of its own, too. */
+    return gs_conv_is_oversized(problem->whole, &(struct gs_conv_room){0});
 }
 
 /* A trial leaves out an algorithm whose whole workspace it lacks, although its slices would run. */

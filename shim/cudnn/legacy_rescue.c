@@ -124,6 +124,14 @@ static bool takes_any_algorithm(const struct gs_conv_run *run)
             mode == CUDNN_ACTIVATION_RELU);
 }
 
+/* Working in place may succeed with the caller's algorithm and not with another. */
+static bool may_substitute(const struct rescue *rescue)
+{
+    const struct gs_conv_geometry *geometry = &rescue->problem.geometry;
+    return !gs_conv_overwrites_input(geometry, &rescue->run->buffers.data) &&
+           takes_any_algorithm(rescue->run);
+}
+
 static void note(const struct rescue *rescue, const char *why)
 {
     struct gs_conv_facts facts = facts_of(rescue);
@@ -133,9 +141,8 @@ static void note(const struct rescue *rescue, const char *why)
 static bool fit_workspace(struct rescue *rescue)
 {
     gs_cudnn_begin_probing(rescue->call->library);
-    bool found =
-        fits(&rescue->problem, rescue) ||
-        (takes_any_algorithm(rescue->run) && gs_problem_substitute(&rescue->problem, fits, rescue));
+    bool found = fits(&rescue->problem, rescue) ||
+                 (may_substitute(rescue) && gs_problem_substitute(&rescue->problem, fits, rescue));
     gs_cudnn_end_probing(rescue->call->library);
     if (!found)
         note(rescue, "no slice, and no algorithm as exact as its own, fits in its workspace");

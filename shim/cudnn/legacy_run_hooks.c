@@ -28,29 +28,30 @@ int gs_hook_cudnnSetFilterNdDescriptor(struct gs_call *call, void *filter, int t
  * Asking what a call needs is about as dear as the call. So it goes unasked where its workspace is
  * not one of ours, and it could be repeated if the library found that workspace short.
  */
-static bool can_go_unchecked(const struct gs_conv_run *run)
+static bool must_check(const void *beta, size_t workspace_bytes)
 {
-    float beta = 0;
-    if (run->beta)
-        memcpy(&beta, run->beta, sizeof beta);
-    return beta == 0 && !has_seen_doubles && !gs_conv_may_have_told(run->buffers.workspace_bytes) &&
-           !(run->fusion && run->fusion->z == run->buffers.data.y);
+    float value = 0;
+    if (beta)
+        memcpy(&value, beta, sizeof value);
+    return (value != 0 || has_seen_doubles || gs_conv_may_have_told(workspace_bytes)) &&
+           gs_conv_may_rescue();
 }
 
-static int run_with_rescue(struct gs_call *call, const struct gs_conv_run *run)
+static int report(struct gs_call *call, const struct gs_conv_run *run, int status)
 {
-    if (!can_go_unchecked(run))
-        return gs_conv_run_checked(call, run);
-    int status = gs_conv_run_whole(run);
-    return status == CUDNN_STATUS_SUCCESS ? status : gs_conv_run_again(call, run, status);
-}
-
-static int serve(struct gs_call *call, const struct gs_conv_run *run)
-{
-    int status = gs_conv_may_rescue() ? run_with_rescue(call, run) : gs_conv_run_whole(run);
     if (status != CUDNN_STATUS_SUCCESS)
         gs_conv_failed(call, status, &run->conv, run->algorithm, run->buffers.workspace_bytes);
     return status;
+}
+
+static int check(struct gs_call *call, const struct gs_conv_run *run)
+{
+    return report(call, run, gs_conv_run_checked(call, run));
+}
+
+static int recover(struct gs_call *call, const struct gs_conv_run *run, int status)
+{
+    return report(call, run, gs_conv_may_rescue() ? gs_conv_run_again(call, run, status) : status);
 }
 
 #define RUN(pass, fusion)                                                                          \
@@ -68,7 +69,12 @@ static int serve(struct gs_call *call, const struct gs_conv_run *run)
                        const void *(second), void *convolution, int algorithm, void *workspace,    \
                        size_t bytes, const void *beta, void *result##_descriptor, void *(result))  \
     {                                                                                              \
-        return serve(call, RUN(pass, NULL));                                                       \
+        if (must_check(beta, bytes))                                                               \
+            return check(call, RUN(pass, NULL));                                                   \
+        int status = gs_real_##name(call->library, handle, alpha, first##_descriptor, first,       \
+                                    second##_descriptor, second, convolution, algorithm,           \
+                                    workspace, bytes, beta, result##_descriptor, result);          \
+        return status == CUDNN_STATUS_SUCCESS ? status : recover(call, RUN(pass, NULL), status);   \
     }
 
 PLAIN_HOOK(cudnnConvolutionForward, GS_CONV_FORWARD, x, w, y)
@@ -82,5 +88,9 @@ int gs_hook_cudnnConvolutionBiasActivationForward(
     const void *bias, void *activation, void *y_descriptor, void *y)
 {
     struct gs_conv_fusion fusion = {z_descriptor, z, bias_descriptor, bias, activation};
-    return serve(call, RUN(GS_CONV_FORWARD, &fusion));
+    const struct gs_conv_run *run = RUN(GS_CONV_FORWARD, &fusion);
+    if (must_check(beta, bytes) || (z == y && gs_conv_may_rescue()))
+        return check(call, run);
+    int status = gs_conv_run_whole(run);
+    return status == CUDNN_STATUS_SUCCESS ? status : recover(call, run, status);
 }

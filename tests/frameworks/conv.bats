@@ -1,0 +1,56 @@
+#!/usr/bin/env bats
+# Real, unmodified PyTorch: conv2d forward and backward, on both of cuDNN's APIs.
+
+load helpers
+
+# The convolutions that ran, as "PASS BATCH" lines.
+executed() {
+    sed -En 's/^cudnn(Convolution|BackendExecute)[A-Za-z]* pass=([a-z]+) batch=([0-9]+) .* status=0$/\2 \3/p' "$GPUSIM_TRACE"
+}
+
+# sliced ARGUMENT...: every pass of every shape ran only in slices, and gave the CPU's result.
+sliced() {
+    forget_log
+    GPUSHIM_CONV_WORKSPACE=128K run -0 python_shimmed conv.py shapes "$@"
+    assert_line "matches the CPU"
+    assert_equal "$(records rescue 'map([.action, .args.pass, .args.x[0]]) | unique | length')" 12
+    assert_equal "$(executed | cut -d ' ' -f 1 | sort -u | xargs)" "data filter forward"
+    assert_equal "$(executed | awk '$2 >= 23')" ""
+    assert_equal "$(records failure length)" 0
+    assert_no_kernel
+}
+
+@test "sliced conv2d matches the CPU on the backend API" {
+    sliced heuristics
+    sliced benchmark 1
+    assert_equal "$(records rescue 'map(.call) | unique')" '["cudnnBackendFinalize"]'
+}
+
+@test "a benchmark of every sliced and whole plan matches the CPU" {
+    GPUSHIM_CONV_WORKSPACE=128K run -0 python_shimmed conv.py shapes benchmark
+    assert_line "matches the CPU"
+    assert [ "$(records rescue 'map(.args.engine) | unique | length')" -ge 6 ]
+    assert_no_kernel
+}
+
+@test "sliced conv2d matches the CPU on the legacy API" {
+    export TORCH_CUDNN_V8_API_DISABLED=1
+    sliced heuristics
+    sliced benchmark
+    assert grep -q '^cudnnFindConvolutionBackwardFilterAlgorithmEx' "$GPUSIM_TRACE"
+}
+
+@test "with no setting, a step whose workspace does not fit keeps its first choices" {
+    export GPUSIM_MEMORY=256M
+    TORCH_CUDNN_V8_API_DISABLED=1 run -1 python_plain conv.py large heuristics
+    assert_output --partial "Unable to find a valid cuDNN algorithm"
+
+    for legacy in 0 1; do
+        forget_log
+        TORCH_CUDNN_V8_API_DISABLED=$legacy run -0 python_shimmed conv.py large heuristics
+        assert_line "matches the CPU"
+        assert_equal "$(records rescue 'map(.args.pass) | sort')" '["backward_data","backward_filter","forward"]'
+        assert_equal "$(records failure length)" 0
+        assert_no_kernel
+    done
+}
