@@ -119,12 +119,12 @@ load conv
     right conv legacy pass=filter x=1x4x12x12 algorithm=3 given=0
     assert_equal "$(executed algo)" 0
 
-    # Only Winograd fits these, which will do for floats and not for 16-bit data.
-    local upward=(conv legacy pass=data x=1x1x16x16 algorithm=1)
-    right "${upward[@]}" given=2600
-    assert_equal "$(executed algo)" 4
-    fails "${upward[@]}" type=half given=1300
-    run -0 plain "${upward[@]}" type=half given=1300 algorithm=5
+    # Only the tiled FFT fits these, which will do for floats and not for 16-bit data.
+    local tall=(conv legacy pass=data x=1x1x1024x8 taps=5 algorithm=1 given=24K)
+    right "${tall[@]}"
+    assert_equal "$(executed algo)" 3
+    fails "${tall[@]}" type=half
+    run -0 plain "${tall[@]}" type=half algorithm=3
 }
 
 @test "a fused call with no activation keeps its algorithm" {
