@@ -46,12 +46,12 @@ assert_notice() {
 }
 
 # random_run API MAJOR SEED COUNT: random convolutions, on a simulator whose workspaces grow in a way
-# that depends on the seed. The first half choose only deterministic methods.
+# that depends on the seed. The first 80 choose only deterministic methods.
 random_run() {
-    local growths=(linear stepped erratic) orders=(speed hungriest) half=$(($4 / 2))
+    local growths=(linear stepped erratic) orders=(speed hungriest)
     export CUDNN_MAJOR=$2 GPUSHIM_CONV_WORKSPACE=6K GPUSHIM_VERBOSITY=quiet
     export GPUSIM_DNN_GROWTH=${growths[$3 / 1000 % 3]} GPUSIM_DNN_ORDER=${orders[$3 / 1000 % 2]}
-    local command=(conv-dlopen "random-$1" "count=$half") with without
+    local command=(conv-dlopen "random-$1" count=80) with without
 
     without=$(GPUSIM_TRACE='' plain "${command[@]}" "seed=$3" deterministic=1)
     rm -f "$GPUSIM_TRACE"
@@ -61,7 +61,7 @@ random_run() {
     assert_equal "$(join --nocheck-order <(echo "$without") <(echo "$with") | awk '$2 && !$5')" ""
     assert [ "$(awk '$3 > 6144' <<<"$without" | wc -l)" -gt $((2 * $(awk '$3 > 6144' <<<"$with" | wc -l))) ]
 
-    GPUSIM_TRACE='' shimmed "${command[@]}" "seed=$(($3 + half))" >/dev/null
+    GPUSIM_TRACE='' shimmed "${command[@]}" "seed=$(($3 + 80))" "count=$(($4 - 80))" >/dev/null
 }
 
 # assert_spread FIELD VALUES: the sliced convolutions have had each of these values.

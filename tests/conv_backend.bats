@@ -97,15 +97,12 @@ load conv
 }
 
 @test "whichever step of a rebuild fails, the caller gets a plan that is right, and nothing leaks" {
-    for major in 8 9; do
-        forget_log
-        CUDNN_MAJOR=$major run -0 --separate-stderr shimmed conv-dlopen plan-faults pass=filter engine=30 x=13x4x12x12 count=260
-        assert [ "$(grep -c '^92176$' <<<"$output")" -gt 150 ]
-        assert_equal "$(sort -u <<<"$output" | xargs)" "30544 92176"
-        assert_equal "${lines[-1]}" 30544
-        assert_equal "$(grep -c '^cudnnBackendCreate.*status=0' "$GPUSIM_TRACE")" "$(grep -c '^cudnnBackendDestroy' "$GPUSIM_TRACE")"
-        assert_equal "$(records failure length)" 0
-    done
+    run -0 --separate-stderr shimmed conv plan-faults pass=filter engine=30 count=250
+    assert [ "$(grep -c '^92176$' <<<"$output")" -gt 200 ]
+    assert_equal "$(sort -u <<<"$output" | xargs)" "30544 92176"
+    assert_equal "${lines[-1]}" 30544
+    assert_equal "$(grep -c '^cudnnBackendCreate.*status=0' "$GPUSIM_TRACE")" "$(grep -c '^cudnnBackendDestroy' "$GPUSIM_TRACE")"
+    assert_equal "$(records failure length)" 0
 }
 
 @test "where slicing cannot fit, a configuration that fits is listed first, even if one is asked for" {

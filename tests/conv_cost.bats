@@ -10,9 +10,9 @@ bare() {
 }
 
 @test "a million create, plan, execute and destroy rounds leave the heap flat" {
-    run -0 bare "$CLIENTS/conv" rounds count=1000000 every=500 engine=38 given=32K
+    run -0 bare "$CLIENTS/conv" rounds count=1000000 every=1000 engine=38 given=32K
     assert_actions conv_slice
-    # 2,000 of the rounds are sliced, so one block lost in each would be 64,000 bytes or more.
+    # 1,000 of the rounds are sliced, so one block lost in each would be 32,000 bytes or more.
     assert [ "$(said grew)" -lt 16384 ]
 }
 

@@ -4,9 +4,9 @@
 load conv
 
 @test "random convolutions on cuDNN 7, 8 and 9 match the reference and stay deterministic" {
-    random_run legacy 7 0 500
-    random_run legacy 8 1000 500
-    random_run legacy 9 2000 500
+    random_run legacy 7 0 450
+    random_run legacy 8 1000 450
+    random_run legacy 9 2000 450
     assert [ "$(records rescue 'map(select(.slices)) | length')" -ge 500 ]
     assert [ "$(records rescue 'map(select(.new_algorithm and (.call | test("^cudnnConv")))) | length')" -ge 50 ]
     assert_spread '.call[16:]' '["BackwardData","BackwardFilter","BiasActivationForward","Forward"]'

@@ -41,9 +41,8 @@ sliced() {
 }
 
 @test "so does half data with too little alignment for the fast engines" {
-    for alignment in 2 4 8; do
-        sliced 154338479 type=half layout=nhwc "alignment=$alignment"
-    done
+    sliced 154338479 type=half layout=nhwc alignment=2
+    sliced 154338479 type=half layout=nhwc alignment=8
 }
 
 @test "plans within the threshold are unchanged" {

@@ -54,3 +54,11 @@ sliced() {
         assert_no_kernel
     done
 }
+
+@test "a batch of one takes the engines that fit, which are listed first" {
+    GPUSHIM_CONV_WORKSPACE=128K run -0 python_shimmed conv.py single heuristics
+    assert_line "matches the CPU"
+    assert_equal "$(records rescue 'map([.action, .new_workspace]) | unique')" '[["conv_algorithm",0]]'
+    assert_equal "$(grep '^cudnnBackendExecute' "$GPUSIM_TRACE" | grep -c ' deterministic=1 notes=0 .* workspace=0 ')" 3
+    assert_no_kernel
+}

@@ -36,6 +36,10 @@ def shapes():
         check((23, 3, 15, 17), 5, dtype=torch.float64)
 
 
+def single():
+    check((1, 4, 96, 96), 4, padding=1)
+
+
 def large():
     check((61, 2, 256, 256), 2, padding=1)
 

@@ -25,6 +25,7 @@ void run_plan_faults(void)
         backend_destroy(plan);
     }
     backend_destroy(config);
+    data_destroy(&data);
 }
 
 /* It prints each list's engines. */

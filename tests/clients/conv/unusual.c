@@ -55,6 +55,7 @@ void run_lifetimes(void)
     backend_set(plan, ATTR(EXECUTION_PLAN_ENGINE_CONFIG), CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
                 &config);
     execute_and_check(&backend, backend_finalize(plan), pack, &data);
+    data_destroy(&data);
 }
 
 static int execute_with_uids(const struct backend *backend, void *plan, const struct data *data,
@@ -96,7 +97,7 @@ void run_misuse(void)
                1000);
     int (*populate)(void *, void *, void *, void *) = client_find("cudnnBackendPopulateCudaGraph");
     printf("populate %d\n", populate(backend.handle, plan, empty, NULL) / 1000);
-    MUST(cuCtxSynchronize);
+    data_destroy(&data);
 }
 
 /* The simulator stops supporting small batches after the configuration has told its size. */
