@@ -10,6 +10,7 @@ setup() {
 }
 
 # said WORD: the rest of the client's line that starts with WORD.
+# shellcheck disable=SC2154 # `run` sets $output
 said() {
     sed -n "s/^$1 //p" <<<"$output"
 }
