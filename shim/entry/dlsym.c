@@ -107,6 +107,14 @@ static void *swap(const struct lookup *lookup, void *answer)
     return answer;
 }
 
+/* Before glibc 2.24 a failed RTLD_NEXT search leaves no message. One in libc itself does. */
+static void leave_not_found_message(const char *name)
+{
+    void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    if (libc)
+        gs_next_dlsym()(libc, name);
+}
+
 /* dlerror must hold the loader's own message, so a failing lookup is the last thing done. */
 static struct gs_route route_not_found(const struct lookup *lookup)
 {
@@ -114,6 +122,10 @@ static struct gs_route route_not_found(const struct lookup *lookup)
         return (struct gs_route){NULL, gs_next_dlsym()};
     if (lookup->handle != RTLD_NEXT && !gs_next_dlsym()(lookup->handle, lookup->name))
         return (struct gs_route){NULL, NULL};
+    if (lookup->handle != RTLD_NEXT && !gs_symbol_after_us(lookup->name) && !dlerror()) {
+        leave_not_found_message(lookup->name);
+        return (struct gs_route){NULL, NULL};
+    }
     return (struct gs_route){gs_symbol_after_us(lookup->name), NULL};
 }
 

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,13 +28,19 @@ static const char *owner(const void *address)
     return address && dladdr(address, &info) ? strrchr(info.dli_fname, '/') + 1 : "nothing";
 }
 
+/* An old glibc's does not. */
+static bool next_sets_dlerror(void)
+{
+    return !dlsym(RTLD_NEXT, "no_such_name") && dlerror();
+}
+
 static void next_keeps_its_caller(char **arguments)
 {
     (void)arguments;
     EXPECT(strcmp(FUNCTION(RTLD_NEXT, whose)(), "middle") == 0);
     for (int repeat = 0; repeat < 2; repeat++)
         EXPECT(strcmp(((__typeof__(&whose))middle_next("whose"))(), "next") == 0);
-    EXPECT(middle_next("cuInit") == NULL && dlerror() != NULL);
+    EXPECT(middle_next("cuInit") == NULL && (dlerror() || !next_sets_dlerror()));
 }
 
 static void default_keeps_its_caller(char **arguments)
@@ -58,7 +65,8 @@ static void absent_stays_absent(char **arguments)
         for (size_t j = 0; j < COUNT(names); j++) {
             EXPECT(dlsym(scopes[i], names[j]) == NULL);
             const char *error = dlerror();
-            EXPECT(error && strstr(error, names[j]));
+            EXPECT(error ? strstr(error, names[j]) != NULL
+                         : scopes[i] == RTLD_NEXT && !next_sets_dlerror());
         }
     EXPECT(!cufftCreate && !cudnnCreate);
 }
