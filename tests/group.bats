@@ -19,10 +19,6 @@ holding() {
     shimmed memory start 0 repeat 1 linear 640M shell "$@"
 }
 
-namespaces_work() {
-    unshare --user --map-root-user --pid --mount --fork true 2>/dev/null || skip "no user namespaces here"
-}
-
 @test "members share the limit and see each other in the figures, and others do not" {
     run -0 holding "$FILL give-all info usage; memory nvml 0; GPUSHIM_GROUP=other $FILL; GPUSHIM_GROUP= $FILL"
     assert_output "filled 3 then 2
@@ -108,7 +104,7 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
 }
 
 @test "members in separate PID namespaces, each with pid 1, count each other and are refunded" {
-    namespaces_work
+    need_namespaces
     local apart="unshare --user --map-root-user --pid --fork"
     # shellcheck disable=SC2086 # several words
     run -0 shimmed $apart memory start 0 repeat 1 linear 640M shell "$apart $FILL; $apart $FILL; gpushim status --json"
@@ -172,7 +168,7 @@ refuses_to_start() {
 }
 
 @test "so does one on a full file system" {
-    namespaces_work
+    need_namespaces
     mkdir "$GPUSHIM_RUNTIME_DIR"
     refuses_to_start shimmed unshare --user --map-root-user --mount sh -c \
         'mount -t tmpfs -o size=4k,mode=700 none "$0" && head -c 4096 /dev/zero >"$0/filler" && exec "$@"' \

@@ -60,6 +60,10 @@ forget_log() {
     rm -rf "$LOGS" "$GPUSIM_TRACE"
 }
 
+need_namespaces() {
+    unshare --user --map-root-user --pid --mount --fork true 2>/dev/null || skip "no user namespaces here"
+}
+
 # each_door FUNCTION: calls FUNCTION SUFFIX for each way in, where SUFFIX ends a client's name.
 each_door() {
     local door addresses

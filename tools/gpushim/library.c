@@ -35,8 +35,7 @@ static char *find_near(const char *command)
 /* There may be no /proc, and under `ld.so gpushim` the kernel knows only of the loader. */
 static char *find_near_command(void)
 {
-    const char *names[] = {"/proc/self/exe",
-                           (const char *)getauxval(AT_EXECFN), // NOLINT(performance-no-int-to-ptr)
+    const char *names[] = {"/proc/self/exe", (const char *)getauxval(AT_EXECFN),
                            program_invocation_name};
     char *found = NULL;
     for (size_t i = 0; !found && i < GS_COUNT(names); i++)

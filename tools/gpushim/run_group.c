@@ -48,7 +48,7 @@ static bool name_after_proxy(struct gs_text *name)
 /* Not the pid, which is 1 in every container. The kernel gives each exec 16 random bytes. */
 static void name_at_random(struct gs_text *name)
 {
-    const void *random = (const void *)getauxval(AT_RANDOM); // NOLINT(performance-no-int-to-ptr)
+    const void *random = (const void *)getauxval(AT_RANDOM);
     gs_text_add(name, "run-%012" PRIx64, gs_hash(GS_HASH_SEED, random, 16) >> 16);
 }
 

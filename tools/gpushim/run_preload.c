@@ -3,7 +3,6 @@
 #include "library.h"
 #include "settings/say.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,46 +10,68 @@
 #define PRELOAD_SEPARATORS ": "
 #define SEARCH_SEPARATORS ":;"
 
-typedef bool is_ours_function(const char *entry, const char *ours);
+enum place {
+    BEFORE_OURS,
+    AFTER_OURS,
+    DROPPED
+};
 
-/* Sets the list in `variable` to what it was, less any entry that `is_ours`, and then `ours`. */
-static bool put_last(const char *variable, const char *separators, const char *ours,
-                     is_ours_function *is_ours)
+struct list {
+    const char *variable, *separators;
+    enum place (*place_of)(const char *entry, const char *ours);
+};
+
+static enum place place_of_preload(const char *entry, const char *ours)
 {
-    const char *before = getenv(variable);
-    char *entries = strdup(before ? before : ""), *after = NULL;
-    size_t size;
-    FILE *list = entries ? open_memstream(&after, &size) : NULL;
-    for (char *rest = list && *entries ? entries : NULL; rest;) {
-        const char *entry = strsep(&rest, separators);
-        if (!is_ours(entry, ours))
-            fprintf(list, "%s:", entry);
+    const char *name = gs_file_name(entry);
+    /* Two copies of the library would count every allocation twice. */
+    if (!*entry || strcmp(name, gs_file_name(ours)) == 0)
+        return DROPPED;
+    /* A sanitizer insists on being first. A cuFFT or cuDNN ahead of us would get the calls. */
+    return gs_starts_with(name, "libasan.so") || gs_starts_with(name, "libclang_rt.") ||
+                   gs_starts_with(name, "libtsan.so")
+               ? BEFORE_OURS
+               : AFTER_OURS;
+}
+
+/* Last, our folder hides none of the user's libraries. */
+static enum place place_of_folder(const char *entry, const char *ours)
+{
+    return strcmp(entry, ours) == 0 ? DROPPED : BEFORE_OURS;
+}
+
+static const struct list preloads = {"LD_PRELOAD", PRELOAD_SEPARATORS, place_of_preload};
+static const struct list folders = {"LD_LIBRARY_PATH", SEARCH_SEPARATORS, place_of_folder};
+
+static void add_entries(struct gs_text *out, const struct list *list, const char *entries,
+                        const char *ours, enum place place)
+{
+    for (bool more = *entries; more; more = *entries++) {
+        int length = (int)strcspn(entries, list->separators);
+        struct gs_text entry = GS_TEXT(PATH_MAX);
+        gs_text_add(&entry, "%.*s", length, entries);
+        if (list->place_of(entry.data, ours) == place)
+            gs_text_add(out, place == BEFORE_OURS ? "%.*s:" : ":%.*s", length, entries);
+        entries += length;
     }
-    bool written = list && fputs(ours, list) >= 0 && fclose(list) == 0;
-    if (written)
-        run_export(variable, after);
-    else
-        gs_say_always("cannot set %s: %m", variable);
-    free(entries);
-    free(after);
-    return written;
 }
 
-/* Two copies of the library would count every allocation twice. */
-static bool is_a_copy_or_empty(const char *entry, const char *ours)
+static bool insert(const struct list *list, const char *ours)
 {
-    return !*entry || strcmp(gs_file_name(entry), gs_file_name(ours)) == 0;
-}
-
-static bool is_the_same(const char *entry, const char *ours)
-{
-    return strcmp(entry, ours) == 0;
-}
-
-/* Last, because a sanitizer's runtime insists on being first. */
-static bool preload(const char *library)
-{
-    return put_last("LD_PRELOAD", PRELOAD_SEPARATORS, library, is_a_copy_or_empty);
+    const char *before = getenv(list->variable);
+    before = before ? before : "";
+    struct gs_text after = {.capacity = strlen(before) + strlen(ours) + sizeof ":"};
+    after.data = malloc(after.capacity);
+    if (!after.data) {
+        gs_say_always("cannot set %s: %m", list->variable);
+        return false;
+    }
+    add_entries(&after, list, before, ours, BEFORE_OURS);
+    gs_text_add(&after, "%s", ours);
+    add_entries(&after, list, before, ours, AFTER_OURS);
+    run_export(list->variable, after.data);
+    free(after.data);
+    return true;
 }
 
 /* LD_PRELOAD cannot hold a space, but LD_LIBRARY_PATH can. */
@@ -65,14 +86,14 @@ static bool preload_by_name(char *path)
     }
     char *slash = strrchr(path, '/');
     *slash = '\0';
-    return put_last("LD_LIBRARY_PATH", SEARCH_SEPARATORS, path, is_the_same) && preload(slash + 1);
+    return insert(&folders, path) && insert(&preloads, slash + 1);
 }
 
 bool run_preload_library(void)
 {
     char *path = find_library();
-    bool added =
-        path && (strpbrk(path, PRELOAD_SEPARATORS "$") ? preload_by_name(path) : preload(path));
+    bool added = path && (strpbrk(path, PRELOAD_SEPARATORS "$") ? preload_by_name(path)
+                                                                : insert(&preloads, path));
     free(path);
     return added;
 }

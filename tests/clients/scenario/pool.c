@@ -24,13 +24,18 @@ static size_t free_memory(void)
 }
 
 /* TensorFlow asks for its whole pool at once, and backs off by a tenth at a time. */
-static void take_all_but(size_t margin_on_a_large_card)
+static void take_pool(size_t bytes)
 {
-    size_t free = free_memory(), margin = free < 2 * GIB ? 225 * MIB : margin_on_a_large_card;
-    pool.left = margin < free ? free - margin : free;
+    pool.left = bytes;
     while (CUDA(cuMemAlloc)(&pool.next, pool.left) != CUDA_SUCCESS)
         if ((pool.left = pool.left / 10 * 9) < MIB)
             errx(1, "no memory for a pool");
+}
+
+static void take_all_but(size_t margin_on_a_large_card)
+{
+    size_t free = free_memory(), margin = free < 2 * GIB ? 225 * MIB : margin_on_a_large_card;
+    take_pool(margin < free ? free - margin : free);
 }
 
 static void open_as_tensorflow_2_1(void)
@@ -41,6 +46,11 @@ static void open_as_tensorflow_2_1(void)
 
 static void open_as_tensorflow_2_14(void)
 {
+    const char *chosen = getenv("TF_DEVICE_MIN_SYS_MEMORY_IN_MB");
+    if (chosen && *chosen) {
+        take_pool(free_memory() - strtoul(chosen, NULL, 10) * MIB);
+        return;
+    }
     int major;
     MUST(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
     take_all_but((major <= 6 ? 500 : major == 7 ? 1050 : major == 8 ? 1536 : 1800) * MIB);
