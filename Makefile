@@ -1,8 +1,11 @@
 # make                  build/libgpushim.so and build/gpushim
 # make setup            install the system packages that are missing
+# make install          under PREFIX (/usr/local) and DESTDIR; `make uninstall` undoes it
+# make dist             a .tar.gz and a .deb in build/dist; `make dist-portable` for glibc 2.17
 # make demo             show jobs failing and being rescued, on the simulator
 # make test             the bats suite and the unit tests
 # make test-frameworks  real PyTorch on the simulator (a 4 GB download)
+# make test-dist        the packages, the installation and the examples in config/
 # make lint             clang-format, clang-tidy, shellcheck, ruff and mypy
 
 BUILD ?= build
@@ -57,7 +60,8 @@ $(GENERATED)/versions.map: $(TABLES) $(GENERATE)
 
 OBJECTS := $(BUILD)/objects
 objects_of = $(patsubst %,$(OBJECTS)/%.o,$(basename $(1)))
-SHIM_OBJECTS := $(call objects_of,$(notdir $(GENERATED_SOURCES)) $(wildcard shim/*/*.[cS]))
+SHIM_OBJECTS := $(call objects_of,$(notdir $(GENERATED_SOURCES)) $(wildcard shim/*/*.[cS]) \
+	$(EXTRA_SOURCES))
 SHIM_CFLAGS = $(BASE_CFLAGS) $(INCLUDES) -fPIC -pthread -fvisibility=hidden \
 	-ftls-model=initial-exec $(CPPFLAGS) $(CFLAGS)
 
@@ -114,3 +118,4 @@ lint: $(AFTER_SETUP)
 		-Itests/sim/include -Itests/clients/common
 
 include tests/tests.mk
+include tools/dist/dist.mk

@@ -6,18 +6,21 @@ set -euo pipefail
 
 build=(gcc libc6-dev make uthash-dev libjansson-dev)
 simulator=(libfftw3-dev)
-suite=(bats bats-assert bats-support binutils git jq python3 python3-venv valgrind)
+suite=(bats bats-assert bats-support binutils git groff-base jq strace python3 python3-venv valgrind)
 aarch64=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+examples=(busybox jupyter-client jupyter-core mpich openmpi-bin python3-ipykernel python3-yaml)
 lint=(clang-format clang-tidy shellcheck git python3 python3-venv)
 [[ $(uname -m) == x86_64 ]] || aarch64=()
 
-(($#)) || set -- test lint
+(($#)) || set -- test test-dist lint
 wanted=("${build[@]}")
 for goal; do
     case $goal in
     demo | sim) wanted+=("${simulator[@]}") ;;
     test) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}") ;;
     test-frameworks) wanted+=("${simulator[@]}" "${suite[@]}") ;;
+    dist-portable) wanted+=("${aarch64[@]}") ;;
+    test-dist) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}" "${examples[@]}") ;;
     lint) wanted+=("${simulator[@]}" "${lint[@]}") ;;
     esac
 done

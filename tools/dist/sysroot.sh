@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Usage: sysroot.sh x86_64|aarch64 FOLDER
+# Makes FOLDER/sysroot hold conda-forge's glibc 2.17, with uthash and Debian's static Jansson.
+# It needs no root, and changes nothing outside FOLDER.
+set -euo pipefail
+
+architecture=$1
+case $architecture in
+x86_64) conda=linux-64 debian=amd64 ;;
+aarch64) conda=linux-aarch64 debian=arm64 ;;
+*) echo "sysroot: $architecture is neither x86_64 nor aarch64" >&2 && exit 1 ;;
+esac
+for tool in micromamba apt-get "$architecture-linux-gnu-gcc"; do
+    if ! command -v "$tool" >/dev/null; then
+        echo "sysroot: the portable build needs $tool; see docs/install.md" >&2
+        exit 1
+    fi
+done
+
+rm -rf "$2"
+mkdir -p "$2"/apt/{lists/partial,cache}
+cd "$2"
+
+echo "Fetching glibc 2.17 and Jansson for $architecture into $2"
+micromamba create --quiet --yes --prefix "$PWD/conda" --override-channels --channel conda-forge \
+    "sysroot_$conda=2.17"
+ln -s "conda/$architecture-conda-linux-gnu/sysroot" sysroot
+
+# Lists of its own let apt fetch for an architecture that dpkg has not been told of.
+apt=(apt-get -qq -o Dir::State::Lists="$PWD/apt/lists" -o Dir::Cache="$PWD/apt/cache"
+    -o Dir::State::status=/dev/null -o APT::Sandbox::User="$(id -un)"
+    -o APT::Architecture="$debian" -o APT::Architectures="$debian")
+"${apt[@]}" update
+(cd apt && "${apt[@]}" download libjansson-dev libjansson4 uthash-dev)
+for package in apt/*.deb; do
+    dpkg-deb --extract "$package" apt/files
+done
+cp apt/files/usr/include/*.h sysroot/usr/include/
+cp apt/files/usr/lib/*/libjansson.a sysroot/usr/lib64/
+cp apt/files/usr/share/doc/libjansson4/copyright jansson-license
+rm -rf apt
+touch ready
