@@ -54,7 +54,7 @@ completed() {
     run -0 --separate-stderr groff -man -ww -Tascii -P-cbou "$BUILD/gpushim.1"
     assert_equal "$stderr" ""
     for word in $(commands) $(flags) $(gpushim --help | grep -o '^  GPUSHIM_[A-Z_]*'); do
-        [[ $output =~ ($'\n'" "+|", ")$word[[:space:]] ]] || fail "$word is missing"
+        [[ $output =~ ($'\n'" "+|", ")${word}[[:space:]] ]] || fail "$word is missing"
     done
 }
 

@@ -266,7 +266,7 @@ budget_is() {
 
 @test "it changes no variable of the user's, and adds TensorFlow's only under a limit" {
     changes() {
-        comm -13 <(env | sort) <(gpushim run "$@" env | sort) | grep -v '^GPUSHIM_OUTER\|^_=' |
+        comm -13 <(env | sort) <(gpushim run env | sort) | grep -v '^GPUSHIM_OUTER\|^_=' |
             cut -d= -f1 | xargs
     }
     export TF_FORCE_GPU_ALLOW_GROWTH=true XLA_PYTHON_CLIENT_MEM_FRACTION=.5 LD_LIBRARY_PATH=/mine

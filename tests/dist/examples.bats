@@ -25,7 +25,8 @@ stand_in() {
 # An image with glibc 2.17, a driver and one CUDA program, and no shell, /proc, /tmp or home.
 make_image() {
     need_namespaces
-    local probes=$BUILD/probes/$(uname -m)
+    local probes
+    probes=$BUILD/probes/$(uname -m)
     mkdir -p image/{bin,opt}
     cp -RL "$BUILD/sysroots/$(uname -m)/sysroot/lib64" image/lib64
     ln -s lib64 image/lib
@@ -98,8 +99,7 @@ pod() {
     run -0 plain SLURM_JOB_ID=42 SLURM_JOB_NODELIST=nodes SLURM_JOB_NUM_NODES=1 SLURM_GPUS_ON_NODE=2 \
         MASTER_PORT=0 "$CONFIG/slurm-torchrun.sh" --no-python "${SHOW[@]}" take linear 10G
     assert_equal "$(grep -c " device 9216$" <<<"$output")" 2
-    LOGS=gpushim-42
-    assert_equal "$(records start 'map(select(.rank) | [.rank, .settings.group]) | sort')" \
+    assert_equal "$(LOGS=gpushim-42 records start 'map(select(.rank) | [.rank, .settings.group]) | sort')" \
         '[[0,"auto:slurm-42"],[1,"auto:slurm-42"]]'
 }
 

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Usage: [DESTDIR=FOLDER] PREFIX=FOLDER LIBDIR=FOLDER install.sh install|uninstall BUILD_FOLDER
+# Usage: [DESTDIR=FOLDER] [PREFIX=FOLDER] [LIBDIR=FOLDER] install.sh install|uninstall BUILD_FOLDER
 set -euo pipefail
 umask 022
 
 action=$1 build=$2
+: "${PREFIX=/usr/local}" "${LIBDIR=$PREFIX/lib}"
 # Not every shell expands the tilde of `make install PREFIX=~/.local`.
 prefix=${DESTDIR:-}${PREFIX/#\~/${HOME:-}}
 libdir=${DESTDIR:-}${LIBDIR/#\~/${HOME:-}}

@@ -54,7 +54,7 @@ static void tighten_limit(struct gs_sources *sources)
         keep_outer(sources, GS_SETTING_limit);
     } else {
         /* Which of 6G and 50% is lower depends on the card, and we ask no card. */
-        struct gs_text both = GS_TEXT(2 * PATH_MAX);
+        struct gs_text both = GS_TEXT(PATH_MAX + 1);
         gs_text_add(&both, "%s & %s", spelled, sources->values[GS_SETTING_limit]);
         gs_sources_set(sources, GS_SETTING_limit, both.data, outer_run);
     }
