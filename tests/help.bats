@@ -68,6 +68,7 @@ completed() {
     assert_equal "$(completed config --mode = ob)" observe
     assert_equal "$(completed run --reclaim o)" "off on"
     assert_equal "$(completed run --reclaim --li)" --limit
+    assert_equal "$(completed run --reclaim printen)" printenv
     assert_equal "$(completed run --limit 0 = 6G,1 = 2G --verbosity q)" quiet
     assert_equal "$(completed run --config f)" "file.conf folder"
     assert_equal "$(completed run --runtime-dir f)" folder

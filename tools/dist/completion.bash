@@ -48,8 +48,8 @@ _gpushim_flags_then_job() {
         [[ ${values[$word]:-} ]] || continue
         case ${values[$word]%% *}:${COMP_WORDS[index + 1]} in
         *:=) ;;
-        'on|off':on | 'on|off':off) ((last++)) ;;
-        'on|off':*) [[ $((index + 1)) == "$COMP_CWORD" && $current != -* ]] && ((last++)) ;;
+        'on|off': | 'on|off':o | 'on|off':on | 'on|off':of | 'on|off':off) ((last++)) ;;
+        'on|off':*) ;; # a switch may stand alone
         *) ((last++)) ;;
         esac
         _gpushim_to_end_of_word
