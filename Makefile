@@ -91,8 +91,9 @@ $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) $(GENERATED)/versions.map
 		-Wl,-z,nodelete,-z,relro,-z,defs,--exclude-libs=ALL
 
 COMMAND_OBJECTS := $(call objects_of,$(wildcard tools/gpushim/*.c shim/settings/*.c) \
-	$(addprefix shim/,budget/roster budget/runtime_dir process/files process/lock process/text \
-	vendor/uuid))
+	$(addprefix shim/,$(addprefix budget/,group roster runtime_dir) \
+	$(addprefix process/,files lock objects others text) \
+	$(addprefix vendor/,api driver library nvml uuid)) driver_data nvml_data)
 JANSSON ?= -ljansson
 
 $(BUILD)/gpushim: $(COMMAND_OBJECTS)

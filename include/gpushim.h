@@ -36,6 +36,7 @@ struct gpushim_usage {
     uint64_t used;       /* by this process */
     uint64_t group_used; /* by its whole group; the same as `used` if it has none */
     uint64_t limit;      /* or GPUSHIM_NO_LIMIT */
+    uint64_t spilled;    /* to host memory; it is outside the limit */
 };
 
 /* The version of the library that is loaded. */

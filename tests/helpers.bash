@@ -81,3 +81,18 @@ each_door() {
         done
     done
 }
+
+# eventually COMMAND...: repeats it until it succeeds, for a minute at most.
+eventually() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "it never came true: $*" || return
+        sleep 0.02
+    done
+}
+
+# library_named PATH: makes a stand-in for a framework's library, and prints where it is.
+library_named() {
+    install -D "$BUILD/loader/libthrough.so" "$BATS_TEST_TMPDIR/$1"
+    echo "$BATS_TEST_TMPDIR/$1"
+}

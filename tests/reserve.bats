@@ -9,7 +9,7 @@ setup() {
 }
 
 # as FRAMEWORK plain|shimmed CASE ARGUMENT...
-# The shim knows a framework by its libraries, for which an empty one stands in.
+# The shim knows a framework by its libraries.
 as() {
     local library client=scenario-dlopen door=dlsym preload=
     case $1 in
@@ -19,8 +19,7 @@ as() {
     kaldi) library=libkaldi-cudamatrix.so client=scenario ;;
     vllm) library=libc10_cuda.so door=proc_v2 ;;
     esac
-    library=$BATS_FILE_TMPDIR/$library
-    [[ -e $library ]] || cc -shared -xc /dev/null -o "$library"
+    library=$(library_named $library)
     [[ $2 == plain ]] || preload=$SHIM
     plain DOOR=$door LD_PRELOAD="$preload $library" $client "$3" "$1" "${@:4}"
 }

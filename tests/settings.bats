@@ -42,11 +42,6 @@ load helpers
     assert_line "init 0"
 }
 
-@test "a setting that this version does not act on says so" {
-    GPUSHIM_WAIT=90s run -0 shimmed memory init
-    assert_output $'gpushim: GPUSHIM_WAIT has no effect in this version\ninit 0'
-}
-
 @test "mode=observe logs, and changes nothing" {
     GPUSHIM_MODE=observe GPUSHIM_LIMIT=64M run -0 --separate-stderr \
         shimmed memory start 0 take linear 512M info take linear 1G

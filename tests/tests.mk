@@ -47,7 +47,8 @@ LOADER := $(BUILD)/loader
 LOADER_CFLAGS = $(filter-out -MMD -MP,$(TEST_CFLAGS)) $(LDFLAGS)
 LOADER_LIBRARY = $(CC) $(LOADER_CFLAGS) -shared -fPIC -Wl,-soname,$(@F),-rpath,'$$ORIGIN' -o $@
 
-$(LOADER)/libnext.so $(LOADER)/libmiddle.so $(LOADER)/libinterposer.so: $(LOADER)/lib%.so: tests/loader/%.c
+$(LOADER)/libnext.so $(LOADER)/libmiddle.so $(LOADER)/libinterposer.so $(LOADER)/libthrough.so: \
+		$(LOADER)/lib%.so: tests/loader/%.c
 	@mkdir -p $(@D)
 	$(LOADER_LIBRARY) $< -ldl
 $(LOADER)/libplugin.so: tests/loader/plugin.c $(SIM)/libcuda.so.1
@@ -62,7 +63,7 @@ $(LOADER)/loader: tests/loader/loader.c tests/clients/common/checks.c $(LOADER)/
 
 .PHONY: portable loader-tests unoptimised aarch64
 portable: $(BUILD)/libgpushim.so $(LOADER)/loader $(LOADER)/libplugin.so
-loader-tests: portable $(LOADER)/libinterposer.so $(addprefix $(LOADER)/libfft,10.so 11.so 12.so) \
+loader-tests: portable $(addprefix $(LOADER)/lib,interposer.so through.so fft10.so fft11.so fft12.so) \
 	unoptimised $(if $(shell command -v aarch64-linux-gnu-gcc),aarch64)
 
 unoptimised:

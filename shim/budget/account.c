@@ -19,16 +19,20 @@ struct account {
     atomic_bool is_open;
     bool freed_last;
     unsigned turns;
+    unsigned waiting_threads;
     uint64_t enforced_limit;
     uint64_t used;
     struct gs_membership membership;
 };
 
 static struct account accounts[GS_MAX_DEVICES];
+static uint64_t spilled;
+static _Atomic uint64_t most_spilled;
 
 /* The child has none of the parent's seats, whose mappings are not inherited. */
 static void forget_parent(void)
 {
+    most_spilled = spilled = 0;
     for (int device = 0; device < GS_MAX_DEVICES; device++)
         if (accounts[device].is_open)
             memset(&accounts[device], 0, sizeof accounts[device]);
@@ -130,11 +134,76 @@ void gs_account_refund(int device, uint64_t bytes)
     gs_unlock(GS_LOCK_ACCOUNT);
 }
 
+static void tell_and_unlock(struct account *account)
+{
+    gs_group_tell(&account->membership, account->used);
+    gs_unlock(GS_LOCK_ACCOUNT);
+}
+
+bool gs_account_reserve_spill(int device, uint64_t bytes)
+{
+    struct account *account = lock_account(device);
+    bool fits = gs_sum(spilled, bytes) <= gs_settings()->spill;
+    if (fits) {
+        spilled += bytes;
+        account->membership.record.spilled += bytes;
+    }
+    tell_and_unlock(account);
+    return fits;
+}
+
+void gs_account_refund_spill(int device, uint64_t bytes)
+{
+    struct account *account = lock_account(device);
+    spilled = gs_less(spilled, bytes);
+    account->membership.record.spilled = gs_less(account->membership.record.spilled, bytes);
+    tell_and_unlock(account);
+}
+
+void gs_account_confirm_spill(void)
+{
+    gs_lock(GS_LOCK_ACCOUNT);
+    most_spilled = gs_max(most_spilled, spilled);
+    gs_unlock(GS_LOCK_ACCOUNT);
+}
+
+uint64_t gs_account_most_spilled(void)
+{
+    return most_spilled;
+}
+
+void gs_account_mark_active(int device)
+{
+    struct account *account = lock_account(device);
+    if (!account->membership.record.is_active) {
+        account->membership.record.is_active = true;
+        gs_group_tell(&account->membership, account->used);
+    }
+    gs_unlock(GS_LOCK_ACCOUNT);
+}
+
+void gs_account_mark_waiting(int device, bool begins)
+{
+    struct account *account = lock_account(device);
+    account->waiting_threads += begins ? 1 : -1;
+    account->membership.record.is_waiting = account->waiting_threads > 0;
+    tell_and_unlock(account);
+}
+
+int gs_account_seat(int device)
+{
+    const struct gs_seat *seat = &lock_account(device)->membership.seat;
+    int number = seat->anchor ? seat->number : -1;
+    gs_unlock(GS_LOCK_ACCOUNT);
+    return number;
+}
+
 struct gs_usage gs_account_usage(int device)
 {
     struct account *account = lock_account(device);
     gs_group_look(&account->membership, account->used);
-    struct gs_usage usage = {account->used, account->membership.others};
+    struct gs_usage usage = {account->used, account->membership.others,
+                             account->membership.record.spilled};
     gs_unlock(GS_LOCK_ACCOUNT);
     return usage;
 }

@@ -29,9 +29,25 @@ void gs_account_charge(int device, uint64_t bytes);
 
 void gs_account_refund(int device, uint64_t bytes);
 
+/* Host memory in place of the device's, within `spill` for the whole process. */
+bool gs_account_reserve_spill(int device, uint64_t bytes);
+void gs_account_refund_spill(int device, uint64_t bytes);
+
+/* The peak counts only what the driver has really given. */
+void gs_account_confirm_spill(void);
+uint64_t gs_account_most_spilled(void);
+
+/* For `gpushim status`, and for other processes that think of waiting for this one. */
+void gs_account_mark_active(int device);
+void gs_account_mark_waiting(int device, bool begins);
+
+/* This process's seat in its roster, or -1. */
+int gs_account_seat(int device);
+
 struct gs_usage {
     uint64_t own;
     uint64_t others; /* the rest of the group */
+    uint64_t spilled;
 };
 
 struct gs_usage gs_account_usage(int device);

@@ -177,7 +177,7 @@ static void write_held(struct gs_membership *own, const struct gs_roster *roster
 {
     struct gs_member record = own->record;
     record.held = held;
-    record.has_allocated |= held > 0;
+    record.is_active |= held > 0;
     if (gs_roster_write(roster, own->seat.number, &record))
         own->record = record;
     else

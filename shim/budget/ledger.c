@@ -35,19 +35,28 @@ static struct entry *find(const struct gs_block *key)
     return entry;
 }
 
-/* With no host memory for an entry the block stays charged, which errs on the limit's side. */
-static void add(const struct gs_block *block)
+void gs_block_refund(const struct gs_block *block)
+{
+    if (block->is_spilled)
+        gs_account_refund_spill(block->device, block->bytes);
+    else
+        gs_account_refund(block->device, block->bytes);
+}
+
+static bool add(const struct gs_block *block)
 {
     struct entry *entry = malloc(sizeof *entry);
     if (!entry)
-        return;
+        return false;
     entry->block = *block;
     HASH_ADD(hh, entries, block, KEY_BYTES, entry);
-    if (!GS_HASH_WAS_ADDED(entry))
-        free(entry);
+    if (GS_HASH_WAS_ADDED(entry))
+        return true;
+    free(entry);
+    return false;
 }
 
-void gs_ledger_enter(struct gs_block *block)
+bool gs_ledger_enter(struct gs_block *block)
 {
     gs_lock(GS_LOCK_LEDGER);
     if (!entries)
@@ -56,12 +65,12 @@ void gs_ledger_enter(struct gs_block *block)
         block->serial = ++last_serial;
     struct entry *freed_unseen = find(block);
     if (freed_unseen) {
-        gs_account_refund(freed_unseen->block.device, freed_unseen->block.bytes);
+        gs_block_refund(&freed_unseen->block);
         freed_unseen->block = *block;
-    } else {
-        add(block);
     }
+    bool entered = freed_unseen || add(block);
     gs_unlock(GS_LOCK_LEDGER);
+    return entered;
 }
 
 static void drop(struct entry *entry)
@@ -87,9 +96,20 @@ bool gs_ledger_take(enum gs_block_kind kind, uint64_t handle, uint64_t serial,
 void gs_ledger_settle(struct gs_block *block, bool freed)
 {
     if (freed)
-        gs_account_refund(block->device, block->bytes);
+        gs_block_refund(block);
     else
         gs_ledger_enter(block);
+}
+
+bool gs_ledger_is_spilled(uint64_t address)
+{
+    gs_lock(GS_LOCK_LEDGER);
+    const struct entry *entry = entries;
+    while (entry &&
+           !(entry->block.is_spilled && address - entry->block.handle < entry->block.bytes))
+        entry = entry->hh.next;
+    gs_unlock(GS_LOCK_LEDGER);
+    return entry != NULL;
 }
 
 uint64_t gs_ledger_last_serial(void)
@@ -106,7 +126,7 @@ void gs_ledger_end_context(const void *context, uint64_t last)
     gs_lock(GS_LOCK_LEDGER);
     HASH_ITER(hh, entries, entry, next) {
         if (context && entry->block.context == context && entry->block.serial <= last) {
-            gs_account_refund(entry->block.device, entry->block.bytes);
+            gs_block_refund(&entry->block);
             drop(entry);
         }
     }

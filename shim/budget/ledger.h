@@ -16,14 +16,23 @@ struct gs_block {
     uint64_t handle;
     uint64_t kind;
     uint64_t bytes;
-    void *context;         /* whose end frees it, or NULL */
-    uint64_t serial;       /* the order of entry, since the driver reuses handles */
-    struct gs_cache *pool; /* a created pool, which is charged in its place */
+    void *context;   /* whose end frees it, or NULL */
+    uint64_t serial; /* the order of entry, since the driver reuses handles */
+    union {
+        struct gs_cache *pool; /* a created pool, which is charged in its place */
+        void *host;            /* if it is spilled */
+    };
     int device;
+    bool is_spilled;
 };
 
-/* Enters a block that is already charged. One with no serial gets the next. */
-void gs_ledger_enter(struct gs_block *block);
+void gs_block_refund(const struct gs_block *block);
+
+/*
+ * Enters a block that is already charged. One with no serial gets the next. With no host memory
+ * for the entry it is false, and the block stays charged, which errs on the limit's side.
+ */
+bool gs_ledger_enter(struct gs_block *block);
 
 /*
  * Takes a block out, still charged. Call it before the real free: once that returns, another
@@ -34,6 +43,9 @@ bool gs_ledger_take(enum gs_block_kind kind, uint64_t handle, uint64_t serial,
 
 /* Refunds a taken block if it was freed, and else puts it back. */
 void gs_ledger_settle(struct gs_block *block, bool freed);
+
+/* Whether an address lies in a spilled block. It looks at every block. */
+bool gs_ledger_is_spilled(uint64_t address);
 
 uint64_t gs_ledger_last_serial(void);
 

@@ -1,6 +1,5 @@
 #include "budget/physical.h"
 
-#include "budget/account.h"
 #include "process/hash.h"
 #include "process/lock.h"
 
@@ -8,6 +7,7 @@ struct gs_physical {
     uint64_t handle;
     uint64_t bytes;
     int device;
+    bool is_spilled;
     uint64_t references; /* it is in the table while there are any */
     uint64_t holders;    /* references and mappings, and those that have been taken out */
     UT_hash_handle hh;
@@ -63,7 +63,8 @@ static void let_go(struct gs_physical *physical)
 {
     if (!physical || --physical->holders)
         return;
-    gs_account_refund(physical->device, physical->bytes);
+    gs_block_refund(&(struct gs_block){
+        .bytes = physical->bytes, .device = physical->device, .is_spilled = physical->is_spilled});
     free(physical);
 }
 
@@ -72,7 +73,8 @@ void gs_physical_enter(const struct gs_block *block)
     struct gs_physical *physical = malloc(sizeof *physical);
     if (!physical)
         return;
-    *physical = (struct gs_physical){block->handle, block->bytes, block->device, .holders = 1};
+    *physical = (struct gs_physical){block->handle, block->bytes, block->device, block->is_spilled,
+                                     .holders = 1};
     lock_tables();
     add_reference(physical);
     if (!physical->references)
@@ -121,6 +123,25 @@ void gs_physical_retain(uint64_t handle, uint64_t address)
         add_reference(physical);
     }
     gs_unlock(GS_LOCK_PHYSICAL);
+}
+
+static bool is_spilled(struct gs_physical *(*find)(uint64_t), uint64_t key)
+{
+    lock_tables();
+    const struct gs_physical *physical = find(key);
+    bool answer = physical && physical->is_spilled;
+    gs_unlock(GS_LOCK_PHYSICAL);
+    return answer;
+}
+
+bool gs_physical_is_spilled(uint64_t handle)
+{
+    return is_spilled(find_handle, handle);
+}
+
+bool gs_mapping_is_spilled(uint64_t address)
+{
+    return is_spilled(mapped_at, address);
 }
 
 struct gs_mapping *gs_mapping_new(uint64_t address, uint64_t bytes, uint64_t handle)

@@ -49,7 +49,7 @@ uint64_t gs_reserve(const struct gs_memory *memory)
         return 0;
     if (gs_settings()->reserve != GS_AUTO)
         return gs_settings()->reserve;
-    unsigned frameworks = gs_loaded_frameworks();
+    unsigned frameworks = gs_loaded_frameworks() & ~GS_NUMBA;
     if (!frameworks || frameworks & GS_OTHER_FRAMEWORK)
         return gs_full_reserve(memory);
     /* PyTorch and CuPy size no pool, and vLLM sizes its cache from these figures. */

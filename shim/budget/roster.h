@@ -21,7 +21,7 @@ struct gs_member {
     int32_t pid; /* in its own namespace, and only for people to read */
     int32_t device;
     uint64_t spilled;
-    uint8_t has_allocated;
+    uint8_t is_active; /* it has had a context or memory here */
     uint8_t is_waiting;
     char unused[38];
     char program[32];

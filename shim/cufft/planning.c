@@ -9,6 +9,7 @@
 #include "cufft/report.h"
 #include "cufft/split.h"
 #include "process/captures.h"
+#include "rescue/refusal.h"
 #include "settings/settings.h"
 
 #define MOST_TRIES 5
@@ -214,12 +215,29 @@ static int make_after_reclaim(struct job *job, int status)
     return status;
 }
 
+static int make_once_more(void *job)
+{
+    return make_as_chosen(job);
+}
+
+/* With `wait` or `spill`, the library's own allocations get their turn last. */
+static int make_at_last(struct job *job, int status)
+{
+    struct gs_call first_failure = *job->call;
+    if (gs_retry_library_call(status, make_once_more, job) == CUFFT_SUCCESS)
+        return CUFFT_SUCCESS;
+    *job->call = first_failure;
+    return status;
+}
+
 static int make(struct job *job)
 {
     int status = make_as_chosen(job);
     if (lacked_memory(job, status))
         status = make_after_reclaim(job, status);
-    return lacked_memory(job, status) ? rescue(job, status) : status;
+    if (lacked_memory(job, status))
+        status = rescue(job, status);
+    return lacked_memory(job, status) ? make_at_last(job, status) : status;
 }
 
 static int store(struct job *job, int status)

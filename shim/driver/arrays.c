@@ -57,8 +57,7 @@ static int create(enum gs_block_kind kind, const struct request *r,
     bool looks_right = r->array && shape && gs_array_looks_right(shape) &&
                        shape->Width <= LONGEST_SIDE && shape->Height <= LONGEST_SIDE &&
                        shape->Depth <= LONGEST_SIDE;
-    return gs_finish_allocation(r->call, gs_allocate(&allocation, &calls[kind], r, looks_right),
-                                &allocation);
+    return gs_serve_block(r->call, &allocation, &calls[kind], r, looks_right);
 }
 
 #define WIDENED(given, depth, flags)                                                               \

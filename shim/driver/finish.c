@@ -1,60 +1,35 @@
 #include "driver/finish.h"
 
-#include "budget/memory.h"
+#include "driver/wsl.h"
 #include "record/record.h"
-#include "settings/say.h"
-#include "settings/settings.h"
-#include "vendor/driver.h"
-
-#include <stdlib.h>
-#include <string.h>
-#include <sys/utsname.h>
-
-enum wsl_warning {
-    UNDECIDED,
-    DUE,
-    NOT_DUE
-};
-
-static _Atomic enum wsl_warning wsl_warning;
-
-/* A custom kernel has another name, and a container lacks the variable. */
-static bool is_wsl(void)
-{
-    struct utsname system;
-    return (uname(&system) == 0 && strcasestr(system.release, "microsoft")) ||
-           getenv("WSL_DISTRO_NAME") || gs_starts_with(gs_driver()->object.path, "/usr/lib/wsl/");
-}
-
-static bool has_filled_card(const struct gs_memory *memory)
-{
-    return memory->limit >= memory->total &&
-           (memory->used > memory->total || memory->free < memory->total / 64);
-}
-
-/* There the driver goes on in system memory, so nothing fails that could be explained. */
-static void warn_under_wsl(struct gs_call *call)
-{
-    enum wsl_warning undecided = UNDECIDED;
-    if (wsl_warning == UNDECIDED)
-        atomic_compare_exchange_strong(&wsl_warning, &undecided, is_wsl() ? DUE : NOT_DUE);
-    struct gs_memory memory;
-    if (wsl_warning != DUE || !gs_memory_now(&memory) || !has_filled_card(&memory) ||
-        atomic_exchange(&wsl_warning, NOT_DUE) != DUE)
-        return;
-    struct gs_text advice = GS_TEXT(256);
-    gs_text_add(&advice,
-                "the %s card is full. Under WSL2 a job that passes its size does not fail, but "
-                "crawls; set a limit such as %s=90%% to have the framework free its cache instead",
-                gs_readable_size(memory.total).text, gs_setting_variable(GS_SETTING_limit).text);
-    gs_say(GS_NORMAL, "%s", advice.data);
-    gs_record_notice(call, "wsl", advice.data, &(struct gs_details){0});
-}
+#include "rescue/last_try.h"
 
 int gs_finish_allocation(struct gs_call *call, int status, const struct gs_allocation *allocation)
 {
     gs_record_allocation(call, status, allocation);
-    if (wsl_warning != NOT_DUE && (status == CUDA_SUCCESS || status == CUDA_ERROR_OUT_OF_MEMORY))
-        warn_under_wsl(call);
+    if (status == CUDA_SUCCESS)
+        gs_refusals_in_a_row = 0;
+    if (status == CUDA_SUCCESS || status == CUDA_ERROR_OUT_OF_MEMORY)
+        gs_warn_under_wsl(call);
     return status;
+}
+
+struct block_request {
+    const struct gs_route_calls *calls;
+    const void *request;
+    bool looks_right;
+};
+
+static int allocate_block(struct gs_allocation *allocation, const void *request)
+{
+    const struct block_request *r = request;
+    return gs_allocate(allocation, r->calls, r->request, r->looks_right);
+}
+
+int gs_serve_block(struct gs_call *call, struct gs_allocation *allocation,
+                   const struct gs_route_calls *calls, const void *request, bool looks_right)
+{
+    struct block_request r = {calls, request, looks_right};
+    return gs_serve_allocation(call, allocation,
+                               &(struct gs_second_chance){allocate_block, NULL, &r});
 }

@@ -4,6 +4,8 @@
 #include "budget/caches.h"
 #include "budget/ledger.h"
 #include "driver/graphs.h"
+#include "rescue/spill.h"
+#include "settings/settings.h"
 #include "vendor/driver.h"
 
 #define NO_STREAM 0
@@ -36,10 +38,12 @@ struct freeing {
     struct gs_block block;
 };
 
-static inline void begin(struct freeing *freeing, CUdeviceptr pointer)
+/* True for a spilled block, which the driver's own call cannot free. */
+static inline bool begin(struct freeing *freeing, CUdeviceptr pointer)
 {
     freeing->pointer = pointer;
     freeing->is_known = gs_ledger_take(GS_BLOCK_POINTER, pointer, 0, &freeing->block);
+    return freeing->is_known && freeing->block.is_spilled;
 }
 
 /* `stream` is NULL for a free that happens at once. */
@@ -51,7 +55,7 @@ static inline int end(struct freeing *freeing, void *stream, int status)
         return status;
     if (!freeing->is_known)
         gs_graph_memory_freed(freeing->pointer, stream);
-    else if (freeing->block.pool)
+    else if (!freeing->block.is_spilled && freeing->block.pool)
         gs_cache_release(freeing->block.pool);
     return status;
 }
@@ -59,8 +63,9 @@ static inline int end(struct freeing *freeing, void *stream, int status)
 int gs_hook_cuMemFree_v2(struct gs_call *call, CUdeviceptr pointer)
 {
     struct freeing freeing;
-    begin(&freeing, pointer);
-    return end(&freeing, NULL, gs_real_cuMemFree_v2(call->library, pointer));
+    int status = begin(&freeing, pointer) ? gs_free_spilled(&freeing.block, NULL)
+                                          : gs_real_cuMemFree_v2(call->library, pointer);
+    return end(&freeing, NULL, status);
 }
 
 int gs_hook_cuMemFree(struct gs_call *call, unsigned pointer)
@@ -74,9 +79,21 @@ int gs_hook_cuMemFreeAsync(struct gs_call *call, CUdeviceptr pointer, void *stre
 {
     gs_type_cuMemFreeAsync *real = gs_real_function(call);
     struct freeing freeing;
-    note_freeing(gs_explicit_stream(call, stream));
-    begin(&freeing, pointer);
-    return end(&freeing, gs_explicit_stream(call, stream), real(pointer, stream));
+    void *named = gs_explicit_stream(call, stream);
+    note_freeing(named);
+    int status =
+        begin(&freeing, pointer) ? gs_free_spilled(&freeing.block, named) : real(pointer, stream);
+    return end(&freeing, named, status);
 }
 
 GS_SAME_HOOK(cuMemFreeAsync_ptsz, cuMemFreeAsync);
+
+/* A program that asks what kind of pointer it holds frees a spilled one so. */
+int gs_hook_cuMemFreeHost(struct gs_call *call, void *pointer)
+{
+    if (!gs_settings()->spill)
+        return gs_real_cuMemFreeHost(call->library, pointer);
+    struct freeing freeing;
+    begin(&freeing, (uintptr_t)pointer);
+    return end(&freeing, NULL, gs_real_cuMemFreeHost(call->library, pointer));
+}

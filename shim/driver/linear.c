@@ -1,13 +1,28 @@
 /* Linear, pitched and managed memory, which a context owns. */
 #include "driver/finish.h"
+#include "rescue/spill.h"
 #include "settings/values.h"
 #include "vendor/driver.h"
+
+static int linear_on_device(struct gs_allocation *allocation, const void *pointer)
+{
+    return gs_allocate_linear(allocation, (CUdeviceptr *)pointer, allocation->block.bytes);
+}
+
+static int linear_on_host(struct gs_block *block, const void *pointer)
+{
+    int status = pointer ? gs_spill_linear(block) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        *(CUdeviceptr *)pointer = block->handle;
+    return status;
+}
 
 int gs_hook_cuMemAlloc_v2(struct gs_call *call, CUdeviceptr *pointer, size_t bytes)
 {
     struct gs_allocation allocation;
-    int status = gs_allocate_linear(&allocation, pointer, bytes);
-    return gs_finish_allocation(call, status, &allocation);
+    allocation.block.bytes = bytes;
+    return gs_serve_allocation(
+        call, &allocation, &(struct gs_second_chance){linear_on_device, linear_on_host, pointer});
 }
 
 static int allocate(struct gs_call *call, int (*real)(const void *, struct gs_block *),
@@ -16,8 +31,7 @@ static int allocate(struct gs_call *call, int (*real)(const void *, struct gs_bl
     struct gs_allocation allocation;
     gs_allocation_in_context(&allocation, GS_BLOCK_POINTER, bytes);
     struct gs_route_calls calls = {real, gs_real_free_linear};
-    return gs_finish_allocation(call, gs_allocate(&allocation, &calls, request, looks_right),
-                                &allocation);
+    return gs_serve_block(call, &allocation, &calls, request, looks_right);
 }
 
 struct managed {

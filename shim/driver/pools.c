@@ -96,15 +96,21 @@ static int allocate_on(struct gs_allocation *allocation, struct request *r, int 
 }
 
 /* Under capture the call only makes a node, whose memory is taken when the graph is launched. */
-static int allocate(struct request *r)
+static int allocate_on_device(struct gs_allocation *allocation, const void *request)
 {
-    struct gs_allocation allocation = {.block = {.kind = GS_BLOCK_POINTER, .bytes = r->bytes}};
+    struct request *r = (struct request *)request;
     void *stream = gs_explicit_stream(r->call, r->stream);
     int device;
     bool takes_memory = r->pointer && r->bytes && !gs_stream_is_capturing(stream) &&
                         gs_stream_device(stream, &device);
-    int status = takes_memory ? allocate_on(&allocation, r, device) : forward(r);
-    return gs_finish_allocation(r->call, status, &allocation);
+    return takes_memory ? allocate_on(allocation, r, device) : forward(r);
+}
+
+static int allocate(const struct request *r)
+{
+    struct gs_allocation allocation = {.block = {.kind = GS_BLOCK_POINTER, .bytes = r->bytes}};
+    return gs_serve_allocation(r->call, &allocation,
+                               &(struct gs_second_chance){allocate_on_device, NULL, r});
 }
 
 int gs_hook_cuMemAllocAsync(struct gs_call *call, CUdeviceptr *pointer, size_t bytes, void *stream)

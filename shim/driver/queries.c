@@ -1,6 +1,7 @@
 /* The sizes that a program is told. */
 #include "budget/account.h"
 #include "budget/memory.h"
+#include "rescue/last_try.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -8,6 +9,7 @@ static void tell(const struct gs_call *call, struct gs_memory *memory, size_t *f
 {
     if (call->outer)
         memory->reserve = 0; /* a library is asking, and the reserve is kept for it */
+    gs_forget_refusals();
     if (free)
         *free = gs_told_free(memory);
     if (total)
@@ -48,7 +50,8 @@ int gs_hook_cuMemGetInfo(struct gs_call *call, unsigned *free, unsigned *total)
 static uint64_t budget_of(int device, uint64_t total)
 {
     bool is_limited = device >= 0 && device < GS_MAX_DEVICES && gs_account_is_limited(device);
-    return is_limited ? gs_min(total, gs_account_limit(device)) : total;
+    uint64_t budget = is_limited ? gs_min(total, gs_account_limit(device)) : total;
+    return gs_may_intervene() ? gs_sum(budget, gs_settings()->spill) : budget;
 }
 
 int gs_hook_cuDeviceTotalMem_v2(struct gs_call *call, size_t *total, int device)
@@ -63,6 +66,6 @@ int gs_hook_cuDeviceTotalMem(struct gs_call *call, unsigned *total, int device)
 {
     int status = gs_real_cuDeviceTotalMem(call->library, total, device);
     if (status == CUDA_SUCCESS && total)
-        *total = (unsigned)budget_of(device, *total);
+        *total = (unsigned)gs_min(budget_of(device, *total), UINT_MAX);
     return status;
 }

@@ -2,6 +2,7 @@
 #include "budget/account.h"
 #include "budget/physical.h"
 #include "driver/finish.h"
+#include "rescue/spill.h"
 #include "vendor/driver.h"
 
 static bool is_whole_granules(const CUmemAllocationProp *properties, size_t bytes)
@@ -13,38 +14,59 @@ static bool is_whole_granules(const CUmemAllocationProp *properties, size_t byte
                                   : status != CUDA_ERROR_INVALID_VALUE;
 }
 
-static int create(struct gs_allocation *allocation, unsigned long long *handle, size_t bytes,
-                  const CUmemAllocationProp *properties, unsigned long long flags)
+struct request {
+    unsigned long long *handle;
+    const CUmemAllocationProp *properties;
+    unsigned long long flags;
+};
+
+static bool looks_right(const struct request *r, const struct gs_block *block)
 {
-    bool looks_right =
-        handle && !flags && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-        (!gs_account_is_limited(allocation->block.device) || is_whole_granules(properties, bytes));
-    if (looks_right && !gs_allocation_reserve(allocation))
+    return r->handle && !r->flags && r->properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+           (!gs_account_is_limited(block->device) ||
+            is_whole_granules(r->properties, block->bytes));
+}
+
+static int create_on_device(struct gs_allocation *allocation, const void *request)
+{
+    const struct request *r = request;
+    struct gs_block *block = &allocation->block;
+    if (looks_right(r, block) && !gs_allocation_reserve(allocation))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    int status = gs_real_cuMemCreate(gs_driver(), handle, bytes, properties, flags);
-    allocation->block.handle = status == CUDA_SUCCESS && handle ? *handle : 0;
+    int status = gs_real_cuMemCreate(gs_driver(), r->handle, block->bytes, r->properties, r->flags);
+    block->handle = status == CUDA_SUCCESS && r->handle ? *r->handle : 0;
     if (status == CUDA_SUCCESS && !gs_allocation_reserve(allocation)) {
-        gs_real_cuMemRelease(gs_driver(), allocation->block.handle);
+        gs_real_cuMemRelease(gs_driver(), block->handle);
         status = CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (gs_allocation_conclude(allocation, status) == CUDA_SUCCESS)
-        gs_physical_enter(&allocation->block);
+        gs_physical_enter(block);
+    return status;
+}
+
+static int create_on_host(struct gs_block *block, const void *request)
+{
+    const struct request *r = request;
+    int status = r->handle ? gs_spill_physical(block, r->properties) : CUDA_ERROR_INVALID_VALUE;
+    if (status == CUDA_SUCCESS)
+        *r->handle = block->handle;
     return status;
 }
 
 int gs_hook_cuMemCreate(struct gs_call *call, unsigned long long *handle, size_t bytes,
                         const void *properties, unsigned long long flags)
 {
-    const CUmemLocation *location =
-        properties ? &((const CUmemAllocationProp *)properties)->location : NULL;
+    struct request r = {handle, properties, flags};
     struct gs_allocation allocation = {.block.bytes = bytes};
-    allocation.has_device =
-        location && location->type == CU_MEM_LOCATION_TYPE_DEVICE && gs_is_device(location->id);
-    allocation.block.device = allocation.has_device ? location->id : 0;
-    int status = allocation.has_device
-                     ? create(&allocation, handle, bytes, properties, flags)
-                     : gs_real_cuMemCreate(call->library, handle, bytes, properties, flags);
-    return gs_finish_allocation(call, status, &allocation);
+    if (!properties || r.properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
+        !gs_is_device(r.properties->location.id)) {
+        int status = gs_real_cuMemCreate(call->library, handle, bytes, properties, flags);
+        return gs_finish_allocation(call, status, &allocation);
+    }
+    allocation.has_device = true;
+    allocation.block.device = r.properties->location.id;
+    return gs_serve_allocation(call, &allocation,
+                               &(struct gs_second_chance){create_on_device, create_on_host, &r});
 }
 
 int gs_hook_cuMemRelease(struct gs_call *call, unsigned long long handle)

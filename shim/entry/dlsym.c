@@ -94,13 +94,24 @@ static bool should_swap(const struct lookup *lookup, struct gs_library *library,
     return true;
 }
 
+/* Keeps the libraries that we point into from being unloaded. It erases dlerror. */
+static void pin_libraries(void)
+{
+    for (int i = 0; i < gs_api_count; i++)
+        for (int j = 0; j < gs_apis[i]->library_count; j++) {
+            struct gs_library *library = &gs_apis[i]->libraries[j];
+            if (library->found && !library->pinned)
+                library->pinned = dlopen(library->object.path, RTLD_LAZY | RTLD_NOLOAD) != NULL;
+        }
+}
+
 static void *swap(const struct lookup *lookup, void *answer)
 {
     for (int i = 0; i < lookup->api->library_count; i++) {
         struct gs_library *library = &lookup->api->libraries[i];
         if (should_swap(lookup, library, answer)) {
             gs_library_adopt(library, lookup->function, answer);
-            gs_libraries_pin();
+            pin_libraries();
             return gs_entry(library, lookup->function);
         }
     }
@@ -158,6 +169,6 @@ struct gs_route gs_dlsym_route_cuda(void *handle, const char *name, const void *
 /* A linked call cannot pin its library without erasing dlerror, and this is the last moment. */
 __attribute__((visibility("default"))) int dlclose(void *handle)
 {
-    gs_libraries_pin();
+    pin_libraries();
     return gs_next_dlclose(handle);
 }

@@ -24,7 +24,8 @@ static int fill(struct gpushim_usage *usage, int device)
         return GPUSHIM_BAD_ARGUMENT;
     gs_caches_refresh(device);
     struct gs_usage now = gs_account_usage(device);
-    *usage = (struct gpushim_usage){now.own, now.own + now.others, gs_account_limit(device)};
+    *usage = (struct gpushim_usage){now.own, now.own + now.others, gs_account_limit(device),
+                                    now.spilled};
     return GPUSHIM_OK;
 }
 

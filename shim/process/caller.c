@@ -11,39 +11,47 @@
 #define DEEPEST_FRAME 128
 
 struct walk {
-    const char **names;
+    const void **frames;
     size_t capacity;
     size_t count;
-    unsigned depth;
-    struct gs_object object;
 };
-
-static void add_once(struct walk *walk, const char *name)
-{
-    for (size_t i = 0; i < walk->count; i++)
-        if (walk->names[i] == name)
-            return;
-    walk->names[walk->count++] = name;
-}
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *context)
 {
     struct walk *walk = context;
-    const void *address = (const void *)_Unwind_GetIP(frame);
-    if (!gs_object_contains(&walk->object, address) && gs_object_at(address, &walk->object) &&
-        !gs_object_is_us(&walk->object))
-        add_once(walk, *walk->object.path ? gs_file_name(walk->object.path)
-                                          : program_invocation_short_name);
-    bool more = walk->count < walk->capacity && ++walk->depth < DEEPEST_FRAME;
-    return more ? _URC_NO_REASON : _URC_END_OF_STACK;
+    walk->frames[walk->count++] = (const void *)_Unwind_GetIP(frame);
+    return walk->count < walk->capacity ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 /* The unwinder is linked in, because backtrace() loads one with dlopen and so erases dlerror. */
-size_t gs_callers(const char **names, size_t capacity)
+size_t gs_stack(const void **frames, size_t capacity)
 {
-    struct walk walk = {.names = names, .capacity = capacity};
+    struct walk walk = {frames, capacity, 0};
     _Unwind_Backtrace(visit_frame, &walk);
     return walk.count;
+}
+
+static size_t add_once(const char **names, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (names[i] == name)
+            return count;
+    names[count] = name;
+    return count + 1;
+}
+
+size_t gs_callers(const char **names, size_t capacity)
+{
+    const void *frames[DEEPEST_FRAME];
+    struct gs_object object = {0};
+    size_t count = 0, depth = gs_stack(frames, DEEPEST_FRAME);
+    for (size_t i = 0; i < depth && count < capacity; i++)
+        if (!gs_object_contains(&object, frames[i]) && gs_object_at(frames[i], &object) &&
+            !gs_object_is_us(&object))
+            count =
+                add_once(names, count,
+                         *object.path ? gs_file_name(object.path) : program_invocation_short_name);
+    return count;
 }
 
 static const struct {
@@ -57,6 +65,8 @@ static const struct {
     {"/libtensorflow_cc.so.2", GS_TENSORFLOW | GS_TENSORFLOW_SINCE_2_12},
     {"/jaxlib/", GS_JAX},
     {"/xla_cuda_plugin.so", GS_JAX | GS_JAX_CUDA_PLUGIN},
+    {"/numba/", GS_NUMBA},
+    {"/numba_cuda/", GS_NUMBA},
     {"/libkaldi-cudamatrix.so", GS_OTHER_FRAMEWORK},
     {"/libonnxruntime_providers_cuda.so", GS_OTHER_FRAMEWORK},
     {"/libggml-cuda.so", GS_OTHER_FRAMEWORK},

@@ -8,6 +8,9 @@
 /* Fills `names` with the file names on this thread's stack: innermost first, each once, not us. */
 size_t gs_callers(const char **names, size_t capacity);
 
+/* Fills `frames` with the return addresses on this thread's stack, innermost first. */
+size_t gs_stack(const void **frames, size_t capacity);
+
 enum gs_framework {
     GS_PYTORCH = 1 << 0,
     GS_CUPY = 1 << 1,
@@ -16,6 +19,7 @@ enum gs_framework {
     GS_JAX = 1 << 4,
     GS_JAX_CUDA_PLUGIN = 1 << 5,
     GS_OTHER_FRAMEWORK = 1 << 6,
+    GS_NUMBA = 1 << 7,
 };
 
 /* The frameworks that are loaded now, as a set of gs_framework. */

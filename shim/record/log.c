@@ -1,5 +1,6 @@
 #include "record/log.h"
 
+#include "budget/account.h"
 #include "process/hash.h"
 #include "process/lock.h"
 #include "record/file.h"
@@ -213,6 +214,7 @@ __attribute__((destructor)) static void summarise(void)
     gs_json_size(&fields, "failures", state.failures);
     gs_json_size(&fields, "probes", state.probes);
     gs_json_size(&fields, "rescues", state.rescues);
+    gs_json_size(&fields, "spilled", gs_account_most_spilled());
     append("summary", fields.data);
     gs_unlock(GS_LOCK_LOG);
     errno = saved_errno;

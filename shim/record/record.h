@@ -28,6 +28,8 @@ enum gs_action {
     GS_CONV_SLICE,
     GS_CONV_ALGORITHM,
     GS_RECLAIM,
+    GS_WAIT,
+    GS_SPILL,
     GS_ACTION_COUNT
 };
 

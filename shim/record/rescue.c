@@ -15,6 +15,8 @@ static const struct {
     [GS_CONV_SLICE] = {"conv_slice", GS_SETTING_conv_workspace},
     [GS_CONV_ALGORITHM] = {"conv_algorithm", GS_SETTING_conv_workspace},
     [GS_RECLAIM] = {"reclaim", GS_SETTING_reclaim},
+    [GS_WAIT] = {"wait", GS_SETTING_wait},
+    [GS_SPILL] = {"spill", GS_SETTING_spill},
 };
 
 /* One that follows a failure is always new. */

@@ -6,6 +6,7 @@
 #include "cufft_api.h"
 #include "cusolver_api.h"
 #include "rescue/reclaim.h"
+#include "rescue/refusal.h"
 #include "vendor/cudnn.h"
 
 static bool names_memory(const struct gs_api *api, int status)
@@ -25,24 +26,32 @@ static bool lacked_memory(const struct gs_call *call, int status)
            (gs_memory_now(&memory) && memory.free < gs_full_reserve(&memory));
 }
 
-static int create(const struct gs_call *call, void *handle)
+struct request {
+    struct gs_call *call;
+    void *handle;
+};
+
+static int create(void *request)
 {
-    gs_type_cufftCreate *numbered = gs_real_function(call);
-    gs_type_cudnnCreate *pointed = gs_real_function(call);
-    return call->library->api == &gs_cufft_api ? numbered(handle) : pointed(handle);
+    const struct request *r = request;
+    gs_type_cufftCreate *numbered = gs_real_function(r->call);
+    gs_type_cudnnCreate *pointed = gs_real_function(r->call);
+    gs_call_forget_nested(r->call);
+    return r->call->library->api == &gs_cufft_api ? numbered(r->handle) : pointed(r->handle);
 }
 
 int gs_create_handle(struct gs_call *call, void *handle)
 {
+    struct request request = {call, handle};
     struct gs_reclaim reclaim;
-    int status = create(call, handle);
-    if (status == 0 || !handle || !lacked_memory(call, status) ||
-        !gs_reclaim(&reclaim, call, status))
+    int status = create(&request);
+    if (status == 0 || !handle || !lacked_memory(call, status))
         return status;
-    gs_call_forget_nested(call);
-    status = create(call, handle);
-    gs_reclaim_report(&reclaim, status == 0, &(struct gs_details){0});
-    return status;
+    if (gs_reclaim(&reclaim, call, status)) {
+        status = create(&request);
+        gs_reclaim_report(&reclaim, status == 0, &(struct gs_details){0});
+    }
+    return status && call->starved ? gs_retry_library_call(status, create, &request) : status;
 }
 
 int gs_hook_cudnnCreate(struct gs_call *call, void **handle)

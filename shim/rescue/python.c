@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-/* X(result, name, parameters). All are in the stable ABI but PyGILState_Check. */
+/* X(result, name, parameters). Every Python since 3.4 has them. */
 #define FUNCTIONS(X)                                                                               \
     X(int, Py_IsInitialized, (void))                                                               \
     X(int, PyGILState_Check, (void))                                                               \
@@ -27,6 +27,7 @@
 static struct {
     FUNCTIONS(DECLARE)
     int (*_Atomic is_finalizing)(void);
+    int (*_Atomic set_wakeup)(int); /* exported since 3.13 */
     void **_Atomic keyboard_interrupt;
     atomic_bool is_found;
 } python;
@@ -48,6 +49,7 @@ static bool find_python(void)
     is_whole = is_whole && python.name;
     FUNCTIONS(FIND)
     python.keyboard_interrupt = gs_object_function(&object, "PyExc_KeyboardInterrupt", NULL);
+    python.set_wakeup = gs_object_function(&object, "PySignal_SetWakeupFd", NULL);
     void *is_finalizing = gs_object_function(&object, "Py_IsFinalizing", NULL);
     python.is_finalizing =
         is_finalizing ? is_finalizing : gs_object_function(&object, "_Py_IsFinalizing", NULL);
@@ -74,6 +76,16 @@ int gs_python_lock(void)
 void gs_python_unlock(int state)
 {
     python.PyGILState_Release(state);
+}
+
+bool gs_python_replace_wakeup(int before, int descriptor)
+{
+    if (!python.set_wakeup)
+        return false;
+    int found = python.set_wakeup(descriptor);
+    if (found != before)
+        python.set_wakeup(found);
+    return found == before;
 }
 
 /* Each method is called on the result of the one before. */

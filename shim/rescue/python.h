@@ -1,4 +1,4 @@
-/* Asking the frameworks in this process's Python, if it has one, to empty their caches. */
+/* This process's Python, if it has one, and the frameworks in it. */
 #ifndef GS_RESCUE_PYTHON_H
 #define GS_RESCUE_PYTHON_H
 
@@ -12,6 +12,10 @@ bool gs_python_lock_is_ours(void);
 /* Waits for the interpreter's lock without bound. If Python shuts down, it never returns. */
 int gs_python_lock(void);
 void gs_python_unlock(int state);
+
+/* Has Python's signal handler write to `descriptor`, or to none for -1, if it writes to `before`.
+ */
+bool gs_python_replace_wakeup(int before, int descriptor);
 
 /* Under the lock. It imports nothing, and is false if no framework was there to ask. */
 bool gs_python_empty_caches(void);

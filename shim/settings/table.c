@@ -1,5 +1,7 @@
 #include "settings/table.h"
 
+#include "settings/host_memory.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +16,7 @@
 #define KIND_path "FOLDER", ""
 #define KIND_reserve "SIZE", "auto"
 #define KIND_size "SIZE", ""
+#define KIND_spill KIND_size
 #define KIND_switch GS_SWITCH, "on off"
 #define KIND_threshold "SIZE", "auto unlimited"
 #define KIND_verbosity "LEVEL", "quiet normal debug"
@@ -70,6 +73,20 @@ static bool parse_size(const char *text, uint64_t *bytes, struct gs_text *error)
 {
     *bytes = 0;
     return gs_is_word(text, "none") || gs_parse_size(text, bytes, error);
+}
+
+/* Spilled memory is pinned, so a job that took more would be killed and not slowed. */
+static bool parse_spill(const char *text, uint64_t *bytes, struct gs_text *error)
+{
+    if (!parse_size(text, bytes, error))
+        return false;
+    bool is_cgroup_limit = false;
+    uint64_t most = *bytes ? gs_host_memory_total(&is_cgroup_limit) : 0;
+    if (*bytes > most)
+        gs_text_add(error, "it is more than the %s of memory that this %s",
+                    gs_readable_size(most).text,
+                    is_cgroup_limit ? "job's cgroup allows" : "host has");
+    return *bytes <= most;
 }
 
 static bool parse_reserve(const char *text, uint64_t *bytes, struct gs_text *error)

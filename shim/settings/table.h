@@ -14,16 +14,16 @@
     X(reclaim, switch, "on", true, "Empty the framework's cache when a library is starved")        \
     X(fft_workspace, threshold, "auto", true, "Largest work area of an unsplit FFT plan")          \
     X(conv_workspace, threshold, "auto", true, "Largest workspace of an unsliced convolution")     \
-    X(wait, duration, "0", false, "Longest total wait for a device or memory")                     \
-    X(need, size, "none", false, "Memory that must be free before the job starts")                 \
-    X(spill, size, "0", false, "Host memory to use when device memory runs out")                   \
+    X(wait, duration, "0", true, "Longest total wait for a device or memory")                      \
+    X(need, size, "none", true, "Memory that must be free before the job starts")                  \
+    X(spill, spill, "0", true, "Host memory to use when device memory runs out")                   \
     X(mode, mode, "on", true, "on; observe logs and changes nothing; off does nothing")            \
     X(log, log, "", true, "A file (%p is the pid, %h the host), a folder, stderr or off")          \
     X(trace, switch, "off", false, "Record successful calls too")                                  \
     X(verbosity, verbosity, "normal", true, "What goes to stderr: quiet, normal or debug")         \
     X(exclude, list, "", true, "Names of programs for which the shim is off")                      \
     X(runtime_dir, path, "", true, "Where groups and live status are kept")                        \
-    X(queue_dir, path, "", false, "Where claims on devices are kept")
+    X(queue_dir, path, "", true, "Where claims on devices are kept")
 
 #define GS_SETTING_ID(name, ...) GS_SETTING_##name,
 enum gs_setting_id {

@@ -89,3 +89,33 @@ reclaimed() {
     assert_output "$without"
     assert_no_log
 }
+
+@test "PyTorch holds one and a half times the card with spill, under either allocator" {
+    export GPUSIM_MEMORY=256M
+    for segments in False True; do
+        export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:$segments
+        run -1 python_plain memory.py half_again
+        assert_output --partial torch.OutOfMemoryError
+        forget_log
+        GPUSHIM_SPILL=1G run -0 --separate-stderr python_shimmed memory.py half_again
+        assert_output "$(yes "matches the CPU" | head -n 3)"
+        assert [ "$(records summary '.[0].spilled')" -ge $((128 * MIB)) ]
+        assert_no_kernel
+    done
+}
+
+@test "PyTorch empties its cache before anything spills, and Numba its late frees" {
+    export GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G
+    run -0 python_shimmed memory.py cache_is_enough
+    assert_equal "$(records failure 'length > 0') $(records rescue length)" "true 0"
+    forget_log
+    run -0 python_shimmed memory.py numba_frees_late
+    assert_equal "$(records failure 'map(.args.bytes) | unique')" "[$((30 * MIB)),$((100 * MIB))]"
+    assert_equal "$(records rescue 'map(.args.bytes)')" "[$((100 * MIB))]"
+}
+
+@test "so it does with expandable segments, where pieces succeed between the two tries" {
+    export GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True
+    run -0 python_shimmed memory.py cache_elsewhere
+    assert_equal "$(records failure 'length > 0') $(records rescue length)" "true 0"
+}

@@ -161,6 +161,49 @@ def lock_is_sat_on():
     starved_forward()
 
 
+def half_again():
+    """Holds one and a half times a card of 256 MiB, and then computes."""
+    import torch
+
+    torch.backends.cudnn.deterministic = True
+    images, filters = small_convolution()
+    signals = torch.randn(2048, 2048)
+    dead = [tensor(40) for _ in range(5)]
+    del dead
+    held = [torch.randn(12 * MIB) for _ in range(8)]
+    on_gpu = [data.cuda() for data in held]
+    check(torch.fft.rfft(signals.cuda()), torch.fft.rfft(signals))
+    check(torch.fft.rfft(on_gpu[-1].view(-1, 4096)), torch.fft.rfft(held[-1].view(-1, 4096)))
+    check(convolve(images.cuda(), filters.cuda())[1], convolve(images, filters)[1])
+    assert all(torch.equal(copy.cpu(), data) for copy, data in zip(on_gpu, held, strict=True))
+
+
+def cache_is_enough():
+    dead = [tensor(40) for _ in range(5)]
+    del dead
+    for mib in 200, 220, 100:
+        tensor(mib)
+
+
+def cache_elsewhere():
+    """A segment reuses its own cache, so the dead part must be another stream's."""
+    import torch
+
+    for _ in range(3):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            tensor(160)
+
+
+def numba_frees_late():
+    from numba import cuda
+
+    kept = cuda.device_array(200 * MIB, "u1")
+    for _ in range(4):
+        cuda.device_array(30 * MIB, "u1")
+    print("fits", flush=True)
+    return kept, cuda.device_array(100 * MIB, "u1")
+
+
 def nearly_full():
     import torch
 

@@ -5,7 +5,9 @@
 #include "settings/sources.h"
 
 /* X(name, placeholder, meaning). Each takes a value, and is a field of struct flags. */
-#define OTHER_FLAGS(X) X(config, "FILE", "A config file to lay over the system's and the user's")
+#define OTHER_FLAGS(X)                                                                             \
+    X(gpus, "N", "Claim N GPUs for the job, first come first served; see --wait")                  \
+    X(config, "FILE", "A config file to lay over the system's and the user's")
 
 #define FLAG_FIELD(name, ...) const char *name;
 struct flags {

@@ -88,5 +88,7 @@ int command_run(int argc, char **argv)
         return EXIT_RUN_FAILED;
     /* gs_settings() and gs_say() read the environment once, so they serve only from here on. */
     run_check_program(*flags.rest);
+    if (flags.gpus && !run_claim_gpus(flags.gpus))
+        return EXIT_RUN_FAILED;
     return run_exec_program(flags.rest);
 }

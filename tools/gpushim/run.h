@@ -24,6 +24,9 @@ void run_make_up_group(struct gs_text *name);
 /* preload: finds the library and adds it to LD_PRELOAD. False after an error has been printed. */
 bool run_preload_library(void);
 
+/* gpus: claims `count` devices and makes them the visible ones. False after an error. */
+bool run_claim_gpus(const char *count);
+
 /* program: warns if LD_PRELOAD cannot reach it. */
 void run_check_program(const char *name);
 

@@ -23,7 +23,7 @@ struct listing {
 static void add_member(const struct gs_member *member, int seat, void *context)
 {
     struct listing *listing = context;
-    if (!(member->has_allocated || member->is_waiting) || !gs_roster_is_live(listing->roster, seat))
+    if (!(member->is_active || member->is_waiting) || !gs_roster_is_live(listing->roster, seat))
         return;
     listing->members = realloc(listing->members, (listing->count + 1) * sizeof *member);
     if (!listing->members)
@@ -111,7 +111,7 @@ static struct gs_short_text size_or_dash(uint64_t bytes, bool has_one)
 static void print_table(const struct listing *listing)
 {
     if (!listing->count) {
-        puts("No process of yours has taken GPU memory under gpushim.");
+        puts("No process of yours is using a GPU under gpushim.");
         return;
     }
     printf("%7s  %-15s  %-15s  %9s  %10s  %9s  %9s  %-7s  %s\n", "PID", "PROGRAM", "DEVICE", "USED",

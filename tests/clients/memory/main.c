@@ -6,7 +6,9 @@
 #include "bad_calls.h"
 #include "gpushim.h"
 #include "routes.h"
+#include "taking.h"
 
+#include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
 #include <nvml.h>
@@ -52,9 +54,55 @@ static int take_one(char **words)
     return status;
 }
 
+static int (*through)(int (*)(char **), char **);
+
+/* Each later `take` comes from inside this library. */
+static void call_through(char **words)
+{
+    through = dlsym(dlopen(words[0], RTLD_NOW), "through");
+    EXPECT(through);
+}
+
 static void take(char **words)
 {
-    printf("take %d\n", take_one(words));
+    printf("take %d\n", through ? through(take_one, words) : take_one(words));
+}
+
+/* As TensorFlow and JAX do: a tenth less each time, in whole granules. */
+static void back_off(char **words)
+{
+    const struct route *route = route_named(words[0]);
+    uint64_t handle;
+    size_t bytes = client_size(words[1]);
+    while (bytes && route->take(bytes, &handle) != 0)
+        bytes = bytes / 10 * 9 / (2 * MIB) * (2 * MIB);
+    printf("settled for %zu\n", bytes / MIB);
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+}
+
+static void catch_signals(char **words)
+{
+    (void)words;
+    signal(SIGINT, on_signal);
+    signal(SIGALRM, on_signal);
+}
+
+static void begin_capture(char **words)
+{
+    (void)words;
+    MUST(cuStreamBeginCapture, client_stream(), CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+static void count_devices(char **words)
+{
+    int count;
+    initialise(words);
+    MUST(cuDeviceGetCount, &count);
+    printf("%d devices\n", count);
 }
 
 static void fill(char **words)
@@ -261,6 +309,11 @@ static const struct step {
     {"create-context", 0, create_context},
     {"end-context", 1, end_context},
     {"take", 2, take},
+    {"through", 1, call_through},
+    {"back-off", 2, back_off},
+    {"catch-signals", 0, catch_signals},
+    {"capture", 0, begin_capture},
+    {"count", 0, count_devices},
     {"fill", 2, fill},
     {"repeat", 3, repeat},
     {"race", 2, race_threads},

@@ -1,0 +1,178 @@
+/*
+ * NVML knows every process, but by pids that mean nothing inside a container. The rosters know
+ * which are waiting, but only this user's processes under gpushim. So both are asked.
+ */
+#include "rescue/holders.h"
+
+#include "budget/account.h"
+#include "budget/roster.h"
+#include "budget/runtime_dir.h"
+#include "process/lock.h"
+#include "process/others.h"
+#include "settings/settings.h"
+#include "vendor/driver.h"
+#include "vendor/nvml.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MOST_HOLDERS 512
+#define MOST_NAMED 3
+#define ROSTER_PATIENCE_MS 100
+
+struct holder {
+    long pid;
+    uint64_t bytes;
+    bool is_stuck;
+    char program[sizeof((struct gs_member){0}.program)];
+};
+
+struct census {
+    const struct gs_holders_query *query;
+    struct gs_uuid uuid;
+    int own_seat;
+    const struct gs_roster *roster;
+    struct gs_card_survey card;
+    unsigned count;
+    struct holder holders[MOST_HOLDERS];
+};
+
+/* Of two that wait for each other one must give up. It is the newcomer, or the higher pid. */
+static bool outwaits_us(const struct census *census, const struct gs_member *member)
+{
+    return member->is_waiting && (!census->query->is_waiting || member->pid <= getpid());
+}
+
+static void add_member(const struct gs_member *member, int seat, void *context)
+{
+    struct census *census = context;
+    const struct gs_holders_query *query = census->query;
+    bool is_in_group = strcmp(member->group, gs_settings()->group) == 0;
+    bool is_us = is_in_group && member->pid == getpid() && seat == census->own_seat;
+    if (is_us || !member->is_active || (query->only_group && !is_in_group) ||
+        census->count == MOST_HOLDERS || !gs_roster_is_live(census->roster, seat))
+        return;
+    struct holder *holder = &census->holders[census->count++];
+    *holder = (struct holder){member->pid, member->held, .is_stuck = outwaits_us(census, member)};
+    memcpy(holder->program, member->program, sizeof holder->program);
+}
+
+static void add_roster(const char *path, void *context)
+{
+    struct census *census = context;
+    struct gs_roster roster;
+    if (!gs_starts_with(gs_file_name(path), gs_uuid_text(&census->uuid).text) ||
+        !gs_roster_open(&roster, path, false))
+        return;
+    gs_roster_lock(&roster, ROSTER_PATIENCE_MS);
+    census->roster = &roster;
+    gs_roster_read(&roster, add_member, census);
+    census->roster = NULL;
+    gs_roster_close(&roster);
+}
+
+/* The lock keeps a fork from copying a descriptor. */
+static void add_members(struct census *census)
+{
+    struct gs_text folder = GS_TEXT(PATH_MAX);
+    gs_lock(GS_LOCK_ACCOUNT);
+    if (gs_runtime_dir(&folder))
+        gs_rosters_list(folder.data, add_roster, census);
+    gs_unlock(GS_LOCK_ACCOUNT);
+}
+
+static struct holder *holder_with(struct census *census, long pid)
+{
+    for (unsigned i = 0; i < census->count; i++)
+        if (census->holders[i].pid == pid)
+            return &census->holders[i];
+    return NULL;
+}
+
+/* With a context we must be in NVML's list. Without one, those in the rosters must. */
+static bool pids_agree(struct census *census)
+{
+    const struct gs_card_survey *card = &census->card;
+    bool agree = !census->query->memory && !census->count;
+    for (unsigned i = 0; i < card->process_count; i++)
+        agree |= census->query->memory
+                     ? card->processes[i].pid == getpid() && card->processes[i].bytes
+                     : holder_with(census, card->processes[i].pid) != NULL;
+    return agree;
+}
+
+static void add_card_processes(struct census *census)
+{
+    for (unsigned i = 0; i < census->card.process_count; i++) {
+        const struct gs_card_process *process = &census->card.processes[i];
+        struct holder *holder = holder_with(census, process->pid);
+        if (holder)
+            holder->bytes = gs_max(holder->bytes, process->bytes);
+        else if (process->pid != getpid() && census->count < MOST_HOLDERS)
+            census->holders[census->count++] =
+                (struct holder){process->pid, .bytes = process->bytes};
+    }
+}
+
+/* What is in use and nobody is known to hold, less an allowance for each known one's context. */
+static uint64_t held_by_strangers(const struct census *census)
+{
+    const struct gs_memory *memory = census->query->memory;
+    if (!memory || (census->card.has_processes && census->card.process_count <= census->count + 1))
+        return 0;
+    uint64_t allowance = gs_min(memory->total / 16, GS_GIB), known = memory->used + allowance;
+    for (unsigned i = 0; i < census->count; i++)
+        known += census->holders[i].bytes + allowance;
+    return gs_less(memory->total - memory->free, known);
+}
+
+static int larger_first(const void *first, const void *second)
+{
+    const struct holder *a = first, *b = second;
+    return (a->bytes < b->bytes) - (a->bytes > b->bytes);
+}
+
+static void name_largest(struct census *census, struct gs_holders *holders)
+{
+    struct gs_text names = {.data = holders->names, .capacity = sizeof holders->names};
+    qsort(census->holders, census->count, sizeof *census->holders, larger_first);
+    for (unsigned i = 0; i < census->count && i < MOST_NAMED; i++) {
+        const struct holder *holder = &census->holders[i];
+        gs_text_add(&names, "%s", i ? ", " : "");
+        gs_describe_process(&names, holder->pid, *holder->program ? holder->program : NULL);
+        if (holder->bytes)
+            gs_text_add(&names, " with %s", gs_readable_size(holder->bytes).text);
+    }
+    if (census->count > MOST_NAMED)
+        gs_text_add(&names, " and %u more", census->count - MOST_NAMED);
+    else if (!census->count)
+        gs_text_add(&names, "a process that cannot be named from here");
+}
+
+void gs_find_holders(const struct gs_holders_query *query, struct gs_holders *holders)
+{
+    *holders = (struct gs_holders){0};
+    struct census *census = calloc(1, sizeof *census);
+    if (!census)
+        return;
+    census->query = query;
+    census->uuid = gs_device_uuid(query->device);
+    census->own_seat = gs_account_seat(query->device);
+    add_members(census);
+    if (!query->only_group) {
+        if (query->has_nvml && gs_nvml_survey(&census->uuid, &census->card) && pids_agree(census))
+            add_card_processes(census);
+        else
+            holders->releasable = held_by_strangers(census);
+    }
+    holders->count = census->count;
+    for (unsigned i = 0; i < census->count; i++) {
+        const struct holder *holder = &census->holders[i];
+        bool is_ancestor = gs_is_ancestor(holder->pid);
+        holders->ancestors += is_ancestor;
+        holders->releasable += is_ancestor || holder->is_stuck ? 0 : holder->bytes;
+    }
+    name_largest(census, holders);
+    free(census);
+}

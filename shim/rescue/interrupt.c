@@ -1,0 +1,75 @@
+#include "rescue/interrupt.h"
+
+#include "process/text.h"
+#include "rescue/python.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+static void close_pipe(struct gs_listener *listener)
+{
+    close(listener->pipe[0]);
+    close(listener->pipe[1]);
+    listener->pipe[0] = listener->pipe[1] = -1;
+}
+
+/* A signal goes to the main thread, and the one that waits may be autograd's. Python can tell us.
+ */
+static void listen_to_python(struct gs_listener *listener)
+{
+    listener->pipe[0] = listener->pipe[1] = -1;
+    if (gs_python_is_running() && pipe2(listener->pipe, O_CLOEXEC | O_NONBLOCK) == 0 &&
+        !gs_python_replace_wakeup(-1, listener->pipe[1]))
+        close_pipe(listener);
+}
+
+/* Between sleeps those signals are held back, so that the next sleep is sure to see them. */
+void gs_listen(struct gs_listener *listener)
+{
+    sigset_t stops;
+    sigemptyset(&stops);
+    for (size_t i = 0; i < GS_COUNT(stop_signals); i++)
+        sigaddset(&stops, stop_signals[i]);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &listener->cancel_state);
+    pthread_sigmask(SIG_BLOCK, &stops, &listener->program_mask);
+    listen_to_python(listener);
+}
+
+void gs_stop_listening(struct gs_listener *listener)
+{
+    /* If the program has set one of its own meanwhile, it may bring ours back later. */
+    if (listener->pipe[1] >= 0 && gs_python_replace_wakeup(listener->pipe[1], -1))
+        close_pipe(listener);
+    pthread_sigmask(SIG_SETMASK, &listener->program_mask, NULL);
+    pthread_setcancelstate(listener->cancel_state, NULL);
+}
+
+static bool python_saw_stop(int descriptor)
+{
+    for (unsigned char number; read(descriptor, &number, 1) == 1;)
+        for (size_t i = 0; i < GS_COUNT(stop_signals); i++)
+            if (number == stop_signals[i])
+                return true;
+    return false;
+}
+
+/* Other signals are held back during the sleep, so that a timer or a child's exit does not end it.
+ */
+bool gs_sleep(const struct gs_listener *listener, uint64_t milliseconds)
+{
+    sigset_t mask;
+    sigfillset(&mask);
+    sigdelset(&mask, SIGTSTP);
+    for (size_t i = 0; i < GS_COUNT(stop_signals); i++)
+        if (!sigismember(&listener->program_mask, stop_signals[i]))
+            sigdelset(&mask, stop_signals[i]);
+    struct pollfd python = {.fd = listener->pipe[0], .events = POLLIN};
+    struct timespec pause = {(time_t)(milliseconds / 1000), (long)(milliseconds % 1000) * 1000000};
+    int ready = ppoll(&python, 1, &pause, &mask);
+    return ready < 0 ? errno != EINTR : !(ready && python_saw_stop(python.fd));
+}

@@ -1,0 +1,122 @@
+#include "rescue/wait.h"
+
+#include "budget/account.h"
+#include "process/clock.h"
+#include "record/json.h"
+#include "settings/say.h"
+#include "settings/settings.h"
+
+#include <inttypes.h>
+
+#define SHORTEST_PAUSE_MS 100
+#define LONGEST_PAUSE_MS 5000
+/* A look can cost as much as making a context, so pauses grow to keep it at a fiftieth of a core.
+ */
+#define PAUSE_PER_LOOK 50
+/* Time for the program to act on Ctrl-C before a retry of its own could wait again. */
+#define PEACE_AFTER_INTERRUPT_MS 2000
+#define MOST_SHOWN 8
+
+static _Atomic uint64_t spent, interrupted_at;
+
+static uint64_t now(void)
+{
+    return gs_microseconds() / 1000;
+}
+
+static uint64_t thread_cpu_microseconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
+}
+
+static uint64_t time_left(void)
+{
+    return gs_less(gs_settings()->wait, spent);
+}
+
+static bool was_just_interrupted(void)
+{
+    return interrupted_at && now() - interrupted_at < PEACE_AFTER_INTERRUPT_MS;
+}
+
+bool gs_may_wait(void)
+{
+    return gs_may_intervene() && time_left() && !was_just_interrupted();
+}
+
+static void begin(struct gs_wait *wait)
+{
+    static atomic_uint shown;
+    struct gs_text message = GS_TEXT(sizeof wait->purpose + 64);
+    gs_text_add(&message, "waiting for %s", wait->purpose);
+    wait->has_begun = true;
+    gs_listen(&wait->listener);
+    gs_account_mark_waiting(wait->device, true);
+    gs_record_notice(wait->call, "waiting", message.data, wait->details);
+    if (shown++ < MOST_SHOWN || gs_settings()->verbosity == GS_DEBUG)
+        gs_say(GS_NORMAL, "%s (wait=%s)", message.data, gs_settings()->spelled[GS_SETTING_wait]);
+    wait->began = wait->counted_until = now();
+    wait->cpu_mark = thread_cpu_microseconds();
+}
+
+static void count_time(struct gs_wait *wait)
+{
+    uint64_t moment = now();
+    spent += moment - wait->counted_until;
+    wait->counted_until = moment;
+}
+
+static uint64_t next_pause(struct gs_wait *wait)
+{
+    uint64_t cpu = thread_cpu_microseconds(), look = cpu - wait->cpu_mark;
+    wait->cpu_mark = cpu;
+    uint64_t pause = gs_max(look * PAUSE_PER_LOOK / 1000, SHORTEST_PAUSE_MS);
+    return gs_min(gs_min(pause, LONGEST_PAUSE_MS), time_left());
+}
+
+bool gs_wait_for(struct gs_wait *wait, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    gs_text_add_list(&(struct gs_text){.data = wait->purpose, .capacity = sizeof wait->purpose},
+                     format, arguments);
+    va_end(arguments);
+    if (!wait->has_begun)
+        begin(wait);
+
+    count_time(wait);
+    if (!time_left())
+        wait->ending = "wait_timed_out";
+    else if (!gs_sleep(&wait->listener, next_pause(wait)))
+        interrupted_at = now();
+    if (was_just_interrupted())
+        wait->ending = "wait_interrupted";
+    return !wait->ending;
+}
+
+void gs_wait_end(struct gs_wait *wait, bool succeeded)
+{
+    if (!wait->has_begun)
+        return;
+    count_time(wait);
+    gs_account_mark_waiting(wait->device, false);
+    gs_stop_listening(&wait->listener);
+
+    uint64_t waited = now() - wait->began;
+    struct gs_text message = GS_TEXT(sizeof wait->purpose + 64), outcome = GS_TEXT(48);
+    gs_text_add(&message, "%s %" PRIu64 ".%" PRIu64 " s for %s",
+                succeeded ? "waited" : "gave up after waiting", waited / 1000, waited % 1000 / 100,
+                wait->purpose);
+    if (!succeeded) {
+        gs_record_notice(wait->call, wait->ending ? wait->ending : "wait_is_hopeless", message.data,
+                         wait->details);
+        gs_say(GS_NORMAL, "%s", message.data);
+        return;
+    }
+    gs_json_size(&outcome, "waited_ms", waited);
+    struct gs_details details = *wait->details;
+    details.outcome = outcome.data;
+    gs_record_rescue(wait->call, GS_WAIT, message.data, &details);
+}

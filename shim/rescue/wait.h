@@ -1,0 +1,31 @@
+/* One wait, within what is left of the `wait` setting: announced, shown in status, and recorded. */
+#ifndef GS_RESCUE_WAIT_H
+#define GS_RESCUE_WAIT_H
+
+#include "process/text.h"
+#include "record/record.h"
+#include "rescue/interrupt.h"
+
+struct gs_wait {
+    struct gs_call *call;
+    const struct gs_details *details;
+    int device;
+    bool has_begun;
+    const char *ending; /* the notice's reason, if it did not end well */
+    uint64_t began;
+    uint64_t counted_until;
+    uint64_t cpu_mark;
+    struct gs_listener listener;
+    char purpose[384];
+};
+
+/* Whether `wait` is set and has time left, and the program has not just been interrupted. */
+bool gs_may_wait(void);
+
+/* Sleeps until the next look is due. False once the wait must end. The first call announces it. */
+bool gs_wait_for(struct gs_wait *wait, const char *format, ...) GS_PRINTF(2);
+
+/* Does nothing for a wait that never began. */
+void gs_wait_end(struct gs_wait *wait, bool succeeded);
+
+#endif
