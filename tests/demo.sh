@@ -12,7 +12,7 @@ export XDG_STATE_HOME=$scratch GPUSHIM_RUNTIME_DIR=$scratch
 # job VARIABLE=VALUE... scenario ARGUMENT...
 job() {
     env PATH="$build/clients:$PATH" LD_LIBRARY_PATH="$build/sim" "$@" 2>&1 |
-        sed -e '/the log is/d' -e 's/^/      /'
+        sed -e '/gpushim explain/d' -e 's/^/      /'
 }
 
 # show TITLE JOB...

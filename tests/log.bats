@@ -18,7 +18,7 @@ setup() {
     RANK=3 run -0 --separate-stderr shimmed "${FAILS[@]}"
     assert_equal "$stderr" "gpushim: cuMemAlloc_v2 32 MiB failed: CUDA_ERROR_OUT_OF_MEMORY (2)
 gpushim:   refused by the limit; 960 MiB of 1 GiB free, this process holds 48 MiB of its limit of 64 MiB
-gpushim:   the log is $(echo "$LOGS"/*.jsonl)"
+gpushim:   run \`gpushim explain\` for the cause"
 
     assert_equal "$(log 'map(.event)')" '["start","failure","summary"]'
     assert_equal "$(log 'map([.v, .rank, .pid == .tid, .host]) | unique')" "[[1,3,true,\"$HOSTNAME\"]]"

@@ -29,6 +29,16 @@ static struct account accounts[GS_MAX_DEVICES];
 static uint64_t spilled;
 static _Atomic uint64_t most_spilled;
 
+_Atomic uint64_t gs_used_bytes[GS_MAX_DEVICES];
+__thread uint64_t gs_changed_devices;
+
+static void set_used(int device, uint64_t used)
+{
+    accounts[device].used = used;
+    atomic_store_explicit(&gs_used_bytes[device], used, memory_order_relaxed);
+    gs_changed_devices |= UINT64_C(1) << device;
+}
+
 /* The child has none of the parent's seats, whose mappings are not inherited. */
 static void forget_parent(void)
 {
@@ -65,6 +75,11 @@ void gs_account_open(int device)
         account->is_open = true;
     }
     gs_unlock(GS_LOCK_ACCOUNT);
+}
+
+bool gs_account_is_open(int device)
+{
+    return accounts[device].is_open;
 }
 
 static struct account *lock_account(int device)
@@ -106,7 +121,7 @@ bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached)
     uint64_t wanted = gs_sum(account->used, gs_less(bytes, cached));
     bool fits = claim(account, wanted, gs_sum(account->enforced_limit, gs_less(cached, bytes)));
     if (fits)
-        account->used = wanted;
+        set_used(device, wanted);
     account->turns += account->freed_last && account->turns < TURNS_BEFORE_SLACK;
     account->freed_last = false;
     gs_unlock(GS_LOCK_ACCOUNT);
@@ -116,7 +131,7 @@ bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached)
 void gs_account_charge(int device, uint64_t bytes)
 {
     struct account *account = lock_account(device);
-    account->used = gs_sum(account->used, bytes);
+    set_used(device, gs_sum(account->used, bytes));
     claim(account, account->used, GS_UNLIMITED);
     gs_unlock(GS_LOCK_ACCOUNT);
 }
@@ -124,7 +139,7 @@ void gs_account_charge(int device, uint64_t bytes)
 void gs_account_refund(int device, uint64_t bytes)
 {
     struct account *account = lock_account(device);
-    account->used = gs_less(account->used, bytes);
+    set_used(device, gs_less(account->used, bytes));
     account->freed_last = bytes <= LARGEST_SLACK;
     uint64_t allowed = account->turns == TURNS_BEFORE_SLACK ? LARGEST_SLACK : 0;
     if (gs_less(account->membership.record.held, account->used) > allowed) {

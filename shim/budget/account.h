@@ -2,9 +2,15 @@
 #ifndef GS_BUDGET_ACCOUNT_H
 #define GS_BUDGET_ACCOUNT_H
 
+#include "settings/values.h"
 #include "vendor/uuid.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
+
+/* For the log's history: each device's charge, and a bit for each that this thread has changed. */
+extern __attribute__((visibility("hidden"))) _Atomic uint64_t gs_used_bytes[GS_MAX_DEVICES];
+extern __thread uint64_t gs_changed_devices;
 
 /* In bytes, or GS_UNLIMITED. Under mode=observe it is reported but not enforced. */
 uint64_t gs_account_limit(int device);
@@ -14,6 +20,7 @@ bool gs_account_is_limited(int device);
 
 /* First use calls CUDA, so this comes before any use under a lock. */
 void gs_account_open(int device);
+bool gs_account_is_open(int device);
 
 /* Joins the group that the settings name, on every device. On failure it has told stderr why. */
 bool gs_account_join_group(void);

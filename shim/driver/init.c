@@ -1,4 +1,5 @@
 #include "budget/account.h"
+#include "record/mismatch.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -9,6 +10,7 @@ int gs_hook_cuInit(struct gs_call *call, unsigned flags)
         int status = gs_real_cuInit(gs_driver(), flags);
         if (status != CUDA_SUCCESS)
             return status;
+        gs_warn_of_mismatches(call);
         if (gs_account_join_group() || !gs_may_intervene())
             return status;
     }

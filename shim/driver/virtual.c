@@ -2,6 +2,7 @@
 #include "budget/account.h"
 #include "budget/physical.h"
 #include "driver/finish.h"
+#include "record/record.h"
 #include "rescue/spill.h"
 #include "vendor/driver.h"
 
@@ -61,7 +62,7 @@ int gs_hook_cuMemCreate(struct gs_call *call, unsigned long long *handle, size_t
     if (!properties || r.properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
         !gs_is_device(r.properties->location.id)) {
         int status = gs_real_cuMemCreate(call->library, handle, bytes, properties, flags);
-        return gs_finish_allocation(call, status, &allocation);
+        return gs_record_pinning(call, status, bytes);
     }
     allocation.has_device = true;
     allocation.block.device = r.properties->location.id;

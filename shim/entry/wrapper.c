@@ -1,7 +1,11 @@
 #include "entry/wrapper.h"
 
 #include "nvml_api.h"
+#include "process/clock.h"
+#include "process/files.h"
 #include "process/lock.h"
+#include "record/history.h"
+#include "record/mismatch.h"
 #include "record/record.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
@@ -18,36 +22,64 @@ static bool is_reentry(const struct gs_library *library)
            gs_holds_any_lock();
 }
 
+/* Before the program's first CUDA call no card is known; cuInit's hook looks again. */
+static __attribute__((noinline)) void note_first_use(struct gs_call *call)
+{
+    gs_note_stderr();
+    call->library->used = true;
+    if (call->library->api == &gs_nvml_api)
+        return;
+    if (atomic_exchange(&gs_cuda_is_in_use, true) && call->library != gs_driver())
+        gs_warn_of_mismatches(call);
+    gs_call_forget_nested(call);
+    errno = call->saved_errno;
+}
+
 bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function)
 {
     if (is_reentry(library) || gs_settings()->mode == GS_MODE_OFF)
         return false;
-    if (!gs_cuda_is_in_use && library->api != &gs_nvml_api)
-        gs_cuda_is_in_use = true;
     call->library = library;
     call->function = function;
     call->outer = gs_current_call;
     call->saved_errno = errno;
     call->recorded = false;
+    call->traced_bytes = 0;
     gs_call_forget_nested(call);
     gs_current_call = call;
+    if (!library->used)
+        note_first_use(call);
+    call->began = gs_trace_begin();
     return true;
 }
 
-int gs_call_end(struct gs_call *call, int status)
+static __attribute__((noinline)) void record_end(struct gs_call *call, int status)
 {
+    uint64_t ended = call->began ? gs_epoch_nanoseconds() : 0;
     if (status != 0 && !call->recorded)
         gs_record_failure(call, status, &(struct gs_details){0});
     else if (status == 0 && call->nested_count)
         gs_record_notice(call, "recovered", "the library did without a driver call that failed",
                          &(struct gs_details){0});
+    if (call->began)
+        gs_trace_write(call, status, ended);
+}
+
+int gs_call_end(struct gs_call *call, int status)
+{
+    if (status != 0 || call->nested_count || call->began)
+        record_end(call, status);
+    gs_history_follow();
     gs_current_call = call->outer;
     errno = call->saved_errno;
     return status;
 }
 
-int gs_leaf_failed(struct gs_library *library, int function, int status)
+int gs_leaf_end(struct gs_library *library, int function, int status, uint64_t began)
 {
     struct gs_call call;
-    return gs_call_begin(&call, library, function) ? gs_call_end(&call, status) : status;
+    if (!gs_call_begin(&call, library, function))
+        return status;
+    call.began = began;
+    return gs_call_end(&call, status);
 }

@@ -4,12 +4,14 @@
 
 #include "entry/entries.h"
 #include "process/call.h"
+#include "record/trace.h"
 
 /* False if the call must go straight to the real function, with no gs_call_end. */
 bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function);
 int gs_call_end(struct gs_call *call, int status);
 
-int gs_leaf_failed(struct gs_library *library, int function, int status);
+/* For a leaf that failed, or that is traced. */
+int gs_leaf_end(struct gs_library *library, int function, int status, uint64_t began);
 
 #define GS_SHARED __attribute__((noinline))
 #define GS_VISIBLE __attribute__((visibility("default")))
@@ -34,8 +36,9 @@ int gs_leaf_failed(struct gs_library *library, int function, int status);
 /* For a call that makes no other intercepted call, so that a kernel launch stays cheap. */
 #define GS_WATCH_LEAF(name, arguments)                                                             \
     GS_FIND_REAL(name);                                                                            \
+    uint64_t began = gs_trace_begin();                                                             \
     int status = real arguments;                                                                   \
-    return status == 0 ? 0 : gs_leaf_failed(library, GS_##name, status)
+    return status == 0 && !began ? 0 : gs_leaf_end(library, GS_##name, status, began)
 
 #define GS_WATCH(name, arguments)                                                                  \
     GS_FIND_REAL(name);                                                                            \

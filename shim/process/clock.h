@@ -14,6 +14,40 @@ static inline uint64_t gs_microseconds(void)
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
+static inline uint64_t gs_epoch_nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* The processor's own counter, which costs one instruction, and how far it goes in a few ms. */
+#if defined(__x86_64__)
+static inline uint64_t gs_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+static inline uint64_t gs_ticks_in_a_moment(void)
+{
+    return 1 << 24;
+}
+#else
+static inline uint64_t gs_ticks(void)
+{
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+}
+
+static inline uint64_t gs_ticks_in_a_moment(void)
+{
+    uint64_t in_a_second;
+    __asm__("mrs %0, cntfrq_el0" : "=r"(in_a_second));
+    return in_a_second / 200;
+}
+#endif
+
 /* Polling for something that is usually a moment away. */
 struct gs_patience {
     uint64_t milliseconds;

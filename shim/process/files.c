@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -52,6 +53,32 @@ bool gs_write_all(int descriptor, const void *data, size_t bytes, off_t offset)
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     errno = error;
     return written;
+}
+
+static _Atomic uint64_t noted_stderr;
+
+static uint64_t identity_of(const struct stat *status)
+{
+    return ((uint64_t)status->st_dev << 32 ^ status->st_ino) << 1 | 1;
+}
+
+void gs_note_stderr(void)
+{
+    struct stat status;
+    if (!noted_stderr)
+        noted_stderr =
+            identity_of(fstat(STDERR_FILENO, &status) == 0 ? &status : &(struct stat){0});
+}
+
+/* A stderr that was inherited, or put there with dup2, is never close-on-exec. */
+void gs_write_stderr(const void *data, size_t bytes)
+{
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) != 0 || fcntl(STDERR_FILENO, F_GETFD) & FD_CLOEXEC)
+        return;
+    bool may_hold_data = S_ISREG(status.st_mode) || S_ISSOCK(status.st_mode);
+    if (!may_hold_data || !noted_stderr || noted_stderr == identity_of(&status))
+        gs_write_all(STDERR_FILENO, data, bytes, GS_AT_END);
 }
 
 size_t gs_read_file(const char *path, char *buffer, size_t capacity)

@@ -11,6 +11,13 @@
 /* Writes all of it or sets errno. A closed pipe or `ulimit -f` raises no signal. */
 bool gs_write_all(int descriptor, const void *data, size_t bytes, off_t offset);
 
+/*
+ * A program that closes stderr may get its number for a file of data. So after gs_note_stderr,
+ * nothing is written if another file or a socket has taken its place.
+ */
+void gs_note_stderr(void);
+void gs_write_stderr(const void *data, size_t bytes);
+
 /* Reads the start of a file and ends it with a NUL. Returns its length, or 0 on failure. */
 size_t gs_read_file(const char *path, char *buffer, size_t capacity);
 

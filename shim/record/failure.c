@@ -8,8 +8,17 @@
 
 #define MOST_SHOWN 8
 
-/* The size of this thread's last allocation, if that failed. */
-static __thread uint64_t refused_bytes;
+enum place {
+    ON_DEVICE,
+    ON_HOST
+};
+
+/* The size of this thread's last allocation in each place, if that failed. */
+static __thread uint64_t refused_bytes[2];
+
+/* The context that a sticky error has killed. A reset revives it under the same handle. */
+#define NO_DEAD_CONTEXT 0
+static _Atomic uintptr_t dead_context;
 
 void gs_record_nested(struct gs_call *outer, const char *name, int status,
                       const struct gs_allocation *allocation)
@@ -30,11 +39,21 @@ static const struct gs_nested_failure *last_nested(const struct gs_call *call)
                               : NULL;
 }
 
-static bool killed_context(const struct gs_call *call, int status)
+/* A library may meet the error by a route that we do not see, but every later call gets it too. */
+static bool context_is_dead(const struct gs_call *call, int status)
 {
+    if (call->library == gs_driver())
+        return gs_is_sticky(status);
     const struct gs_nested_failure *nested = last_nested(call);
-    return call->library == gs_driver() ? gs_is_sticky(status)
-                                        : nested && gs_is_sticky(nested->status);
+    size_t free, total;
+    return (nested && gs_is_sticky(nested->status)) ||
+           (gs_cuda_is_in_use && gs_is_sticky(gs_real_cuMemGetInfo_v2(gs_driver(), &free, &total)));
+}
+
+static bool is_echo(void)
+{
+    uintptr_t context = (uintptr_t)gs_current_context() | 1;
+    return atomic_exchange(&dead_context, context) == context;
 }
 
 static void describe_memory(struct gs_text *line, const struct gs_memory *memory)
@@ -69,14 +88,14 @@ static void show_cause(const struct gs_call *call, enum gs_refuser refuser,
     gs_say(GS_NORMAL, "  %s", line.data);
 }
 
-static bool may_show(const struct gs_text *identity)
+static bool may_show(const struct gs_text *identity, bool sticky)
 {
     static atomic_uint shown;
     if (!gs_log_is_new(gs_hash(GS_HASH_SEED, identity->data, identity->length)))
         return false;
-    unsigned before = shown++;
-    if (gs_settings()->verbosity == GS_DEBUG)
+    if (sticky || gs_settings()->verbosity == GS_DEBUG)
         return true;
+    unsigned before = shown++;
     if (before == MOST_SHOWN)
         gs_say(GS_NORMAL, "more calls have failed; they go only to the log");
     return before < MOST_SHOWN;
@@ -88,12 +107,14 @@ static enum gs_refuser refuser_of(const struct gs_details *details)
 }
 
 static void show(const struct gs_call *call, int status, const struct gs_details *details,
-                 const struct gs_memory *memory)
+                 const struct gs_memory *memory, bool sticky)
 {
     gs_say(GS_NORMAL, "%s%s%s failed: %s (%d)", gs_call_name(call), details->brief ? " " : "",
            details->brief ? details->brief : "", gs_api_status_name(call->library->api, status),
            status);
     show_cause(call, refuser_of(details), memory);
+    if (sticky)
+        gs_say(GS_NORMAL, "  the context is now dead; the failures that follow go only to the log");
     gs_log_mention();
 }
 
@@ -104,13 +125,16 @@ static void write_failure(const struct gs_call *call, int status, const struct g
     gs_fields_call(&json, call, details);
     gs_fields_status(&json, call->library, status);
     gs_fields_refuser(&json, refuser_of(details));
-    if (killed_context(call, status))
+    bool sticky = !probe && context_is_dead(call, status), echo = sticky && is_echo();
+    if (sticky)
         gs_json_raw(&json, "sticky", "true");
+    if (echo)
+        gs_json_raw(&json, "echo", "true");
     uint64_t count;
     if (gs_log_count_failure(&json, probe, &count))
         return;
 
-    bool shown = !probe && may_show(&json);
+    bool shown = !probe && !echo && may_show(&json, sticky);
     if (count > 1)
         gs_json_size(&json, "count", count);
     struct gs_memory memory = {0};
@@ -118,9 +142,9 @@ static void write_failure(const struct gs_call *call, int status, const struct g
         gs_json_raw(&json, "probe", "true");
     else
         memory = gs_fields_circumstances(&json, call, details);
-    gs_log_write("failure", &json);
+    gs_log_write(probe ? GS_EVENT_PROBE : GS_EVENT_FAILURE, &json);
     if (shown)
-        show(call, status, details, &memory);
+        show(call, status, details, &memory, sticky);
 }
 
 void gs_record_failure(struct gs_call *call, int status, const struct gs_details *details)
@@ -135,37 +159,52 @@ void gs_record_failure(struct gs_call *call, int status, const struct gs_details
         write_failure(call, status, details, probe);
 }
 
-static void write_recovery(const struct gs_call *call, const struct gs_details *details)
+static void write_recovery(const struct gs_call *call, const struct gs_details *details,
+                           uint64_t refused)
 {
-    struct gs_text json = GS_TEXT(512);
+    struct gs_text json = GS_TEXT(384);
     gs_fields_call(&json, call, details);
     gs_json_string(&json, "reason", "recovered");
     gs_json_string(&json, "message",
                    "after a failed allocation the caller got its memory, or less");
-    gs_json_size(&json, "refused_bytes", refused_bytes);
-    gs_log_write("notice", &json);
-    gs_log_end_runs();
+    gs_json_size(&json, "refused_bytes", refused);
+    gs_log_recovery(&json);
 }
 
-static void record_allocation(struct gs_call *call, int status,
-                              const struct gs_allocation *allocation)
+static __attribute__((noinline)) void record_allocation(struct gs_call *call, int status,
+                                                        const struct gs_allocation *allocation,
+                                                        enum place place)
 {
     struct gs_text args = GS_TEXT(48);
     gs_json_size(&args, "bytes", allocation->block.bytes);
     struct gs_short_text size = gs_readable_size(allocation->block.bytes);
     struct gs_details details = {.args = args.data, .brief = size.text, .allocation = allocation};
     if (status == CUDA_SUCCESS)
-        write_recovery(call, &details);
+        write_recovery(call, &details, refused_bytes[place]);
     else
         gs_record_failure(call, status, &details);
     if (!call->outer)
-        refused_bytes = status == CUDA_ERROR_OUT_OF_MEMORY ? allocation->block.bytes : 0;
+        refused_bytes[place] = status == CUDA_ERROR_OUT_OF_MEMORY ? allocation->block.bytes : 0;
+}
+
+static inline int record_in(enum place place, struct gs_call *call, int status,
+                            const struct gs_allocation *allocation)
+{
+    uint64_t bytes = call->traced_bytes = allocation->block.bytes;
+    bool recovered = refused_bytes[place] && !call->outer && bytes <= refused_bytes[place];
+    if (status != CUDA_SUCCESS || recovered)
+        record_allocation(call, status, allocation, place);
+    if (status == CUDA_SUCCESS && atomic_load_explicit(&dead_context, memory_order_relaxed))
+        dead_context = NO_DEAD_CONTEXT;
+    return status;
 }
 
 int gs_record_allocation(struct gs_call *call, int status, const struct gs_allocation *allocation)
 {
-    bool recovered = refused_bytes && !call->outer && allocation->block.bytes <= refused_bytes;
-    if (status != CUDA_SUCCESS || recovered)
-        record_allocation(call, status, allocation);
-    return status;
+    return record_in(ON_DEVICE, call, status, allocation);
+}
+
+int gs_record_pinning(struct gs_call *call, int status, uint64_t bytes)
+{
+    return record_in(ON_HOST, call, status, &(struct gs_allocation){.block.bytes = bytes});
 }

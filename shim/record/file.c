@@ -2,7 +2,10 @@
 #include "record/file.h"
 
 #include "process/files.h"
+#include "record/claim.h"
+#include "record/folder.h"
 #include "record/origin.h"
+#include "record/trim.h"
 #include "settings/say.h"
 #include "settings/settings.h"
 
@@ -14,34 +17,21 @@
 #include <unistd.h>
 
 #define LARGEST_FILE (64 * GS_MIB)
+#define BYTES_BETWEEN_PRUNINGS (4 * GS_MIB)
+
+/* O_NONBLOCK, because a named pipe with no reader must not hang the job. */
+#define AS_A_GUEST (O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 
 static struct {
     char path[PATH_MAX];
-    bool named_by_user; /* and so may be a link */
+    size_t default_folder_length; /* 0 if the user chose the place */
+    bool named_by_user;           /* and so may be a link */
     bool written;
     bool warned;
-    bool ends_mid_line;
+    bool is_untrimmable;
+    uint64_t bytes_until_pruning;
+    uint64_t dropped;
 } file;
-
-static bool use_state_folder(struct gs_text *path, const char *variable, const char *below)
-{
-    const char *root = secure_getenv(variable);
-    gs_text_cut_to(path, 0);
-    gs_text_add(path, "%s%s/gpushim", root ? root : "", below);
-    return root && *root == '/' && gs_make_folders(path->data) && access(path->data, W_OK) == 0;
-}
-
-/* Anyone can have made a folder of our name in /tmp. */
-static bool use_temporary_folder(struct gs_text *path)
-{
-    const char *root = secure_getenv("TMPDIR");
-    gs_text_cut_to(path, 0);
-    gs_text_add(path, "%s/gpushim", root && *root == '/' ? root : "/tmp");
-    if (gs_make_private_folder(path->data))
-        return true;
-    gs_text_add(path, "-%u", geteuid());
-    return gs_make_private_folder(path->data);
-}
 
 static void add_own_file_name(struct gs_text *path)
 {
@@ -83,51 +73,161 @@ static void use_named_path(struct gs_text *path)
 static bool choose_path(void)
 {
     struct gs_text path = {.data = file.path, .capacity = sizeof file.path};
-    if (gs_settings()->log.kind == GS_LOG_PATH)
+    if (gs_settings()->log.kind == GS_LOG_PATH) {
         use_named_path(&path);
-    else if (use_state_folder(&path, "XDG_STATE_HOME", "") ||
-             use_state_folder(&path, "HOME", "/.local/state") || use_temporary_folder(&path))
+    } else if (gs_log_folder_make(&path)) {
+        file.default_folder_length = path.length;
         add_own_file_name(&path);
-    else
+    } else {
         return false;
+    }
     errno = ENAMETOOLONG;
     return !path.cut;
+}
+
+static void close_quietly(int descriptor)
+{
+    int error = errno;
+    close(descriptor);
+    errno = error;
+}
+
+/* With stdout or stderr closed we would get its number, and with it another thread's output. */
+static int open_log(int flags)
+{
+    int descriptor =
+        open(file.path, flags | AS_A_GUEST | (file.named_by_user ? 0 : O_NOFOLLOW), 0600);
+    if (descriptor < 0 || descriptor > STDERR_FILENO)
+        return descriptor;
+    int higher = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close_quietly(descriptor);
+    return higher;
+}
+
+/* Opens the same file again, for more than appending. */
+static int reopen_log(const struct stat *appended, int flags)
+{
+    struct stat status;
+    int descriptor = open_log(flags);
+    if (descriptor < 0 || (fstat(descriptor, &status) == 0 && status.st_dev == appended->st_dev &&
+                           status.st_ino == appended->st_ino))
+        return descriptor;
+    close(descriptor);
+    errno = ESTALE;
+    return -1;
+}
+
+static bool trim(const struct stat *status)
+{
+    errno = EFBIG;
+    int descriptor = file.is_untrimmable ? -1 : reopen_log(status, O_RDWR);
+    if (descriptor < 0)
+        return false;
+    bool trimmed = gs_log_trim(descriptor, &file.dropped);
+    file.is_untrimmable = !trimmed && errno == EFBIG;
+    close_quietly(descriptor);
+    return trimmed;
+}
+
+/* A full disk or a SIGKILL may have cut any writer's last line. */
+static bool ends_mid_line(const struct stat *status)
+{
+    char last = '\n';
+    int descriptor = status->st_size ? reopen_log(status, O_RDONLY) : -1;
+    if (descriptor < 0)
+        return false;
+    bool is_cut = pread(descriptor, &last, 1, status->st_size - 1) == 1 && last != '\n';
+    close(descriptor);
+    return is_cut;
+}
+
+static bool write_in_turn(int descriptor, const char *line, size_t length, bool has_turn)
+{
+    static off_t our_last_end;
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return false;
+    bool needs_break = status.st_size != our_last_end && ends_mid_line(&status);
+    errno = EFBIG;
+    if ((uint64_t)status.st_size + length >= LARGEST_FILE && !(has_turn && trim(&status)))
+        return false;
+    if ((needs_break && !gs_write_all(descriptor, "\n", 1, GS_AT_END)) ||
+        !gs_write_all(descriptor, line, length, GS_AT_END))
+        return false;
+    our_last_end = status.st_size + (off_t)length;
+    return true;
+}
+
+static void claim(const struct stat *status)
+{
+    int descriptor = file.default_folder_length ? reopen_log(status, O_RDONLY) : -1;
+    if (descriptor < 0)
+        return;
+    gs_claim_for_life(descriptor);
+    close(descriptor);
+}
+
+/* A name that we chose can be guessed, so something else may have been put there first. */
+static bool is_ours(const struct stat *status)
+{
+    errno = EEXIST;
+    return file.named_by_user ||
+           (S_ISREG(status->st_mode) && status->st_nlink == 1 &&
+            (!status->st_size || file.written || status->st_uid == geteuid()));
 }
 
 static bool write_line(int descriptor, const char *line, size_t length)
 {
     struct stat status;
-    if (fstat(descriptor, &status) == 0 && (uint64_t)status.st_size + length > LARGEST_FILE) {
-        errno = EFBIG;
+    if (fstat(descriptor, &status) != 0 || !is_ours(&status))
         return false;
+    if (!file.written)
+        claim(&status);
+    file.written = true;
+    if (!S_ISREG(status.st_mode))
+        return gs_write_all(descriptor, line, length, GS_AT_END);
+    bool written = write_in_turn(descriptor, line, length, gs_claim_turn(descriptor));
+    int error = errno;
+    gs_claim_end_turn(descriptor);
+    errno = error;
+    return written;
+}
+
+static void keep_folder_small(size_t length)
+{
+    if (file.default_folder_length && file.bytes_until_pruning < length) {
+        file.path[file.default_folder_length] = '\0';
+        gs_log_folder_prune(file.path, BYTES_BETWEEN_PRUNINGS);
+        file.path[file.default_folder_length] = '/';
+        file.bytes_until_pruning = BYTES_BETWEEN_PRUNINGS;
     }
-    if (file.ends_mid_line && !gs_write_all(descriptor, "\n", 1, GS_AT_END))
-        return false;
-    file.ends_mid_line = !gs_write_all(descriptor, line, length, GS_AT_END);
-    return !file.ends_mid_line;
+    file.bytes_until_pruning = gs_less(file.bytes_until_pruning, length);
 }
 
 static bool append_to_file(const char *line, size_t length)
 {
     if (!file.written && !choose_path())
         return false;
-    /* O_NONBLOCK, because a named pipe with no reader must not hang the job. */
-    int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-    int descriptor = open(file.path, flags | (file.named_by_user ? 0 : O_NOFOLLOW), 0600);
+    keep_folder_small(length);
+    int descriptor = open_log(O_WRONLY | O_APPEND | O_CREAT);
     if (descriptor < 0)
         return false;
-    file.written = true;
     bool written = write_line(descriptor, line, length);
-    int error = errno;
-    close(descriptor);
-    errno = error;
+    close_quietly(descriptor);
     return written;
+}
+
+uint64_t gs_log_file_take_dropped(void)
+{
+    uint64_t dropped = file.dropped;
+    file.dropped = 0;
+    return dropped;
 }
 
 void gs_log_file_append(const char *line, size_t length)
 {
     if (gs_settings()->log.kind == GS_LOG_STDERR) {
-        gs_write_all(STDERR_FILENO, line, length, GS_AT_END);
+        gs_write_stderr(line, length);
     } else if (!append_to_file(line, length) && !file.warned) {
         file.warned = true;
         gs_say(GS_NORMAL, "cannot write the log %s: %m", file.path);
@@ -136,7 +236,7 @@ void gs_log_file_append(const char *line, size_t length)
 
 const char *gs_log_file_path(void)
 {
-    return file.written ? file.path : NULL;
+    return file.written && !file.warned ? file.path : NULL;
 }
 
 void gs_log_file_forget(void)

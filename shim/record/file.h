@@ -3,9 +3,13 @@
 #define GS_RECORD_FILE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* Appends a whole line in one write. If that cannot be done, stderr is told once. */
 void gs_log_file_append(const char *line, size_t length);
+
+/* How many old lines have been dropped to make room, since this was last asked. */
+uint64_t gs_log_file_take_dropped(void);
 
 /* The file that lines have gone to, or NULL. */
 const char *gs_log_file_path(void);

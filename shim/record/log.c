@@ -1,9 +1,11 @@
 #include "record/log.h"
 
 #include "budget/account.h"
+#include "process/clock.h"
 #include "process/hash.h"
 #include "process/lock.h"
 #include "record/file.h"
+#include "record/history.h"
 #include "record/json.h"
 #include "record/origin.h"
 #include "record/start.h"
@@ -11,22 +13,32 @@
 #include "settings/settings.h"
 
 #include <errno.h>
-#include <time.h>
 
 #define START_CAPACITY (32 << 10)
 #define RUN_COUNT 32
 #define IDENTITY_CAPACITY 1024
 #define MOST_SEEN 65536
 
-/* A repeat after this long has a record of its own, since it may be the one that kills the job. */
-#define RUN_SECONDS 2
+/* A repeat after such a pause has a record of its own, since it may be the one that kills the job.
+ */
+#define PAUSE_US UINT64_C(2000000)
 
-/* A run of identical failures. */
+/* A loop that fails and recovers without a pause has this many turns written, and then counted. */
+#define MOST_RECOVERIES_IN_A_ROW 4
+
+/* A run of identical failures. It is written again each time that its age has doubled. */
 struct run {
     char identity[IDENTITY_CAPACITY];
     bool probe;
     uint64_t unwritten;
-    time_t written_at;
+    uint64_t began; /* 0 until it has a record */
+    uint64_t latest, due;
+};
+
+struct recoveries {
+    unsigned in_a_row;
+    uint64_t latest;
+    char unwritten[512]; /* the last one, unless a failure has followed it */
 };
 
 struct seen {
@@ -35,14 +47,16 @@ struct seen {
 };
 
 static struct {
-    bool mentioned;
+    bool mentioned, has_failed, has_recovered;
     uint64_t failures, probes, rescues;
     struct run runs[2][RUN_COUNT]; /* probes apart, so that they never displace a real failure */
     unsigned next_run[2];
+    struct recoveries recoveries;
     struct seen *seen;
 } state;
 
 static atomic_bool started, exiting;
+static atomic_uint written_inventory;
 
 static void forget_parent(void)
 {
@@ -57,15 +71,48 @@ static void lock_log(void)
     gs_reset_after_fork(GS_LOCK_LOG, forget_parent);
 }
 
-static void append(const char *event, const char *fields)
+static struct gs_text begin_line(const char *event, const char *fields)
 {
-    static char buffer[START_CAPACITY + 1024];
+    static char buffer[2 * START_CAPACITY];
     struct gs_text line = {.data = buffer, .capacity = sizeof buffer};
     gs_text_add(&line, "{");
     gs_origin_add(&line);
     gs_json_string(&line, "event", event);
-    gs_text_add(&line, "%s%s}\n", *fields ? "," : "", fields);
-    gs_log_file_append(line.data, line.length);
+    gs_text_add(&line, "%s%s", *fields ? "," : "", fields);
+    return line;
+}
+
+static void append_line(struct gs_text *line)
+{
+    gs_text_add(line, "}\n");
+    gs_log_file_append(line->data, line->length);
+}
+
+static void end_line(struct gs_text *line)
+{
+    append_line(line);
+    uint64_t dropped = gs_log_file_take_dropped();
+    if (!dropped)
+        return;
+    struct gs_text notice = begin_line("notice", "");
+    gs_json_string(&notice, "reason", "log_trimmed");
+    gs_json_string(&notice, "message", "the log was full, so older records were dropped");
+    gs_json_size(&notice, "dropped", dropped);
+    append_line(&notice);
+}
+
+static void append(const char *event, const char *fields)
+{
+    struct gs_text line = begin_line(event, fields);
+    end_line(&line);
+}
+
+/* Marks the records that trimming must keep. */
+static void mark_if_first(struct gs_text *line, bool *has_been)
+{
+    if (!*has_been)
+        gs_json_raw(line, "first", "true");
+    *has_been = true;
 }
 
 static void append_unwritten(struct run *run)
@@ -81,38 +128,79 @@ static void append_unwritten(struct run *run)
     append("failure", fields.data);
 }
 
-static void append_all_unwritten(void)
+static void end_runs(void)
+{
+    for (int i = 0; i < RUN_COUNT; i++)
+        state.runs[false][i].began = 0;
+}
+
+/* Ahead of a failure the runs go on, for that failure has just begun one. */
+static void append_all_unwritten(bool before_failure)
 {
     for (int i = 0; i < RUN_COUNT; i++) {
         append_unwritten(&state.runs[true][i]);
         append_unwritten(&state.runs[false][i]);
     }
+    if (!*state.recoveries.unwritten)
+        return;
+    struct gs_text line = begin_line("notice", state.recoveries.unwritten);
+    mark_if_first(&line, &state.has_recovered);
+    end_line(&line);
+    *state.recoveries.unwritten = '\0';
+    if (!before_failure)
+        end_runs();
+}
+
+/* The fields that `add` gives, or NULL. The caller frees them. */
+static char *describe(void (*add)(struct gs_text *))
+{
+    struct gs_text fields = {.data = calloc(1, START_CAPACITY), .capacity = START_CAPACITY};
+    if (fields.data)
+        add(&fields);
+    written_inventory = gs_inventory_size();
+    if (!fields.cut)
+        return fields.data;
+    free(fields.data);
+    return NULL;
 }
 
 static void start(void)
 {
-    struct gs_text fields = {.data = calloc(1, START_CAPACITY), .capacity = START_CAPACITY};
-    if (fields.data)
-        gs_start_add(&fields);
+    char *fields = describe(gs_start_add);
     lock_log();
     if (!started)
-        append("start", fields.data && !fields.cut ? fields.data : "");
+        append("start", fields ? fields : "");
     started = true;
     gs_unlock(GS_LOCK_LOG);
-    free(fields.data);
+    free(fields);
 }
 
-void gs_log_write(const char *event, const struct gs_text *fields)
+void gs_log_write(enum gs_event event, const struct gs_text *fields)
 {
+    static const char names[][8] = {[GS_EVENT_FAILURE] = "failure",
+                                    [GS_EVENT_PROBE] = "failure",
+                                    [GS_EVENT_RESCUE] = "rescue",
+                                    [GS_EVENT_NOTICE] = "notice",
+                                    [GS_EVENT_CALL] = "call"};
     if (gs_settings()->log.kind == GS_LOG_OFF)
         return;
     if (!started)
         start();
+    char *inventory = written_inventory != gs_inventory_size() ? describe(gs_inventory_add) : NULL;
     lock_log();
-    state.rescues += strcmp(event, "rescue") == 0;
-    append_all_unwritten();
-    append(event, fields->cut ? "\"cut\":true" : fields->data);
+    state.rescues += event == GS_EVENT_RESCUE;
+    if (event != GS_EVENT_CALL)
+        append_all_unwritten(event == GS_EVENT_FAILURE);
+    struct gs_text line = begin_line(names[event], fields->cut ? "\"cut\":true" : fields->data);
+    if (inventory)
+        gs_json_raw(&line, NULL, inventory);
+    if (event == GS_EVENT_FAILURE)
+        mark_if_first(&line, &state.has_failed);
+    if (event == GS_EVENT_FAILURE || event == GS_EVENT_RESCUE)
+        gs_history_add(&line);
+    end_line(&line);
     gs_unlock(GS_LOCK_LOG);
+    free(inventory);
 }
 
 static struct run *find_run(const char *identity, bool probe)
@@ -129,12 +217,20 @@ static struct run *find_run(const char *identity, bool probe)
     return run;
 }
 
-static bool can_wait(const struct run *run, time_t now)
+static bool has_paused(uint64_t *latest, uint64_t now)
 {
-    if (!run->probe)
-        return run->written_at && now - run->written_at < RUN_SECONDS && !exiting;
-    bool wanted_at_once = started || gs_settings()->log.kind != GS_LOG_DEFAULT;
-    return run->written_at || !wanted_at_once;
+    bool paused = now - *latest >= PAUSE_US;
+    *latest = now;
+    return paused;
+}
+
+static bool can_wait(struct run *run, uint64_t now)
+{
+    if (run->probe)
+        return run->began || !(started || gs_settings()->log.kind != GS_LOG_DEFAULT);
+    if (has_paused(&run->latest, now))
+        run->began = 0;
+    return run->began && now < run->due && !exiting;
 }
 
 bool gs_log_count_failure(const struct gs_text *identity, bool probe, uint64_t *count)
@@ -142,27 +238,36 @@ bool gs_log_count_failure(const struct gs_text *identity, bool probe, uint64_t *
     *count = 1;
     if (identity->length >= IDENTITY_CAPACITY)
         return probe;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-
     lock_log();
+    uint64_t now = gs_microseconds();
     *(probe ? &state.probes : &state.failures) += 1;
     struct run *run = find_run(identity->data, probe);
-    bool waits = can_wait(run, now.tv_sec + 1);
+    bool waits = can_wait(run, now);
     *count = ++run->unwritten;
     if (!waits) {
         run->unwritten = 0;
-        run->written_at = now.tv_sec + 1;
+        run->began = run->began ? run->began : now;
+        run->due = now + gs_max(now - run->began, PAUSE_US);
+    } else if (!probe) {
+        *state.recoveries.unwritten = '\0';
     }
     gs_unlock(GS_LOCK_LOG);
     return waits;
 }
 
-void gs_log_end_runs(void)
+void gs_log_recovery(const struct gs_text *fields)
 {
+    struct recoveries *recoveries = &state.recoveries;
+    if (!started || fields->length >= sizeof recoveries->unwritten)
+        return;
     lock_log();
-    for (int i = 0; i < RUN_COUNT; i++)
-        state.runs[false][i].written_at = 0;
+    if (has_paused(&recoveries->latest, gs_microseconds()))
+        recoveries->in_a_row = 0;
+    memcpy(recoveries->unwritten, fields->data, fields->length + 1);
+    if (recoveries->in_a_row < MOST_RECOVERIES_IN_A_ROW || exiting) {
+        recoveries->in_a_row++;
+        append_all_unwritten(false);
+    }
     gs_unlock(GS_LOCK_LOG);
 }
 
@@ -196,7 +301,10 @@ void gs_log_mention(void)
     lock_log();
     if (!state.mentioned && gs_log_file_path()) {
         state.mentioned = true;
-        gs_say(GS_NORMAL, "  the log is %s", gs_log_file_path());
+        if (gs_settings()->log.kind == GS_LOG_DEFAULT)
+            gs_say(GS_NORMAL, "  run `gpushim explain` for the cause");
+        else
+            gs_say(GS_NORMAL, "  run `gpushim explain %s` for the cause", gs_log_file_path());
     }
     gs_unlock(GS_LOCK_LOG);
 }
@@ -209,13 +317,14 @@ __attribute__((destructor)) static void summarise(void)
         return;
     int saved_errno = errno;
     lock_log();
-    append_all_unwritten();
-    struct gs_text fields = GS_TEXT(128);
-    gs_json_size(&fields, "failures", state.failures);
-    gs_json_size(&fields, "probes", state.probes);
-    gs_json_size(&fields, "rescues", state.rescues);
-    gs_json_size(&fields, "spilled", gs_account_most_spilled());
-    append("summary", fields.data);
+    append_all_unwritten(false);
+    struct gs_text line = begin_line("summary", "");
+    gs_json_size(&line, "failures", state.failures);
+    gs_json_size(&line, "probes", state.probes);
+    gs_json_size(&line, "rescues", state.rescues);
+    gs_json_size(&line, "spilled", gs_account_most_spilled());
+    gs_history_add(&line);
+    end_line(&line);
     gs_unlock(GS_LOCK_LOG);
     errno = saved_errno;
 }

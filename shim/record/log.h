@@ -10,7 +10,16 @@
 /* The most that `fields` holds. */
 #define GS_RECORD_CAPACITY 4096
 
-void gs_log_write(const char *event, const struct gs_text *fields);
+enum gs_event {
+    GS_EVENT_FAILURE,
+    GS_EVENT_PROBE,
+    GS_EVENT_RESCUE,
+    GS_EVENT_NOTICE,
+    GS_EVENT_CALL
+};
+
+/* It may call CUDA, so hold no lock. */
+void gs_log_write(enum gs_event event, const struct gs_text *fields);
 
 /*
  * Counts a failure, given the fields that identify it. True if it needs no record now, being a
@@ -18,13 +27,13 @@ void gs_log_write(const char *event, const struct gs_text *fields);
  */
 bool gs_log_count_failure(const struct gs_text *identity, bool probe, uint64_t *count);
 
-/* After a recovery, the same failure is a new one. */
-void gs_log_end_runs(void);
+/* Writes the notice of a recovery, after which the same failure is a new one. */
+void gs_log_recovery(const struct gs_text *fields);
 
 /* True the first time that this process has seen `key`, which is a hash. */
 bool gs_log_is_new(uint64_t key);
 
-/* Tells stderr where the log is, once. */
+/* Tells stderr how to learn the cause, once. */
 void gs_log_mention(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "record/origin.h"
 
+#include "process/clock.h"
 #include "process/files.h"
 #include "record/json.h"
 
@@ -35,11 +36,15 @@ struct gs_time gs_time_at(int64_t seconds, long microseconds)
     return time;
 }
 
+struct gs_time gs_time_of(uint64_t epoch_nanoseconds)
+{
+    uint64_t microseconds = epoch_nanoseconds / 1000;
+    return gs_time_at((int64_t)(microseconds / 1000000), (long)(microseconds % 1000000));
+}
+
 struct gs_time gs_time_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return gs_time_at(now.tv_sec, now.tv_nsec / 1000);
+    return gs_time_of(gs_epoch_nanoseconds());
 }
 
 struct gs_host gs_host_name(void)

@@ -15,6 +15,7 @@ struct gs_host {
 };
 
 struct gs_time gs_time_at(int64_t seconds, long microseconds);
+struct gs_time gs_time_of(uint64_t epoch_nanoseconds);
 struct gs_time gs_time_now(void);
 struct gs_host gs_host_name(void);
 

@@ -23,6 +23,9 @@ void gs_record_nested(struct gs_call *outer, const char *name, int status,
 /* Records a failed allocation, or notes that a caller has recovered from one. Returns `status`. */
 int gs_record_allocation(struct gs_call *call, int status, const struct gs_allocation *allocation);
 
+/* The same for pinned host memory. */
+int gs_record_pinning(struct gs_call *call, int status, uint64_t bytes);
+
 enum gs_action {
     GS_FFT_SPLIT,
     GS_CONV_SLICE,

@@ -20,7 +20,7 @@ static const struct {
 };
 
 /* One that follows a failure is always new. */
-static bool write_if_new(const char *event, struct gs_text *json, struct gs_call *call,
+static bool write_if_new(enum gs_event event, struct gs_text *json, struct gs_call *call,
                          const struct gs_details *details)
 {
     bool is_new = gs_log_is_new(gs_hash(GS_HASH_SEED, json->data, json->length));
@@ -50,7 +50,7 @@ void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *m
     gs_json_string(&json, "setting", gs_setting_table[actions[action].setting].name);
     if (details->outcome)
         gs_json_raw(&json, NULL, details->outcome);
-    if (write_if_new("rescue", &json, call, details))
+    if (write_if_new(GS_EVENT_RESCUE, &json, call, details))
         announce(action, message);
     gs_call_forget_nested(call);
 }
@@ -62,6 +62,6 @@ void gs_record_notice(struct gs_call *call, const char *reason, const char *mess
     gs_fields_call(&json, call, details);
     gs_json_string(&json, "reason", reason);
     gs_json_string(&json, "message", message);
-    if (write_if_new("notice", &json, call, details))
+    if (write_if_new(GS_EVENT_NOTICE, &json, call, details))
         gs_say(GS_DEBUG, "%s: %s", gs_call_name(call), message);
 }

@@ -43,16 +43,18 @@ static void add_devices(struct gs_text *json)
     gs_text_add(json, "]");
 }
 
-static int version_of(struct gs_library *library)
+struct gs_release gs_release_of(struct gs_library *library)
 {
-    int version = 0;
-    if (library->api == &gs_driver_api)
-        gs_real_cuDriverGetVersion(library, &version);
-    else if (library->api == &gs_cufft_api)
-        gs_real_cufftGetVersion(library, &version);
-    else if (library->api == &gs_cudnn_api)
-        version = (int)gs_real_cudnnGetVersion(library);
-    return version;
+    struct gs_release release = {.api = library->api->name};
+    if (library->api == &gs_driver_api) {
+        gs_real_cuDriverGetVersion(library, &release.version);
+    } else if (library->api == &gs_cufft_api) {
+        gs_real_cufftGetVersion(library, &release.version);
+    } else if (library->api == &gs_cudnn_api) {
+        release.version = (int)gs_real_cudnnGetVersion(library);
+        release.cuda = (int)gs_real_cudnnGetCudartVersion(library);
+    }
+    return release;
 }
 
 static void add_library(struct gs_text *json, struct gs_library *library)
@@ -60,12 +62,14 @@ static void add_library(struct gs_text *json, struct gs_library *library)
     const struct gs_object *object = gs_library_object(library);
     if (!object)
         return;
-    int version = version_of(library);
+    struct gs_release release = gs_cuda_is_in_use ? gs_release_of(library) : (struct gs_release){0};
     gs_json_raw(json, NULL, "{");
     gs_json_string(json, "api", library->api->name);
     gs_json_string(json, "path", object->path);
-    if (version)
-        gs_json_integer(json, "version", version);
+    if (release.version)
+        gs_json_integer(json, "version", release.version);
+    if (release.cuda)
+        gs_json_integer(json, "cuda", release.cuda);
     gs_text_add(json, "}");
 }
 
@@ -74,6 +78,23 @@ void gs_start_add(struct gs_text *json)
     gs_json_string(json, "program", program_invocation_short_name);
     gs_json_string(json, "gpushim", GPUSHIM_VERSION);
     add_settings(json);
+    gs_inventory_add(json);
+}
+
+unsigned gs_inventory_size(void)
+{
+    static atomic_bool has_devices;
+    if (!has_devices && gs_cuda_is_in_use && gs_device_count())
+        has_devices = true;
+    unsigned size = has_devices + gs_cuda_is_in_use;
+    for (int i = 0; i < gs_api_count; i++)
+        for (int j = 0; j < gs_apis[i]->library_count; j++)
+            size += gs_apis[i]->libraries[j].found;
+    return size;
+}
+
+void gs_inventory_add(struct gs_text *json)
+{
     add_devices(json);
     gs_json_raw(json, "libraries", "[");
     for (int i = 0; i < gs_api_count; i++)

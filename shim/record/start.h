@@ -1,9 +1,19 @@
+/* What a process is made of. These call CUDA, so hold no lock. */
 #ifndef GS_RECORD_START_H
 #define GS_RECORD_START_H
 
-#include "process/text.h"
+#include "process/call.h"
+#include "record/compatibility.h"
 
-/* Adds the fields of a `start` record. It calls CUDA, so hold no lock. */
+/* Adds the fields of a `start` record. */
 void gs_start_add(struct gs_text *json);
+
+/* Adds `devices` and `libraries`. */
+void gs_inventory_add(struct gs_text *json);
+
+/* It grows when the driver is initialised, and when a library is found. */
+unsigned gs_inventory_size(void);
+
+struct gs_release gs_release_of(struct gs_library *library);
 
 #endif

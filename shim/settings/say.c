@@ -18,7 +18,7 @@ static __attribute__((format(printf, 1, 0))) void say(const char *format, va_lis
         if ((unsigned char)line.data[i] < ' ' || line.data[i] == '\x7f')
             line.data[i] = '?';
     line.data[line.length] = '\n';
-    gs_write_all(STDERR_FILENO, line.data, line.length + 1, GS_AT_END);
+    gs_write_stderr(line.data, line.length + 1);
     errno = saved_errno;
 }
 

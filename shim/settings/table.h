@@ -19,7 +19,7 @@
     X(spill, spill, "0", true, "Host memory to use when device memory runs out")                   \
     X(mode, mode, "on", true, "on; observe logs and changes nothing; off does nothing")            \
     X(log, log, "", true, "A file (%p is the pid, %h the host), a folder, stderr or off")          \
-    X(trace, switch, "off", false, "Record successful calls too")                                  \
+    X(trace, switch, "off", true, "Record successful calls too")                                   \
     X(verbosity, verbosity, "normal", true, "What goes to stderr: quiet, normal or debug")         \
     X(exclude, list, "", true, "Names of programs for which the shim is off")                      \
     X(runtime_dir, path, "", true, "Where groups and live status are kept")                        \

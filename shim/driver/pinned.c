@@ -1,0 +1,27 @@
+/* Pinned host memory is outside the limit. It is hooked so that the log has its sizes. */
+#include "record/record.h"
+#include "vendor/driver.h"
+
+int gs_hook_cuMemAllocHost(struct gs_call *call, void **pointer, unsigned bytes)
+{
+    return gs_record_pinning(call, gs_real_cuMemAllocHost(call->library, pointer, bytes), bytes);
+}
+
+int gs_hook_cuMemAllocHost_v2(struct gs_call *call, void **pointer, size_t bytes)
+{
+    return gs_record_pinning(call, gs_real_cuMemAllocHost_v2(call->library, pointer, bytes), bytes);
+}
+
+int gs_hook_cuMemHostAlloc(struct gs_call *call, void **pointer, size_t bytes, unsigned flags)
+{
+    int status = gs_real_cuMemHostAlloc(call->library, pointer, bytes, flags);
+    return gs_record_pinning(call, status, bytes);
+}
+
+int gs_hook_cuMemHostRegister(struct gs_call *call, void *pointer, size_t bytes, unsigned flags)
+{
+    gs_type_cuMemHostRegister *real = gs_real_function(call);
+    return gs_record_pinning(call, real(pointer, bytes, flags), bytes);
+}
+
+GS_SAME_HOOK(cuMemHostRegister_v2, cuMemHostRegister);

@@ -1,0 +1,136 @@
+#include "record/history.h"
+
+#include "process/clock.h"
+#include "process/lock.h"
+#include "record/json.h"
+#include "record/origin.h"
+
+#include <string.h>
+
+#define SAMPLE_COUNT 64
+#define LONGEST_SAMPLE_TEXT 128
+#define RELAXED memory_order_relaxed
+
+struct sample {
+    uint64_t nanoseconds;
+    uint64_t used; /* from then until the next sample */
+    uint64_t peak; /* the most in between */
+};
+
+/* Changes that come in a rush join the last sample, with no lock and no call to the clock. */
+static struct history {
+    _Atomic uint64_t rush_began, rush_ticks, used, peak;
+    bool has_filled;
+    unsigned count, written;
+    struct sample samples[SAMPLE_COUNT];
+} histories[GS_MAX_DEVICES];
+
+static void close_sample(struct history *history)
+{
+    history->rush_ticks = 0;
+    if (!history->count)
+        return;
+    history->samples[history->count - 1].used = history->used;
+    history->samples[history->count - 1].peak = history->peak;
+}
+
+/* Joins the older half in pairs, and keeps their peaks. */
+static void make_room(struct history *history)
+{
+    struct sample *samples = history->samples;
+    const size_t half = SAMPLE_COUNT / 2, quarter = half / 2;
+    for (size_t i = 0; i < quarter; i++)
+        samples[i] = (struct sample){samples[2 * i].nanoseconds, samples[2 * i + 1].used,
+                                     gs_max(samples[2 * i].peak, samples[2 * i + 1].peak)};
+    memmove(samples + quarter, samples + half, half * sizeof *samples);
+    history->count -= quarter;
+    history->written = history->written > half ? history->written - quarter : history->written / 2;
+    history->has_filled = true;
+}
+
+static __attribute__((noinline)) void add_sample(int device)
+{
+    struct history *history = &histories[device];
+    gs_lock(GS_LOCK_LOG);
+    uint64_t used = gs_used_bytes[device];
+    if (used != history->used) {
+        close_sample(history);
+        if (history->count == SAMPLE_COUNT)
+            make_room(history);
+        history->samples[history->count++] = (struct sample){gs_epoch_nanoseconds(), used, used};
+        history->used = history->peak = used;
+        history->rush_began = gs_ticks();
+        history->rush_ticks = history->has_filled ? gs_ticks_in_a_moment() : 0;
+    }
+    gs_unlock(GS_LOCK_LOG);
+}
+
+static inline void sample(int device)
+{
+    struct history *history = &histories[device];
+    uint64_t passed = gs_ticks() - atomic_load_explicit(&history->rush_began, RELAXED);
+    if (passed >= atomic_load_explicit(&history->rush_ticks, RELAXED)) {
+        add_sample(device);
+        return;
+    }
+    uint64_t used = atomic_load_explicit(&gs_used_bytes[device], RELAXED);
+    atomic_store_explicit(&history->used, used, RELAXED);
+    if (used > atomic_load_explicit(&history->peak, RELAXED))
+        atomic_store_explicit(&history->peak, used, RELAXED);
+}
+
+static __attribute__((noinline)) void sample_each(uint64_t devices)
+{
+    for (; devices; devices &= devices - 1)
+        sample(__builtin_ctzll(devices));
+}
+
+void gs_history_sample(void)
+{
+    uint64_t devices = gs_changed_devices;
+    gs_changed_devices = 0;
+    if (devices & (devices - 1))
+        sample_each(devices);
+    else
+        sample(__builtin_ctzll(devices));
+}
+
+static void add_json(struct gs_text *json, int device, const struct sample *sample)
+{
+    gs_json_raw(json, NULL, "{");
+    gs_json_string(json, "time", gs_time_of(sample->nanoseconds).text);
+    gs_json_integer(json, "device", device);
+    gs_json_size(json, "used", sample->used);
+    if (sample->peak > sample->used)
+        gs_json_size(json, "peak", sample->peak);
+    gs_text_add(json, "}");
+}
+
+static bool has_room(const struct gs_text *json)
+{
+    return json->capacity - json->length > 2 * (size_t)LONGEST_SAMPLE_TEXT;
+}
+
+/* A forked child inherits the samples, but they tell of its parent. */
+static bool is_ours(const struct history *history, int device)
+{
+    return history->count && gs_account_is_open(device);
+}
+
+void gs_history_add(struct gs_text *json)
+{
+    size_t before = json->length;
+    for (int device = 0; device < GS_MAX_DEVICES; device++) {
+        struct history *history = &histories[device];
+        if (!is_ours(history, device))
+            continue;
+        close_sample(history);
+        while (history->written < history->count && has_room(json)) {
+            if (json->length == before)
+                gs_json_raw(json, "history", "[");
+            add_json(json, device, &history->samples[history->written++]);
+        }
+    }
+    if (json->length != before)
+        gs_text_add(json, "]");
+}
