@@ -33,6 +33,8 @@ setup() {
 
 # plain COMMAND...: runs it on the simulator. A bare name is looked for among the clients first.
 plain() {
+    # cuDNN 7 on the default card is warned about.
+    [[ ${CUDNN_MAJOR:-} != 7 ]] || local -x GPUSIM_CAPABILITY=${GPUSIM_CAPABILITY:-7.5}
     timeout --kill-after=5 "${TIME_LIMIT:-120}" \
         env PATH="$CLIENTS:$PATH" LD_LIBRARY_PATH="$SIM:$SIM/handles" "$@"
 }
