@@ -93,7 +93,8 @@ $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) $(GENERATED)/versions.map
 COMMAND_OBJECTS := $(call objects_of,$(wildcard tools/gpushim/*.c shim/settings/*.c) \
 	$(addprefix shim/,$(addprefix budget/,group roster runtime_dir) \
 	$(addprefix process/,files lock objects others text) \
-	$(addprefix vendor/,api driver library nvml uuid)) driver_data nvml_data)
+	$(addprefix record/,claim compatibility folder) \
+	$(addprefix vendor/,api driver library nvml uuid)) $(APIS:%=%_data))
 JANSSON ?= -ljansson
 
 $(BUILD)/gpushim: $(COMMAND_OBJECTS)

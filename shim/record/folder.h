@@ -6,6 +6,7 @@
 
 /* Sets `path` to the nth place that is tried, without touching it. False if it is not set. */
 #define GS_LOG_FOLDER_CHOICES 4
+#define GS_LOG_FOLDERS_AT_HOME 2 /* the rest are in the temporary folder */
 bool gs_log_folder_choice(struct gs_text *path, int nth);
 
 /* Makes the first of them that can be used. */

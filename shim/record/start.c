@@ -31,6 +31,11 @@ static void add_device(struct gs_text *json, int device)
     gs_json_string(json, "name", name);
     gs_json_string(json, "capability", capability.data);
     gs_json_size(json, "total", gs_device_total(device));
+    int mode = 0;
+    gs_real_cuDeviceGetAttribute(gs_driver(), &mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
+    if (mode)
+        gs_json_string(json, "compute_mode",
+                       mode == CU_COMPUTEMODE_PROHIBITED ? "prohibited" : "exclusive");
     gs_text_add(json, "}");
 }
 

@@ -1,0 +1,218 @@
+#include "cause.h"
+
+#include "vendor/driver_types.h"
+
+#include <string.h>
+
+#define CAUSE_ROW(name, meaning) {#name, meaning},
+static const struct {
+    const char *name, *meaning;
+} causes[] = {CAUSES(CAUSE_ROW)};
+
+/* A status is known by its name, since cuDNN's numbers depend on its version. */
+struct sign {
+    const char *part_of_name;
+    enum cause cause;
+};
+
+static const struct sign plain_signs[] = {
+    {"CUDA_ERROR_STUB_LIBRARY", CAUSE_driver_missing},
+    {"CUDA_ERROR_NO_DEVICE", CAUSE_driver_missing},
+    {"CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", CAUSE_driver_missing},
+    {"NVML_ERROR_DRIVER_NOT_LOADED", CAUSE_driver_missing},
+    {"CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE", CAUSE_driver_too_old},
+    {"CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER", CAUSE_driver_too_old},
+    {"CUDA_ERROR_UNSUPPORTED_PTX_VERSION", CAUSE_driver_too_old},
+    {"INCOMPATIBLE_CUDA_DRIVER", CAUSE_driver_too_old},
+    {"CUDA_ERROR_NO_BINARY_FOR_GPU", CAUSE_arch_mismatch},
+    {"ARCH_MISMATCH", CAUSE_arch_mismatch},
+    {"CUDA_ERROR_DEVICE_UNAVAILABLE", CAUSE_device_busy},
+    {"HOST_ALLOCATION_FAILED", CAUSE_host_memory},
+    {0},
+};
+
+static const char *const rejections[] = {
+    "BAD_PARAM",      "INVALID_VALUE",    "INVALID_ARGUMENT", "INVALID_SIZE",    "INVALID_TYPE",
+    "INVALID_PLAN",   "INVALID_HANDLE",   "INVALID_DEVICE",   "INVALID_CONTEXT", "UNALIGNED_DATA",
+    "NO_WORKSPACE",   "OUT_OF_RESOURCES", "STREAM_CAPTURE",   NULL};
+static const char *const refusals[] = {"NOT_SUPPORTED", "NOT_IMPLEMENTED", NULL};
+static const char *const broken_installations[] = {"CUDART", "PREREQUISITE", "SUBLIBRARY", NULL};
+static const char *const shortages[] = {"ALLOC_FAILED", "DEVICE_ALLOCATION_FAILED", NULL};
+static const char *const pinning_calls[] = {"cuMemAllocHost", "cuMemHostAlloc", "cuMemHostRegister",
+                                            NULL};
+static const char *const context_calls[] = {"cuCtxCreate", "cuDevicePrimaryCtxRetain", NULL};
+
+const char *cause_name(enum cause cause)
+{
+    return causes[cause].name;
+}
+
+const char *cause_meaning(enum cause cause)
+{
+    return causes[cause].meaning;
+}
+
+static bool has_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts != NULL;
+}
+
+static bool is_of_driver(const struct record *failure)
+{
+    return strcmp(failure->api, "driver") == 0;
+}
+
+bool is_refused_allocation(const struct record *failure)
+{
+    return is_of_driver(failure) && failure->own.status == CUDA_ERROR_OUT_OF_MEMORY &&
+           failure->own.bytes;
+}
+
+bool is_refused_context(const struct record *failure)
+{
+    return has_any(failure->own.call, context_calls);
+}
+
+/* A refusal of cuMemCreate on a device always names its refuser. */
+bool asks_for_host_memory(const struct outcome *outcome)
+{
+    return has_any(outcome->call, pinning_calls) ||
+           (strcmp(outcome->call, "cuMemCreate") == 0 && outcome->status && !outcome->refused_by);
+}
+
+uint64_t held_by_others(const struct gs_memory *memory)
+{
+    return gs_less(memory->total, gs_sum(memory->free, memory->used));
+}
+
+static enum cause own_shortage(const struct record *failure)
+{
+    bool holds_most = gs_group_used(&failure->memory) > gs_budget(&failure->memory) / 2;
+    return !is_of_driver(failure) && holds_most ? CAUSE_library_starved : CAUSE_device_full;
+}
+
+static enum cause shortage_on_card(const struct process *process, const struct record *failure)
+{
+    const struct gs_memory *memory = &failure->memory;
+    uint64_t others = held_by_others(memory), wanted = failure->driver.bytes;
+    /* With no context there are no figures, but then this process holds nothing. */
+    if (!memory->total)
+        return has_any(failure->driver.call, context_calls) && !process->peak ? CAUSE_other_process
+                                                                              : CAUSE_unknown;
+    if (wanted > memory->total)
+        return CAUSE_device_full;
+    if (others > memory->total / 2)
+        return CAUSE_other_process;
+    if (memory->used > gs_budget(memory) / 2)
+        return own_shortage(failure);
+    /* Nobody holds most of it. A small share that is not ours may be only our own context. */
+    if (memory->free > gs_max(wanted, memory->total / 8))
+        return CAUSE_unknown;
+    bool would_fit_alone = gs_sum(memory->used, wanted) <= memory->total;
+    return would_fit_alone && others > gs_max(memory->used, memory->total / 4)
+               ? CAUSE_other_process
+               : own_shortage(failure);
+}
+
+static enum cause shortage(const struct process *process, const struct record *failure)
+{
+    if (asks_for_host_memory(&failure->driver))
+        return CAUSE_host_memory;
+    if (strcmp(failure->driver.call, "cuMemAddressReserve") == 0)
+        return CAUSE_unknown;
+    if (failure->driver.refused_by != GS_REFUSED_BY_LIMIT)
+        return shortage_on_card(process, failure);
+    bool holds_most = gs_group_used(&failure->memory) > failure->memory.limit / 2;
+    return !is_of_driver(failure) && holds_most ? CAUSE_library_starved : CAUSE_limit_reached;
+}
+
+/* With two majors loaded, the log does not say which was called: blame them only if both are unfit. */
+static const struct library *if_all(const struct process *process, const struct record *failure,
+                                    bool (*is_unfit)(const struct gs_release *, int), int against)
+{
+    const struct inventory *inventory = &process->inventory;
+    for (size_t i = 0; i < inventory->library_count; i++) {
+        struct gs_release release = library_release(&inventory->libraries[i]);
+        if (strcmp(release.api, failure->api) == 0 && !is_unfit(&release, against))
+            return NULL;
+    }
+    return inventory_library(inventory, failure->api);
+}
+
+static bool misses_card(const struct gs_release *release, int capability)
+{
+    return gs_judge(release, capability).fit != GS_FITS;
+}
+
+static bool outruns_driver(const struct gs_release *release, int driver)
+{
+    return gs_driver_is_too_old(driver, gs_release_cuda(release));
+}
+
+const struct library *unfit_for_card(const struct process *process, const struct record *failure)
+{
+    const struct card *card = inventory_card(&process->inventory, failure->memory.device);
+    return card ? if_all(process, failure, misses_card, card->capability) : NULL;
+}
+
+const struct library *unfit_for_driver(const struct process *process, const struct record *failure)
+{
+    const struct library *driver = inventory_library(&process->inventory, "driver");
+    return driver ? if_all(process, failure, outruns_driver, driver->version) : NULL;
+}
+
+static enum cause plain_cause(const struct record *failure)
+{
+    for (const struct sign *sign = plain_signs; sign->part_of_name; sign++)
+        if (strstr(failure->driver.status_name, sign->part_of_name) ||
+            strstr(failure->own.status_name, sign->part_of_name))
+            return sign->cause;
+    return CAUSE_unknown;
+}
+
+/* Older drivers call a taken card invalid. */
+static bool is_busy_by_another_name(const struct process *process, const struct record *failure)
+{
+    const struct card *card = inventory_card(&process->inventory, NO_DEVICE);
+    return card && card->is_exclusive && has_any(failure->driver.call, context_calls) &&
+           strcmp(failure->driver.status_name, "CUDA_ERROR_INVALID_DEVICE") == 0;
+}
+
+static bool lacks_driver(const struct process *process, const struct record *failure)
+{
+    return process->inventory.is_known && !inventory_library(&process->inventory, "driver") &&
+           !failure->driver.status && strcmp(failure->api, "nvml") != 0;
+}
+
+/* No driver call ran out of memory, and the status alone does not decide. */
+static enum cause likely_cause(const struct process *process, const struct record *failure)
+{
+    const char *status = failure->own.status_name;
+    if (is_busy_by_another_name(process, failure))
+        return CAUSE_device_busy;
+    if (has_any(status, rejections))
+        return CAUSE_bad_argument;
+    if (lacks_driver(process, failure))
+        return CAUSE_driver_missing;
+    if (unfit_for_card(process, failure))
+        return CAUSE_arch_mismatch;
+    if (unfit_for_driver(process, failure))
+        return CAUSE_driver_too_old;
+    if (has_any(status, refusals) && !has_any(status, broken_installations))
+        return CAUSE_bad_argument;
+    return has_any(status, shortages) ? shortage_on_card(process, failure) : CAUSE_unknown;
+}
+
+enum cause cause_of(const struct process *process, const struct record *failure)
+{
+    if (record_is(failure, "notice"))
+        return CAUSE_driver_too_old;
+    if (failure->is_sticky)
+        return CAUSE_context_poisoned;
+    if (failure->driver.status == CUDA_ERROR_OUT_OF_MEMORY)
+        return shortage(process, failure);
+    enum cause cause = plain_cause(failure);
+    return cause != CAUSE_unknown ? cause : likely_cause(process, failure);
+}

@@ -1,0 +1,36 @@
+/* Which files are read. */
+#ifndef GPUSHIM_LOG_FILES_H
+#define GPUSHIM_LOG_FILES_H
+
+#include "process/text.h"
+
+#include <time.h>
+
+#define STANDARD_INPUT "-"
+
+struct log_file {
+    char *path;
+    uint64_t bytes;
+    struct timespec changed;
+    bool is_named; /* by the user, and not just found in a folder */
+};
+
+/* Oldest first. */
+struct log_files {
+    struct log_file *files;
+    size_t count;
+};
+
+/* Adds a file, or the files of a folder and of those below it. False with errno set. */
+bool log_files_add(struct log_files *list, const char *path);
+
+/* Adds what is where the `log` setting points, and says in `place` where that is. */
+void log_files_add_default(struct log_files *list, struct gs_text *place);
+
+/* Orders them, and drops any that is listed twice. */
+void log_files_sort(struct log_files *list);
+
+bool log_files_include(const struct log_files *list, const char *path);
+void log_files_free(struct log_files *list);
+
+#endif
