@@ -31,10 +31,13 @@ static const struct sign plain_signs[] = {
     {0},
 };
 
-static const char *const rejections[] = {
-    "BAD_PARAM",      "INVALID_VALUE",    "INVALID_ARGUMENT", "INVALID_SIZE",    "INVALID_TYPE",
-    "INVALID_PLAN",   "INVALID_HANDLE",   "INVALID_DEVICE",   "INVALID_CONTEXT", "UNALIGNED_DATA",
-    "NO_WORKSPACE",   "OUT_OF_RESOURCES", "STREAM_CAPTURE",   NULL};
+static const char *const rejections[] = {"BAD_PARAM",        "INVALID_VALUE",
+                                         "INVALID_ARGUMENT", "INVALID_SIZE",
+                                         "INVALID_TYPE",     "INVALID_PLAN",
+                                         "INVALID_HANDLE",   "INVALID_DEVICE",
+                                         "INVALID_CONTEXT",  "UNALIGNED_DATA",
+                                         "NO_WORKSPACE",     "OUT_OF_RESOURCES",
+                                         "STREAM_CAPTURE",   NULL};
 static const char *const refusals[] = {"NOT_SUPPORTED", "NOT_IMPLEMENTED", NULL};
 static const char *const broken_installations[] = {"CUDART", "PREREQUISITE", "SUBLIBRARY", NULL};
 static const char *const shortages[] = {"ALLOC_FAILED", "DEVICE_ALLOCATION_FAILED", NULL};
@@ -128,7 +131,8 @@ static enum cause shortage(const struct process *process, const struct record *f
     return !is_of_driver(failure) && holds_most ? CAUSE_library_starved : CAUSE_limit_reached;
 }
 
-/* With two majors loaded, the log does not say which was called: blame them only if both are unfit. */
+/* With two majors loaded, the log does not say which was called: blame them only if both are unfit.
+ */
 static const struct library *if_all(const struct process *process, const struct record *failure,
                                     bool (*is_unfit)(const struct gs_release *, int), int against)
 {

@@ -5,19 +5,19 @@
 #include "story.h"
 
 /* X(name, what it means) */
-#define CAUSES(X) \
-    X(none, "No call failed for good") \
-    X(limit_reached, "The limit refused the memory") \
-    X(device_full, "The job needs more memory than the card has") \
-    X(other_process, "Other processes hold the card's memory") \
-    X(library_starved, "A library lacked memory, because this process had taken most of it") \
-    X(host_memory, "Host memory ran out, not the card's") \
-    X(device_busy, "The card is in exclusive mode, and another process has it") \
-    X(context_poisoned, "A fault killed the CUDA context, and later errors are its echo") \
-    X(arch_mismatch, "A library has no working code for this card") \
-    X(driver_missing, "There is no usable driver or card") \
-    X(driver_too_old, "The driver is too old for these libraries") \
-    X(bad_argument, "The library rejected the call itself") \
+#define CAUSES(X)                                                                                  \
+    X(none, "No call failed for good")                                                             \
+    X(limit_reached, "The limit refused the memory")                                               \
+    X(device_full, "The job needs more memory than the card has")                                  \
+    X(other_process, "Other processes hold the card's memory")                                     \
+    X(library_starved, "A library lacked memory, because this process had taken most of it")       \
+    X(host_memory, "Host memory ran out, not the card's")                                          \
+    X(device_busy, "The card is in exclusive mode, and another process has it")                    \
+    X(context_poisoned, "A fault killed the CUDA context, and later errors are its echo")          \
+    X(arch_mismatch, "A library has no working code for this card")                                \
+    X(driver_missing, "There is no usable driver or card")                                         \
+    X(driver_too_old, "The driver is too old for these libraries")                                 \
+    X(bad_argument, "The library rejected the call itself")                                        \
     X(unknown, "A call failed, and the evidence does not say why")
 
 #define CAUSE_ID(name, meaning) CAUSE_##name,

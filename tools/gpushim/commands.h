@@ -8,9 +8,9 @@
 #define COMMANDS(X)                                                                                \
     X(run, "[FLAG...] [--] COMMAND...", "Run a command, and all that it starts, under gpushim")    \
     X(config, "[FLAG...]", "Show each setting and where it came from")                             \
-    X(explain, "[--json] [LOG...]", "Name the cause of a failure, by default in the latest run") \
-    X(report, "[LOG...] -o FILE", "Write a page (.html), or a trace for Perfetto (.json)") \
-    X(doctor, "[-- COMMAND...]", "Check the driver and the libraries, or those of a command") \
+    X(explain, "[--json] [LOG...]", "Name the cause of a failure, by default in the latest run")   \
+    X(report, "[LOG...] -o FILE", "Write a page (.html), or a trace for Perfetto (.json)")         \
+    X(doctor, "[-- COMMAND...]", "Check the driver and the libraries, or those of a command")      \
     X(status, "[--json] [--watch]", "Show the live processes and what they hold")
 
 #define DECLARE_COMMAND(name, ...) int command_##name(int argc, char **argv);

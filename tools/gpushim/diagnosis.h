@@ -22,6 +22,9 @@ void diagnose(struct diagnosis *diagnosis, struct story *story);
 /* For a job that has left no log. */
 void advise_without_log(struct sentences *advice);
 
+/* What to do about a driver that gives the status of this name, or is not there. */
+const char *advice_for_driver_status(const char *name);
+
 /* The steps of `diagnose`, each in a file of its own. */
 void gather_evidence(struct diagnosis *diagnosis, const struct story *story);
 void give_advice(struct diagnosis *diagnosis);

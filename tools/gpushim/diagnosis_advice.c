@@ -14,7 +14,7 @@ static struct gs_short_text setting_size(uint64_t bytes)
     struct gs_short_text size = {""};
     bool is_large = bytes > 8 * GS_GIB || (bytes && bytes % GS_GIB == 0);
     gs_text_add(&(struct gs_text){.data = size.text, .capacity = sizeof size.text}, "%" PRIu64 "%c",
-                gs_max(gs_divide_up(bytes, is_large ? GS_GIB : GS_MIB), 1), is_large ? 'G' : 'M');
+                gs_less(bytes, 1) / (is_large ? GS_GIB : GS_MIB) + 1, is_large ? 'G' : 'M');
     return size;
 }
 
@@ -54,8 +54,10 @@ static void advise_on_limit(struct diagnosis *diagnosis)
     const struct gs_memory *memory = &diagnosis->failure->memory;
     uint64_t needed = gs_sum(gs_group_used(memory), diagnosis->failure->driver.bytes);
     if (needed <= memory->total)
-        say(&diagnosis->advice, "Use a smaller batch, or raise the limit to at least what this "
-            "request needed: " RUN "--limit %s" JOB, setting_size(needed).text);
+        say(&diagnosis->advice,
+            "Use a smaller batch, or raise the limit to at least what this "
+            "request needed: " RUN "--limit %s" JOB,
+            setting_size(needed).text);
     else
         say(&diagnosis->advice, "Use a smaller batch or model; a higher limit alone will not do.");
     if (memory->others)
@@ -93,7 +95,8 @@ static void advise_on_starvation(struct diagnosis *diagnosis)
 static void advise_on_poison(struct diagnosis *diagnosis)
 {
     if (status_has(diagnosis, "_UNCORRECTABLE")) {
-        say(&diagnosis->advice, "The card reported a hardware fault. Check it: nvidia-smi -q -d ECC");
+        say(&diagnosis->advice,
+            "The card reported a hardware fault. Check it: nvidia-smi -q -d ECC");
         return;
     }
     if (percent_held(diagnosis) >= NEARLY_FULL_PERCENT && status_has(diagnosis, "LAUNCH_FAILED")) {
@@ -119,16 +122,21 @@ static void advise_on_mismatch(struct diagnosis *diagnosis)
     say(&diagnosis->advice, "%s. Then check it: gpushim doctor" JOB, cure.data);
 }
 
+const char *advice_for_driver_status(const char *name)
+{
+    if (strstr(name, "STUB_LIBRARY"))
+        return "That libcuda is the toolkit's stub. Take its folder, stubs, out of "
+               "LD_LIBRARY_PATH.";
+    if (strstr(name, "NO_DEVICE"))
+        return "No card is visible. Check CUDA_VISIBLE_DEVICES, and that the job was given a GPU.";
+    if (strstr(name, "DRIVER_MISMATCH"))
+        return "libcuda and the kernel's module differ, as after an update. Reboot the machine.";
+    return "Install NVIDIA's driver, or pass it into the container: docker run --gpus all";
+}
+
 static void advise_on_no_driver(struct diagnosis *diagnosis)
 {
-    say(&diagnosis->advice, "%s",
-        status_has(diagnosis, "STUB_LIBRARY")
-            ? "That libcuda is the toolkit's stub. Take its folder, stubs, out of LD_LIBRARY_PATH."
-        : status_has(diagnosis, "NO_DEVICE")
-            ? "No card is visible. Check CUDA_VISIBLE_DEVICES, and that the job was given a GPU."
-        : status_has(diagnosis, "DRIVER_MISMATCH")
-            ? "libcuda and the kernel's module differ, as after an update. Reboot the machine."
-            : "Install NVIDIA's driver, or pass it into the container: docker run --gpus all");
+    say(&diagnosis->advice, "%s", advice_for_driver_status(diagnosis->failure->driver.status_name));
     say(&diagnosis->advice, "Then check it: gpushim doctor");
 }
 

@@ -125,7 +125,9 @@ static void tell_neighbours(struct diagnosis *diagnosis)
 {
     const struct process *process = diagnosis->process;
     const struct record *earlier = &process->last_recovered;
-    if (earlier->count && earlier->time < diagnosis->failure->time)
+    if (diagnosis->failure > process->failures)
+        say(&diagnosis->evidence, "Before it, %s.", DESCRIBED(diagnosis->failure - 1));
+    else if (earlier->count && earlier->time < diagnosis->failure->time)
         say(&diagnosis->evidence, "Earlier, and got over: %s.", DESCRIBED(earlier));
     const struct record *next = diagnosis->failure + 1;
     const struct record *end = process->failures + process->failure_count;
@@ -157,8 +159,10 @@ static void tell_calm(struct diagnosis *diagnosis, const struct story *story)
     say(&diagnosis->evidence, "The log covers %d process%s, until %s.", story->process_count,
         story->process_count == 1 ? "" : "es", time_text(story->last_time).text);
     if (story->probes)
-        say(&diagnosis->evidence, "%" PRIu64 " routine failure%s, of kinds that healthy programs "
-            "cause on purpose.", story->probes, story->probes == 1 ? "" : "s");
+        say(&diagnosis->evidence,
+            "%" PRIu64 " routine failure%s, of kinds that healthy programs "
+            "cause on purpose.",
+            story->probes, story->probes == 1 ? "" : "s");
     if (story->processes && story->processes->last_recovered.count)
         say(&diagnosis->evidence, "%s; the program went on.",
             DESCRIBED(&story->processes->last_recovered));

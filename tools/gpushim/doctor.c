@@ -13,7 +13,8 @@
 
 #define EXIT_PROBLEMS 1
 
-extern const struct gs_api gs_driver_api, gs_cufft_api, gs_cudnn_api, gs_cublas_api, gs_cusolver_api;
+extern const struct gs_api gs_driver_api, gs_cufft_api, gs_cudnn_api, gs_cublas_api,
+    gs_cusolver_api;
 
 const struct gs_api *api_named(const char *name)
 {

@@ -225,8 +225,9 @@ static void conclude(struct job *job, int status)
     struct sentences *problems = &job->findings->problems;
     diagnose(&diagnosis, &job->story);
     if (diagnosis.failure)
-        say(status ? problems : &job->findings->notes, "%s (%s): %s", cause_meaning(diagnosis.cause),
-            cause_name(diagnosis.cause), diagnosis.evidence.text[0]);
+        say(status ? problems : &job->findings->notes, "%s (%s): %s",
+            cause_meaning(diagnosis.cause), cause_name(diagnosis.cause),
+            diagnosis.evidence.text[0]);
     else if (status)
         say(problems, "The command failed, and no CUDA call of it was seen to fail.");
     if (!job->was_preloaded)

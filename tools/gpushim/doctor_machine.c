@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* The function's result, or `missing` if the library lacks it. */
-#define ASK(handle, missing, name, ...) \
+#define ASK(handle, missing, name, ...)                                                            \
     (dlsym(handle, #name) ? ((gs_type_##name *)dlsym(handle, #name))(__VA_ARGS__) : (missing))
 
 /* Gives its handle, or NULL with dlerror set. */
@@ -56,8 +56,9 @@ static void add_card(struct inventory *inventory, struct findings *findings, voi
     (void)ASK(driver, 0, cuDeviceTotalMem_v2, &total, device);
     card->device = device;
     card->total = total;
-    card->capability = 10 * attribute(driver, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) +
-                       attribute(driver, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    card->capability =
+        10 * attribute(driver, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) +
+        attribute(driver, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
     card->is_exclusive = mode && mode != CU_COMPUTEMODE_PROHIBITED;
     if (mode == CU_COMPUTEMODE_PROHIBITED)
         say(&findings->problems, "Card %d is in prohibited mode, so no job can use it.", device);
@@ -90,8 +91,9 @@ void find_driver(struct inventory *inventory, struct findings *findings)
 
 void find_libraries(struct inventory *inventory)
 {
-    static const char *const runtimes[] = {"libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0",
-                                           "libcudart.so.10.2", "libcudart.so.10.1"};
+    static const char *const runtimes[] = {"libcudart.so.13", "libcudart.so.12",
+                                           "libcudart.so.11.0", "libcudart.so.10.2",
+                                           "libcudart.so.10.1"};
     static const char *const names[] = {"cufft", "cudnn", "cublas", "cusolver"};
     for (size_t i = 0; i < GS_COUNT(names); i++) {
         const struct gs_api *api = api_named(names[i]);

@@ -47,12 +47,12 @@ static json_t *failure_as_json(const struct process *process, const struct recor
 
 static void print_json(const struct diagnosis *diagnosis, const struct log_reader *reader)
 {
-    json_t *json = json_pack(
-        "{ss so so so so sI sI}", "cause", cause_name(diagnosis->cause), "evidence",
-        as_array(&diagnosis->evidence), "advice", as_array(&diagnosis->advice), "rescued",
-        as_array(&diagnosis->rescued), "failure",
-        failure_as_json(diagnosis->process, diagnosis->failure), "records",
-        (json_int_t)reader->records, "skipped_lines", (json_int_t)reader->skipped_lines);
+    json_t *json =
+        json_pack("{ss so so so so sI sI}", "cause", cause_name(diagnosis->cause), "evidence",
+                  as_array(&diagnosis->evidence), "advice", as_array(&diagnosis->advice), "rescued",
+                  as_array(&diagnosis->rescued), "failure",
+                  failure_as_json(diagnosis->process, diagnosis->failure), "records",
+                  (json_int_t)reader->records, "skipped_lines", (json_int_t)reader->skipped_lines);
     json_dumpf(json, stdout, JSON_COMPACT);
     putchar('\n');
     json_decref(json);

@@ -64,7 +64,8 @@ static bool opens_with(const char *block, size_t size, const char *mark)
 
 static bool is_compressed(const char *block, size_t size)
 {
-    static const char *const marks[] = {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh9", "PK\3\4"};
+    static const char *const marks[] = {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh9",
+                                        "PK\3\4"};
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
         if (opens_with(block, size, marks[i]))
             return true;

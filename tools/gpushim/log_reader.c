@@ -184,7 +184,8 @@ static bool fail_for_no_record(struct log_reader *reader)
     const char *path = reader->files.files[0].path;
     const char *others = reader->files.count > 1 ? ", like the other files," : "";
     if (reader->newer_records)
-        return fail(reader, "%s%s is in a newer format; read it with a newer gpushim", path, others);
+        return fail(reader, "%s%s is in a newer format; read it with a newer gpushim", path,
+                    others);
     if (!reader->skipped_lines)
         return fail(reader, "%s%s is empty", path, others);
     return fail(reader,
@@ -195,9 +196,8 @@ static bool fail_for_no_record(struct log_reader *reader)
 
 bool log_reader_read(struct log_reader *reader)
 {
-    struct pass pass = {reader, .progress_due = isatty(STDERR_FILENO)
-                                                    ? gs_microseconds() + PROGRESS_PAUSE_US
-                                                    : 0};
+    struct pass pass = {
+        reader, .progress_due = isatty(STDERR_FILENO) ? gs_microseconds() + PROGRESS_PAUSE_US : 0};
     const struct log_file *files = reader->files.files, *end = files + reader->files.count;
     for (const struct log_file *file = files; file < end; file++)
         pass.total_bytes += file->bytes;

@@ -11,7 +11,7 @@ struct log_reader {
     void (*take_record)(const json_t *record, void *context);
     void *context;
     struct log_files files;
-    char run[64];  /* if set, other runs are passed over */
+    char run[64];    /* if set, other runs are passed over */
     bool is_default; /* no log was named */
     uint64_t records, skipped_lines, newer_records, unread_files;
     char problem[PATH_MAX + 256];

@@ -68,12 +68,12 @@ static void draw_time_axis(const struct chart *chart)
 }
 
 /* Labels go from the top down, and each keeps clear of the last. */
-static void label_bound(const struct chart *chart, double *last_y, double y, const char *name, uint64_t bytes)
+static void label_bound(const struct chart *chart, double *last_y, double y, const char *name,
+                        uint64_t bytes)
 {
     *last_y = y + 4 > *last_y + LABEL_HEIGHT ? y + 4 : *last_y + LABEL_HEIGHT;
-    fprintf(chart->out, "<text class=\"%s-label\" x=\"%.0f\" y=\"%.1f\">%s %s</text>\n",
-            name, RIGHT + 12, *last_y, name,
-            gs_readable_size(bytes).text);
+    fprintf(chart->out, "<text class=\"%s-label\" x=\"%.0f\" y=\"%.1f\">%s %s</text>\n", name,
+            RIGHT + 12, *last_y, name, gs_readable_size(bytes).text);
 }
 
 static void draw_bounds(const struct chart *chart)
@@ -93,8 +93,8 @@ static void draw_bounds(const struct chart *chart)
     double top = y_of(chart, (double)gs_budget(bounds));
     double bottom = y_of(chart, (double)gs_less(gs_budget(bounds), bounds->reserve));
     fprintf(chart->out,
-            "<rect class=\"reserve\" x=\"%.0f\" width=\"%.0f\" y=\"%.1f\" height=\"%.1f\"/>\n", LEFT,
-            RIGHT - LEFT, top, bottom - top);
+            "<rect class=\"reserve\" x=\"%.0f\" width=\"%.0f\" y=\"%.1f\" height=\"%.1f\"/>\n",
+            LEFT, RIGHT - LEFT, top, bottom - top);
     label_bound(chart, &last_y, (top + bottom) / 2, "reserve", bounds->reserve);
 }
 
@@ -102,8 +102,8 @@ static void draw_bounds(const struct chart *chart)
 static void draw_use(const struct chart *chart, bool is_filled)
 {
     const struct sample *samples = chart->series->samples;
-    fprintf(chart->out, "<path class=\"%s\" d=\"M%.1f %.0f", is_filled ? "area" : "used", x_of(chart, samples->time),
-            BOTTOM);
+    fprintf(chart->out, "<path class=\"%s\" d=\"M%.1f %.0f", is_filled ? "area" : "used",
+            x_of(chart, samples->time), BOTTOM);
     for (size_t i = 0; i < chart->series->count; i++) {
         fprintf(chart->out, "H%.1fV%.1f", x_of(chart, samples[i].time),
                 y_of(chart, (double)samples[i].peak));
@@ -184,8 +184,8 @@ void chart_write(FILE *out, const struct process *process, const struct series *
     }
     fprintf(out, ", from %s. At most %s.</figcaption>\n", time_text(process->first_time).text,
             gs_readable_size(peak_of(series)).text);
-    fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Memory over time\">\n", WIDTH,
-            HEIGHT);
+    fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Memory over time\">\n",
+            WIDTH, HEIGHT);
     draw_size_axis(&chart);
     draw_time_axis(&chart);
     draw_use(&chart, true);

@@ -22,7 +22,8 @@ static const char head[] =
     "h1 { margin: .2rem 0 1rem; font-size: 1.6rem; line-height: 1.25 }\n"
     "h2 { margin: 1.3rem 0 .3rem; font-size: 1.05rem }\n"
     "ul { margin: 0; padding-left: 1.2rem }\n"
-    "code { padding: .1rem .35rem; border-radius: 4px; background: var(--panel); font-size: .9em }\n"
+    "code { padding: .1rem .35rem; border-radius: 4px; background: var(--panel); font-size: .9em "
+    "}\n"
     "header p, footer, figcaption, th, .note { margin: 0; color: var(--faint); font-size: .9rem }\n"
     "footer { margin-top: 1.5rem }\n"
     "figure { margin: .5rem 0; overflow-x: auto }\n"
@@ -143,7 +144,8 @@ void page_write(FILE *out, const struct story *story, const struct diagnosis *di
     for (const struct process *process = story->processes; process && shown < MOST_PROCESSES_SHOWN;
          process = process->hh.next, shown++)
         write_process(out, process);
-    fprintf(out, "</main>\n<footer>Processes shown: %d of %d, the first to fail first. %s</footer>\n",
+    fprintf(out,
+            "</main>\n<footer>Processes shown: %d of %d, the first to fail first. %s</footer>\n",
             shown, story->process_count, skipped);
     fputs("</html>\n", out);
 }

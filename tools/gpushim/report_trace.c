@@ -71,11 +71,10 @@ static void add_call(struct trace *trace, const struct process *process,
     if (record->own.bytes)
         json_object_set_new(args, "bytes",
                             json_integer((json_int_t)gs_min(record->own.bytes, INT64_MAX)));
-    add_event(trace, json_pack("{ss ss ss si sI sI sf so}", "ph", "X", "name", record->own.call,
-                               "cat", record->api, "pid", process->number, "tid",
-                               (json_int_t)record->tid, "ts",
-                               (json_int_t)(began ? began : record->time), "dur", duration, "args",
-                               args));
+    add_event(trace,
+              json_pack("{ss ss ss si sI sI sf so}", "ph", "X", "name", record->own.call, "cat",
+                        record->api, "pid", process->number, "tid", (json_int_t)record->tid, "ts",
+                        (json_int_t)(began ? began : record->time), "dur", duration, "args", args));
 }
 
 static void add_instant(struct trace *trace, const struct process *process,
@@ -83,12 +82,12 @@ static void add_instant(struct trace *trace, const struct process *process,
 {
     struct gs_text name = GS_TEXT(640);
     record_describe(record, &name);
-    add_event(trace, json_pack("{ss ss ss ss si sI sI s{sI ss}}", "ph", "i", "s", "t", "name",
-                               name.data, "cat", record->is_probe ? "probe" : record->event, "pid",
-                               process->number, "tid", (json_int_t)record->tid, "ts",
-                               (json_int_t)record->time, "args", "count",
-                               (json_int_t)gs_min(record->count, INT64_MAX), "caller",
-                               record->caller));
+    add_event(trace,
+              json_pack("{ss ss ss ss si sI sI s{sI ss}}", "ph", "i", "s", "t", "name", name.data,
+                        "cat", record->is_probe ? "probe" : record->event, "pid", process->number,
+                        "tid", (json_int_t)record->tid, "ts", (json_int_t)record->time, "args",
+                        "count", (json_int_t)gs_min(record->count, INT64_MAX), "caller",
+                        record->caller));
 }
 
 void trace_take(const json_t *json, void *context)

@@ -27,6 +27,9 @@ bool run_preload_library(void);
 /* gpus: claims `count` devices and makes them the visible ones. False after an error. */
 bool run_claim_gpus(const char *count);
 
+/* program: the file that execvp will choose. */
+bool run_locate_program(const char *name, struct gs_text *path);
+
 /* program: warns if LD_PRELOAD cannot reach it. */
 void run_check_program(const char *name);
 

@@ -21,8 +21,7 @@ static bool is_executable(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-/* The file that execvp will choose. */
-static bool locate(const char *name, struct gs_text *path)
+bool run_locate_program(const char *name, struct gs_text *path)
 {
     const char *folders = strchr(name, '/') ? "" : getenv("PATH");
     for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
@@ -101,7 +100,7 @@ void run_check_program(const char *name)
     const struct gs_settings *settings = gs_settings();
     struct gs_text path = GS_TEXT(PATH_MAX);
     if (settings->mode == GS_MODE_OFF || gs_is_excluded(settings, gs_file_name(name)) ||
-        !locate(name, &path))
+        !run_locate_program(name, &path))
         return;
     for (int steps = 0; steps < MOST_INTERPRETERS && step_to_interpreter(&path);)
         steps++;
@@ -122,7 +121,7 @@ void run_check_program(const char *name)
 static void explain_missing(const char *name)
 {
     struct gs_text path = GS_TEXT(PATH_MAX);
-    if (!locate(name, &path))
+    if (!run_locate_program(name, &path))
         gs_say_always("%s: command not found", name);
     else if (!step_to_interpreter(&path))
         gs_say_always("cannot run %s: the loader that it was built for is missing", name);

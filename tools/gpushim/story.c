@@ -1,6 +1,7 @@
 #include "story.h"
 
 #include "cause.h"
+#include "vendor/driver_types.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -14,12 +15,24 @@ static bool is_minor(const struct record *failure)
     return strcmp(failure->api, "nvml") == 0;
 }
 
+static bool is_starved_library(const struct record *failure)
+{
+    return strcmp(failure->api, "driver") != 0 &&
+           failure->driver.status == CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* A program that goes on after a refusal, until a library starves, has died of the latter. */
 const struct record *process_first_failure(const struct process *process)
 {
-    for (size_t i = 0; i < process->failure_count; i++)
-        if (!is_minor(&process->failures[i]))
-            return &process->failures[i];
-    return process->failure_count ? process->failures : NULL;
+    const struct record *first = process->failures, *end = first + process->failure_count;
+    while (first < end && is_minor(first))
+        first++;
+    if (first == end)
+        return process->failure_count ? process->failures : NULL;
+    const struct record *next = first;
+    while (next < end && is_refused_allocation(next) && !asks_for_host_memory(&next->own))
+        next++;
+    return next < end && is_starved_library(next) ? next : first;
 }
 
 static int compare(int64_t a, int64_t b)
@@ -163,7 +176,8 @@ static void add_rescue(struct story *story, struct process *process, const struc
 {
     count_in(story->rescues, GS_COUNT(story->rescues), rescue);
     close_failures(story, process, is_same_request, rescue);
-    if (is_kind(rescue, "spill") || (is_kind(rescue, "wait") && rescue->own.bytes))
+    if (is_kind(rescue, "spill") || is_kind(rescue, "reclaim") ||
+        (is_kind(rescue, "wait") && rescue->own.bytes))
         close_failures(story, process, gives_memory, rescue);
 }
 
