@@ -122,6 +122,15 @@ setup() {
     assert_cause bad_argument CUDA_ERROR_INVALID_DEVICE
 }
 
+@test "a spill is a rescue, and a spill, a wait or a need that falls short is evidence" {
+    GPUSHIM_SPILL=1G shimmed memory start 0 take linear 900M take linear 200M
+    assert_cause none "spill of cuMemAlloc_v2 200 MiB" "up to 200 MiB spilled"
+    GPUSHIM_SPILL=100M shimmed memory start 0 take linear 900M take linear 200M
+    assert_cause device_full "would pass the bound"
+    GPUSHIM_NEED=500M beside 900M memory start 0
+    assert_cause other_process "less than 500 MiB free"
+}
+
 @test "context_poisoned names the first sticky error, and not its echoes" {
     shimmed faults poison 1
     assert_cause context_poisoned "cuCtxSynchronize failed: CUDA_ERROR_ILLEGAL_ADDRESS" \

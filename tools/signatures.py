@@ -139,7 +139,7 @@ class Headers:
             stars += self.typedefs[words[0]].count("*")
             words = [w for w in re.findall(r"\w+", self.typedefs[words[0]]) if w != "const"]
         if words[0] in ("struct", "union"):
-            base = "void" if stars else spelled
+            base = "void" if stars else spelled.removesuffix("_v1")
         elif words[0] == "enum":
             base = "int"
         else:

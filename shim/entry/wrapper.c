@@ -23,7 +23,7 @@ static bool is_reentry(const struct gs_library *library)
 }
 
 /* Before the program's first CUDA call no card is known; cuInit's hook looks again. */
-static __attribute__((noinline)) void note_first_use(struct gs_call *call)
+static void note_first_use(struct gs_call *call)
 {
     gs_note_stderr();
     call->library->used = true;
@@ -35,25 +35,53 @@ static __attribute__((noinline)) void note_first_use(struct gs_call *call)
     errno = call->saved_errno;
 }
 
-bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function)
+static inline void enter(struct gs_call *call, struct gs_library *library, int function)
 {
-    if (is_reentry(library) || gs_settings()->mode == GS_MODE_OFF)
-        return false;
     call->library = library;
     call->function = function;
     call->outer = gs_current_call;
-    call->saved_errno = errno;
     call->recorded = false;
-    call->traced_bytes = 0;
+    call->began = 0;
     gs_call_forget_nested(call);
     gs_current_call = call;
+    call->errno_address = &errno;
+    call->saved_errno = *call->errno_address;
+}
+
+/* A library's first call, and every call that is traced or that gpushim is off for. */
+static __attribute__((noinline)) bool begin_slowly(struct gs_call *call, struct gs_library *library,
+                                                   int function)
+{
+    if (gs_settings()->mode == GS_MODE_OFF)
+        return false;
+    enter(call, library, function);
     if (!library->used)
         note_first_use(call);
+    call->traced_bytes = 0;
     call->began = gs_trace_begin();
+    if (!call->began)
+        library->is_settled = true;
     return true;
 }
 
-static __attribute__((noinline)) void record_end(struct gs_call *call, int status)
+bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function)
+{
+    if (is_reentry(library))
+        return false;
+    if (!library->is_settled)
+        return begin_slowly(call, library, function);
+    enter(call, library, function);
+    return true;
+}
+
+static inline int leave(const struct gs_call *call, int status)
+{
+    gs_current_call = call->outer;
+    *call->errno_address = call->saved_errno;
+    return status;
+}
+
+static __attribute__((noinline)) int end_with_records(struct gs_call *call, int status)
 {
     uint64_t ended = call->began ? gs_epoch_nanoseconds() : 0;
     if (status != 0 && !call->recorded)
@@ -63,16 +91,21 @@ static __attribute__((noinline)) void record_end(struct gs_call *call, int statu
                          &(struct gs_details){0});
     if (call->began)
         gs_trace_write(call, status, ended);
+    gs_history_sample();
+    return leave(call, status);
+}
+
+static __attribute__((noinline)) int end_with_sample(const struct gs_call *call)
+{
+    gs_history_sample();
+    return leave(call, 0);
 }
 
 int gs_call_end(struct gs_call *call, int status)
 {
-    if (status != 0 || call->nested_count || call->began)
-        record_end(call, status);
-    gs_history_follow();
-    gs_current_call = call->outer;
-    errno = call->saved_errno;
-    return status;
+    if (((unsigned)status | call->nested_count | call->began) != 0)
+        return end_with_records(call, status);
+    return gs_changed_devices ? end_with_sample(call) : leave(call, 0);
 }
 
 int gs_leaf_end(struct gs_library *library, int function, int status, uint64_t began)

@@ -27,6 +27,7 @@ struct gs_call {
     struct gs_call *outer;
     uint64_t began; /* in nanoseconds if it is traced, else 0 */
     uint64_t traced_bytes;
+    int *errno_address; /* finding it again would take a call */
     int saved_errno;
     bool recorded;         /* its hook has recorded the failure, with arguments */
     bool starved;          /* a driver call inside it ran out of memory */

@@ -14,7 +14,7 @@ struct range {
 static const struct {
     char api[8];
     struct range version, cuda, capability;
-    struct gs_verdict verdict;
+    struct gs_judgement verdict;
 } known_pairs[] = {
     {"cudnn", {1, 7999}, {0, ANY}, {80, 89}, {GS_TOO_OLD, true, true, 11010}},
     {"cudnn", {1, 7999}, {0, ANY}, {90, 90}, {GS_TOO_OLD, true, true, 11080}},
@@ -64,7 +64,7 @@ static bool runs_on_later_cards(const struct gs_release *release)
     return is_of(release, "cudnn") && release->version >= 90000 && release->cuda >= 12000;
 }
 
-static struct gs_verdict judge_by_toolkit(const struct gs_release *release, int capability)
+static struct gs_judgement judge_by_toolkit(const struct gs_release *release, int capability)
 {
     int cuda = gs_release_cuda(release);
     for (size_t i = 0; cuda && i < GS_COUNT(families); i++) {
@@ -72,14 +72,14 @@ static struct gs_verdict judge_by_toolkit(const struct gs_release *release, int 
         if (!is_within(families[i].capability, capability))
             continue;
         if (cuda / 1000 > fitting.most / 1000)
-            return (struct gs_verdict){GS_TOO_NEW, true, false, fitting.most};
+            return (struct gs_judgement){GS_TOO_NEW, true, false, fitting.most};
         if (cuda < fitting.least && !runs_on_later_cards(release))
-            return (struct gs_verdict){GS_TOO_OLD, false, false, fitting.least};
+            return (struct gs_judgement){GS_TOO_OLD, false, false, fitting.least};
     }
-    return (struct gs_verdict){GS_FITS};
+    return (struct gs_judgement){GS_FITS};
 }
 
-struct gs_verdict gs_judge(const struct gs_release *release, int capability)
+struct gs_judgement gs_judge(const struct gs_release *release, int capability)
 {
     for (size_t i = 0; i < GS_COUNT(known_pairs); i++)
         if (is_of(release, known_pairs[i].api) &&
@@ -114,7 +114,7 @@ struct gs_short_text gs_cuda_name(int cuda)
 
 void gs_describe_verdict(struct gs_text *text, const struct gs_release *release, int capability)
 {
-    struct gs_verdict verdict = gs_judge(release, capability);
+    struct gs_judgement verdict = gs_judge(release, capability);
     gs_text_add(text, "%s %s a card of capability %d.%d", gs_release_name(release).text,
                 verdict.fit == GS_TOO_NEW  ? "is too new for"
                 : verdict.is_known_to_fail ? "is too old for"
@@ -128,7 +128,7 @@ void gs_describe_verdict(struct gs_text *text, const struct gs_release *release,
 
 void gs_describe_cure(struct gs_text *text, const struct gs_release *release, int capability)
 {
-    struct gs_verdict verdict = gs_judge(release, capability);
+    struct gs_judgement verdict = gs_judge(release, capability);
     bool is_too_new = verdict.fit == GS_TOO_NEW;
     gs_text_add(text, "Install a build of the framework for CUDA %s or %s",
                 gs_cuda_name(verdict.wanted_cuda).text, is_too_new ? "earlier" : "later");

@@ -18,7 +18,7 @@ enum gs_fit {
     GS_TOO_NEW
 };
 
-struct gs_verdict {
+struct gs_judgement {
     enum gs_fit fit;
     bool is_known_to_fail; /* else only its age speaks against it */
     bool stalls;           /* the driver compiles its code for minutes, before any call to it */
@@ -28,7 +28,7 @@ struct gs_verdict {
 /* The release's toolkit: as told, or else the oldest that a cuFFT of that version came with. */
 int gs_release_cuda(const struct gs_release *release);
 
-struct gs_verdict gs_judge(const struct gs_release *release, int capability);
+struct gs_judgement gs_judge(const struct gs_release *release, int capability);
 
 /* "cuDNN 7.6.5" */
 struct gs_short_text gs_release_name(const struct gs_release *release);

@@ -91,7 +91,7 @@ void gs_history_sample(void)
     gs_changed_devices = 0;
     if (devices & (devices - 1))
         sample_each(devices);
-    else
+    else if (devices)
         sample(__builtin_ctzll(devices));
 }
 

@@ -6,14 +6,11 @@
 #include "budget/account.h"
 #include "process/text.h"
 
+/*
+ * Samples gs_changed_devices. Call it as an intercepted call ends, when what a refused request
+ * reserved has been refunded.
+ */
 void gs_history_sample(void);
-
-/* Call it as an intercepted call ends, when what a refused request reserved has been refunded. */
-static inline void gs_history_follow(void)
-{
-    if (gs_changed_devices)
-        gs_history_sample();
-}
 
 /* Adds `history`, with the samples that no record has had yet. Call it under GS_LOCK_LOG. */
 void gs_history_add(struct gs_text *json);

@@ -215,6 +215,8 @@ enum cause cause_of(const struct process *process, const struct record *failure)
         return CAUSE_driver_too_old;
     if (failure->is_sticky)
         return CAUSE_context_poisoned;
+    if (process->lacked_its_need && has_any(failure->driver.call, context_calls))
+        return CAUSE_other_process;
     if (failure->driver.status == CUDA_ERROR_OUT_OF_MEMORY)
         return shortage(process, failure);
     enum cause cause = plain_cause(failure);

@@ -113,7 +113,8 @@ static void tell_circumstances(struct diagnosis *diagnosis)
     default:
         tell_memory(diagnosis);
     }
-    if (diagnosis->cause == CAUSE_other_process && !diagnosis->failure->has_used)
+    if (diagnosis->cause == CAUSE_other_process && !diagnosis->failure->has_used &&
+        !diagnosis->process->lacked_its_need)
         say(&diagnosis->evidence, "It held nothing yet, and the card had no room for its context.");
     if (diagnosis->process->echoes)
         say(&diagnosis->evidence, "%" PRIu64 " later failure%s only the echo of a dead context.",

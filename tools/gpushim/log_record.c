@@ -141,16 +141,16 @@ static void read_brief(struct record *record, const json_t *args)
 
 static void read_rescue(struct record *record, const json_t *json)
 {
-    static const char *const sizes[][2] = {{"workspace", ", workspace "},
-                                           {"new_workspace", ", now "},
-                                           {"freed", ", freed "},
-                                           {"spilled", ", in host memory "}};
+    static const char *const sizes[][2] = {
+        {"workspace", ", workspace "}, {"new_workspace", ", now "}, {"freed", ", freed "}};
     struct gs_text text = TEXT_OVER(record->text);
     MEMBER_TEXT(record->kind, json, "action");
     for (size_t i = 0; i < GS_COUNT(sizes); i++)
         if (json_object_get(json, sizes[i][0]))
             gs_text_add(&text, "%s%s", sizes[i][1],
                         gs_readable_size(member_size(json, sizes[i][0])).text);
+    if (json_object_get(json, "waited_ms"))
+        gs_text_add(&text, ", for %.1f s", (double)member_size(json, "waited_ms") / 1000);
     if (member_int(json, "slices", 0))
         gs_text_add(&text, ", in %d slices", member_int(json, "slices", 0));
 }

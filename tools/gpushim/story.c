@@ -184,7 +184,8 @@ static void add_rescue(struct story *story, struct process *process, const struc
 static void add_notice(struct story *story, struct process *process, const struct record *notice)
 {
     if (is_kind(notice, "recovered") && strcmp(notice->api, "driver") == 0) {
-        close_failures(story, process, gives_memory, notice);
+        close_failures(story, process, is_refused_context(notice) ? gives_device : gives_memory,
+                       notice);
     } else if (is_kind(notice, "recovered")) {
         story->recoveries++;
     } else if (is_kind(notice, "fresh_handle")) {
@@ -194,7 +195,8 @@ static void add_notice(struct story *story, struct process *process, const struc
     } else if (is_kind(notice, "arch_mismatch") || is_kind(notice, "unhooked") ||
                is_kind(notice, "wsl")) {
         count_in(story->warnings, GS_COUNT(story->warnings), notice);
-    } else if (!is_kind(notice, "log_trimmed")) {
+    } else if (!is_kind(notice, "log_trimmed") && !is_kind(notice, "waiting")) {
+        process->lacked_its_need |= is_kind(notice, "need_not_met");
         process->notices[1] = process->notices[0];
         process->notices[0] = *notice;
     }

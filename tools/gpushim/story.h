@@ -19,7 +19,7 @@ struct process {
     int number; /* from 1, in the order of the log */
     int rank;
     char program[64];
-    bool only_observes;
+    bool only_observes, lacked_its_need;
     struct inventory inventory;
     int64_t first_time, last_time;
     uint64_t peak;
