@@ -110,3 +110,7 @@ LOADER=$BUILD/loader
     assert_output "$without"
     assert_no_log
 }
+
+@test "a child forked during another thread's lookup can still load libraries" {
+    run -0 shimmed "$BUILD/loader/loader" fork
+}

@@ -202,6 +202,17 @@ refuses_to_start() {
     assert_line "filled 3 then 2"
 }
 
+@test "a member that only churns small blocks notices too" {
+    run -0 shimmed memory start 0 repeat 1 linear 640M churn 200 linear 4096 shell "rm $ROSTERS; sleep 2" \
+        churn 1 linear 4096 shell "$FILL"
+    assert_line --index 0 --partial "was deleted"
+    assert_line --index 1 "filled 2 then 2"
+}
+
+@test "a pool's cache gives way once another member has gone" {
+    GPUSHIM_LIMIT=256M run -0 shimmed charges cache-yields-after-a-member "memory start 0 take linear 100M shell 'echo ready; sleep 0.3'"
+}
+
 @test "status shows the live processes, with a group or without, as JSON and as a table" {
     export GPUSIM_DEVICES=2
     local inner="memory start 1 repeat 1 async 32M shell 'gpushim status --json; gpushim status'"

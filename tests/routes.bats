@@ -70,7 +70,19 @@ charges() {
 }
 
 @test "making room never spoils a capture" {
-    charges no-wait-during-a-capture
+    charges room-during-a-capture
+}
+
+@test "making room waits only for the streams that have freed" {
+    TIME_LIMIT=30 charges other-work-is-not-awaited
+}
+
+@test "memory whose free is still pending does not escape" {
+    GPUSIM_MEMORY=400M charges pending-free-stays-charged
+}
+
+@test "threads whose requests just fit together are never refused" {
+    charges threads-that-just-fit
 }
 
 @test "a destroyed pool is charged until its last allocation is freed" {
@@ -90,7 +102,7 @@ charges() {
     charges reset-frees-only-its-own
 }
 
-@test "mipmap levels are charged, and an array with deferred backing is not" {
+@test "mipmap levels and tiny arrays are charged, and an array with deferred backing is not" {
     charges array-shapes
 }
 

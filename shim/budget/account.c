@@ -1,6 +1,7 @@
 #include "budget/account.h"
 
 #include "budget/group.h"
+#include "process/clock.h"
 #include "process/lock.h"
 #include "settings/say.h"
 #include "settings/settings.h"
@@ -14,6 +15,7 @@
  */
 #define LARGEST_SLACK (2 * GS_MIB)
 #define TURNS_BEFORE_SLACK 64
+#define SECONDS_BETWEEN_VISITS 2
 
 struct account {
     atomic_bool is_open;
@@ -110,8 +112,10 @@ bool gs_account_join_group(void)
 static bool claim(struct account *account, uint64_t wanted, uint64_t ceiling)
 {
     struct gs_membership *membership = &account->membership;
+    /* Even so the roster is looked at now and then, in case it has been deleted or damaged. */
     bool is_claimed =
-        wanted <= membership->record.held && gs_sum(wanted, membership->others) <= ceiling;
+        wanted <= membership->record.held && gs_sum(wanted, membership->others) <= ceiling &&
+        (uint64_t)(gs_coarse_seconds() - membership->visited_at) < SECONDS_BETWEEN_VISITS;
     return is_claimed || gs_group_claim(membership, wanted, ceiling);
 }
 

@@ -2,6 +2,7 @@
 
 #include "budget/account.h"
 #include "budget/caches.h"
+#include "process/captures.h"
 #include "settings/values.h"
 #include "vendor/driver.h"
 
@@ -86,5 +87,13 @@ int gs_allocate_linear(struct gs_allocation *allocation, CUdeviceptr *pointer, u
 {
     static const struct gs_route_calls calls = {allocate_linear, gs_real_free_linear};
     gs_allocation_in_context(allocation, GS_BLOCK_POINTER, bytes);
-    return gs_allocate(allocation, &calls, pointer, pointer != NULL);
+    int status = gs_allocate(allocation, &calls, pointer, pointer != NULL);
+    /* A capture may forbid the call. A size that no card has gets that answer, and no memory. */
+    if (allocation->refused_by == GS_REFUSED_BY_LIMIT && gs_any_capture_is_open() &&
+        gs_real_cuMemAlloc_v2(gs_driver(), pointer, ABSURD_SIZE) ==
+            CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) {
+        allocation->refused_by = GS_REFUSED_BY_NONE;
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    }
+    return status;
 }

@@ -1,6 +1,7 @@
 #include "budget/cached.h"
 
 #include "budget/account.h"
+#include "budget/pending.h"
 #include "settings/values.h"
 #include "vendor/driver.h"
 
@@ -21,37 +22,44 @@ static int allocate_and_check(struct gs_allocation *allocation,
                               const struct gs_cached_request *request, uint64_t reserved_before,
                               uint64_t paid)
 {
-    const struct gs_block *block = &allocation->block;
     struct gs_cache_state after;
+    gs_cache_prepay(request->cache, paid);
     int status = request->allocate(request->context);
-    gs_cache_refresh(request->cache, paid, &after);
+    gs_cache_refresh(request->cache, &after);
+    gs_cache_settle(request->cache, paid);
     if (status != CUDA_SUCCESS || after.reserved <= reserved_before + paid ||
-        !is_far_over_limit(block->device))
+        !is_far_over_limit(allocation->block.device))
         return status;
     if (request->undo)
         request->undo(request->context);
-    gs_caches_relieve(block->device, 0, GS_WAIT_AND_TRIM);
+    gs_caches_relieve(allocation->block.device, 0, GS_WAIT_AND_TRIM);
     return refuse(allocation);
 }
 
-static int try_once(struct gs_allocation *allocation, const struct gs_cached_request *request,
-                    bool doubts_unused)
+/* Near the limit the pool must not grow, as it would if its unused part were another stream's. */
+static bool may_be_busy(const struct gs_block *block, const struct gs_cached_request *request)
 {
-    uint64_t bytes = allocation->block.bytes;
-    int device = allocation->block.device;
-    allocation->refused_by = GS_REFUSED_BY_NONE;
-    struct gs_cache_state before;
-    gs_cache_refresh(request->cache, 0, &before);
-    uint64_t unused = doubts_unused && bytes > gs_account_last_room(device)
-                          ? 0
-                          : gs_less(before.reserved, before.used + request->also_used);
+    return request->stream && block->bytes > gs_account_last_room(block->device) &&
+           gs_pending_on_other_streams(block->device, request->stream);
+}
 
-    uint64_t cached = gs_cache_promise(request->cache, unused, bytes);
-    int status =
-        gs_account_reserve(device, bytes, cached)
-            ? allocate_and_check(allocation, request, before.reserved, gs_less(bytes, cached))
-            : refuse(allocation);
-    gs_cache_end_promise(request->cache, gs_min(bytes, cached));
+static int try_once(struct gs_allocation *allocation, const struct gs_cached_request *request,
+                    bool is_last)
+{
+    const struct gs_block *block = &allocation->block;
+    allocation->refused_by = GS_REFUSED_BY_NONE;
+    bool has_turn = gs_cache_take_turn(request->cache);
+    bool doubts_unused = !is_last && may_be_busy(block, request);
+    struct gs_cache_state before;
+    gs_cache_refresh(request->cache, &before);
+    uint64_t unused =
+        doubts_unused ? 0 : gs_less(before.reserved, before.used + request->also_used);
+    int status = gs_account_reserve(block->device, block->bytes, unused)
+                     ? allocate_and_check(allocation, request, before.reserved,
+                                          gs_less(block->bytes, unused))
+                     : refuse(allocation);
+    if (has_turn)
+        gs_cache_end_turn(request->cache);
     return status;
 }
 
@@ -59,10 +67,10 @@ static int allocate_under_limit(struct gs_allocation *allocation,
                                 const struct gs_cached_request *request)
 {
     const struct gs_block *block = &allocation->block;
-    int status = try_once(allocation, request, request->may_be_pending);
+    int status = try_once(allocation, request, false);
     for (int effort = 0; allocation->refused_by && effort < GS_RELIEF_EFFORTS; effort++) {
         gs_caches_relieve(block->device, block->bytes, effort);
-        status = try_once(allocation, request, request->may_be_pending && effort == GS_TRIM);
+        status = try_once(allocation, request, effort == GS_WAIT_AND_TRIM);
     }
     return status;
 }
@@ -76,7 +84,7 @@ int gs_allocate_cached(struct gs_allocation *allocation, const struct gs_cached_
         status = allocate_under_limit(allocation, request);
     } else {
         status = request->allocate(request->context);
-        gs_cache_refresh(request->cache, 0, &(struct gs_cache_state){0});
+        gs_cache_refresh(request->cache, &(struct gs_cache_state){0});
     }
     if (status == CUDA_ERROR_OUT_OF_MEMORY && !allocation->refused_by)
         allocation->refused_by = GS_REFUSED_BY_DEVICE;

@@ -7,8 +7,8 @@
 
 struct gs_cached_request {
     struct gs_cache *cache;
-    uint64_t also_used;  /* of the cache, beyond what the driver reports */
-    bool may_be_pending; /* another stream may have freed memory that it has not yet let go of */
+    uint64_t also_used; /* of the cache, beyond what the driver reports */
+    void *stream;       /* that can reuse its own pending frees, or NULL if any can be reused */
     int (*allocate)(void *context);
     void (*undo)(void *context); /* may be NULL */
     void *context;

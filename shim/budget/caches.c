@@ -1,7 +1,7 @@
 #include "budget/caches.h"
 
 #include "budget/account.h"
-#include "process/captures.h"
+#include "budget/pending.h"
 #include "process/clock.h"
 #include "process/lock.h"
 #include "settings/values.h"
@@ -9,12 +9,16 @@
 
 #include <stdlib.h>
 
+#define TURN_PATIENCE_SECONDS 2
+
 struct gs_cache {
     enum gs_cache_kind kind;
     int device;
     void *pool;
     uint64_t charged;
-    uint64_t promised;
+    uint64_t in_flight; /* reserved by requests in progress, for the growth that they expect */
+    uint64_t prepaid;   /* the part of that which no growth has used yet */
+    pthread_mutex_t turn;
     uint64_t version; /* of `charged` */
     uint64_t references;
     atomic_int askers; /* threads that are inside a driver call with `pool` */
@@ -56,7 +60,9 @@ struct gs_cache *gs_cache_open(enum gs_cache_kind kind, int device, void *pool)
     gs_reset_after_fork(GS_LOCK_CACHES, forget_parent);
     struct gs_cache *cache = find(kind, device, pool);
     if (!cache && (cache = malloc(sizeof *cache))) {
-        *cache = (struct gs_cache){kind, device, pool, .references = 1, .next = caches};
+        *cache = (struct gs_cache){kind,           device,
+                                   pool,           .references = 1,
+                                   .next = caches, .turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
         caches = cache;
     }
     gs_unlock(GS_LOCK_CACHES);
@@ -67,7 +73,7 @@ static void release(struct gs_cache *cache)
 {
     if (--cache->references || !cache->is_destroyed)
         return;
-    gs_account_refund(cache->device, cache->charged);
+    gs_pending_refund_later(cache->device, cache->charged);
     if (caches == cache)
         caches = cache->next;
     for (struct gs_cache *other = caches; other; other = other->next)
@@ -127,29 +133,39 @@ bool gs_cache_is_readable(struct gs_cache *cache)
     return cache->is_readable;
 }
 
+/* Not between a graph's upload and its launch, which would then take the memory back unasked. */
+static void trim_graph_memory(struct gs_cache *cache)
+{
+    if (!gs_cache_take_turn(cache))
+        return;
+    gs_real_cuDeviceGraphMemTrim(gs_driver(), cache->device);
+    gs_cache_end_turn(cache);
+}
+
 static void trim(struct gs_cache *cache)
 {
     cache->askers++;
     if (cache->kind == GS_GRAPH_MEMORY)
-        gs_real_cuDeviceGraphMemTrim(gs_driver(), cache->device);
+        trim_graph_memory(cache);
     else if (!cache->is_destroyed)
         gs_real_cuMemPoolTrimTo(gs_driver(), pool_of(cache), 0);
     cache->askers--;
 }
 
-static void set_charge(struct gs_cache *cache, uint64_t reserved, uint64_t paid)
+static void set_charge(struct gs_cache *cache, uint64_t reserved)
 {
-    uint64_t before = cache->charged + paid;
-    if (reserved > before)
-        gs_account_charge(cache->device, reserved - before);
-    else if (reserved < before)
-        gs_account_refund(cache->device, before - reserved);
+    uint64_t growth = gs_less(reserved, cache->charged), covered = gs_min(growth, cache->prepaid);
+    cache->prepaid -= covered;
+    if (growth > covered)
+        gs_account_charge(cache->device, growth - covered);
+    else if (reserved < cache->charged)
+        gs_account_refund(cache->device, cache->charged - reserved);
     cache->version += reserved != cache->charged;
     cache->charged = reserved;
 }
 
 /* The driver is asked under no lock, so an answer counts only if no other has come in meanwhile. */
-bool gs_cache_refresh(struct gs_cache *cache, uint64_t paid, struct gs_cache_state *state)
+bool gs_cache_refresh(struct gs_cache *cache, struct gs_cache_state *state)
 {
     bool answered;
     uint64_t version;
@@ -162,7 +178,7 @@ bool gs_cache_refresh(struct gs_cache *cache, uint64_t paid, struct gs_cache_sta
     } while (answered && version != cache->version);
     if (!answered)
         *state = (struct gs_cache_state){cache->charged, cache->charged};
-    set_charge(cache, state->reserved, paid);
+    set_charge(cache, state->reserved);
     gs_unlock(GS_LOCK_CACHES);
     return answered;
 }
@@ -171,7 +187,7 @@ bool gs_cache_refresh(struct gs_cache *cache, uint64_t paid, struct gs_cache_sta
 int gs_cache_destroy_pool(struct gs_cache *cache)
 {
     trim(cache);
-    gs_cache_refresh(cache, 0, &(struct gs_cache_state){0});
+    gs_cache_refresh(cache, &(struct gs_cache_state){0});
     cache->is_destroyed = true;
     struct gs_patience patience = {.milliseconds = 10000};
     while (cache->askers && gs_keep_waiting(&patience))
@@ -204,7 +220,7 @@ static uint64_t refresh_all(int device, bool trims)
         struct gs_cache_state state;
         if (trims)
             trim(cache);
-        gs_cache_refresh(cache, 0, &state);
+        gs_cache_refresh(cache, &state);
         unused += gs_less(state.reserved, state.used);
     }
     return unused;
@@ -212,46 +228,64 @@ static uint64_t refresh_all(int device, bool trims)
 
 void gs_caches_refresh(int device)
 {
+    gs_pending_poll(device);
     if (caches)
         refresh_all(device, false);
 }
 
-uint64_t gs_cache_promise(struct gs_cache *cache, uint64_t unused, uint64_t bytes)
+void gs_cache_prepay(struct gs_cache *cache, uint64_t bytes)
 {
     gs_lock(GS_LOCK_CACHES);
-    uint64_t available = gs_less(unused, cache->promised);
-    cache->promised += gs_min(available, bytes);
-    gs_unlock(GS_LOCK_CACHES);
-    return available;
-}
-
-void gs_cache_end_promise(struct gs_cache *cache, uint64_t bytes)
-{
-    gs_lock(GS_LOCK_CACHES);
-    cache->promised -= bytes;
+    cache->in_flight += bytes;
+    cache->prepaid += bytes;
     gs_unlock(GS_LOCK_CACHES);
 }
 
-static void wait_for_frees(int device)
+void gs_cache_settle(struct gs_cache *cache, uint64_t bytes)
 {
-    int current;
-    if (gs_current_device(&current) && current == device && gs_captures_hold()) {
-        gs_real_cuCtxSynchronize(gs_driver());
-        gs_captures_resume();
-    }
+    gs_lock(GS_LOCK_CACHES);
+    cache->in_flight -= bytes;
+    uint64_t unused = gs_less(cache->prepaid, cache->in_flight);
+    cache->prepaid -= unused;
+    if (unused)
+        gs_account_refund(cache->device, unused);
+    gs_unlock(GS_LOCK_CACHES);
+}
+
+bool gs_cache_take_turn(struct gs_cache *cache)
+{
+    if (pthread_mutex_trylock(&cache->turn) == 0)
+        return true;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += TURN_PATIENCE_SECONDS;
+    return pthread_mutex_timedlock(&cache->turn, &deadline) == 0;
+}
+
+void gs_cache_end_turn(struct gs_cache *cache)
+{
+    pthread_mutex_unlock(&cache->turn);
+}
+
+static bool could_fit(int device, uint64_t bytes, uint64_t unused)
+{
+    struct gs_usage usage = gs_account_usage(device);
+    uint64_t room = gs_less(gs_account_limit(device), gs_sum(usage.own, usage.others));
+    return gs_sum(room, unused) >= bytes;
 }
 
 bool gs_caches_relieve(int device, uint64_t bytes, enum gs_relief effort)
 {
-    if (!caches)
+    if (!caches && !gs_pending_refunds(device))
         return false;
-    uint64_t unused = refresh_all(device, false);
+    gs_pending_poll(device);
+    uint64_t unused = refresh_all(device, false) + gs_pending_refunds(device);
     struct gs_context_visit visit;
-    if (!unused || gs_sum(gs_account_last_room(device), unused) < bytes ||
+    if (!unused || !could_fit(device, bytes, unused) ||
         gs_context_enter(&visit, gs_current_context()) != CUDA_SUCCESS)
         return true;
     if (effort == GS_WAIT_AND_TRIM)
-        wait_for_frees(device);
+        gs_pending_wait(device);
     refresh_all(device, true);
     gs_context_leave(&visit);
     return true;

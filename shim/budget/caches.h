@@ -34,16 +34,21 @@ struct gs_cache_state {
     uint64_t used; /* 0 for graph memory, where the driver's figure means something else */
 };
 
-/* Asks the driver and corrects the charge. `paid` was reserved for growth, and is settled too. */
-bool gs_cache_refresh(struct gs_cache *cache, uint64_t paid, struct gs_cache_state *state);
+/* Asks the driver and corrects the charge. */
+bool gs_cache_refresh(struct gs_cache *cache, struct gs_cache_state *state);
 void gs_caches_refresh(int device);
 
-/*
- * Returns how much of `unused` no other thread counts on, and sets aside up to `bytes` of that.
- * End the promise with what was set aside.
+/* Around a request that has reserved `bytes` for growth, so that a refresh does not charge twice.
  */
-uint64_t gs_cache_promise(struct gs_cache *cache, uint64_t unused, uint64_t bytes);
-void gs_cache_end_promise(struct gs_cache *cache, uint64_t bytes);
+void gs_cache_prepay(struct gs_cache *cache, uint64_t bytes);
+void gs_cache_settle(struct gs_cache *cache, uint64_t bytes);
+
+/*
+ * Keeps two threads from counting on the same unused memory. CUDA is called during a turn, so it is
+ * no lock of ours: after a bounded wait this is false, and the caller goes ahead without.
+ */
+bool gs_cache_take_turn(struct gs_cache *cache);
+void gs_cache_end_turn(struct gs_cache *cache);
 
 enum gs_relief {
     GS_TRIM,
@@ -51,7 +56,7 @@ enum gs_relief {
     GS_RELIEF_EFFORTS
 };
 
-/* Gives unused memory back if that could make room for `bytes`. False if there is no cache. */
+/* Gives unused memory back if that could make room for `bytes`. False if there is none to give. */
 bool gs_caches_relieve(int device, uint64_t bytes, enum gs_relief effort);
 
 #endif

@@ -6,6 +6,7 @@
 #include "budget/group.h"
 
 #include "budget/runtime_dir.h"
+#include "process/clock.h"
 #include "settings/say.h"
 #include "settings/settings.h"
 
@@ -187,12 +188,14 @@ static void write_held(struct gs_membership *own, const struct gs_roster *roster
 
 static bool enter(struct gs_membership *own, struct gs_roster *roster)
 {
+    errno = 0;
     if (own->has_given_up)
         return false;
     if (!open_or_rejoin(own, roster)) {
         warn(own->path, UNUSABLE);
         return false;
     }
+    own->visited_at = gs_coarse_seconds();
     if (has_group())
         lock_door(own, roster);
     return true;
@@ -204,7 +207,7 @@ bool gs_group_claim(struct gs_membership *own, uint64_t held, uint64_t ceiling)
         return false;
     struct gs_roster roster;
     if (!enter(own, &roster))
-        return true;
+        return (errno != EMFILE && errno != ENFILE) || own->others <= ceiling - held;
     uint64_t before = own->record.held;
     write_held(own, &roster, held);
     if (has_group() && ceiling != GS_UNLIMITED)

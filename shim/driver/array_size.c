@@ -5,6 +5,8 @@
 /* Cards lay arrays out in tiles of at least this size. */
 #define TILE_BYTES 64
 #define TILE_ROWS 8
+/* What even the smallest array is taken to occupy. */
+#define PAGE_BYTES (64 * GS_KIB)
 
 #define WIDEST_ELEMENT_BITS 128
 #define PER_CHANNEL true
@@ -72,7 +74,7 @@ uint64_t gs_array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
     uint64_t size = level_size(shape, 0), extents = shape->Width | shape->Height | shape->Depth;
     for (unsigned level = 1; level < levels && (extents >>= 1); level++)
         size = gs_sum(size, level_size(shape, level));
-    return size;
+    return gs_round_up(size, PAGE_BYTES);
 }
 
 bool gs_array_looks_right(const CUDA_ARRAY3D_DESCRIPTOR *shape)

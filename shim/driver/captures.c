@@ -3,25 +3,32 @@
 
 #include "vendor/driver.h"
 
-static int begun(int status)
+static void *opening(const struct gs_call *call, void *stream)
+{
+    void *context = gs_stream_context(gs_explicit_stream(call, stream));
+    gs_capture_opens(context);
+    return context;
+}
+
+static int begun(const void *context, int status)
 {
     if (status != CUDA_SUCCESS)
-        gs_capture_closed();
+        gs_capture_closed(context);
     return status;
 }
 
 int gs_hook_cuStreamBeginCapture(struct gs_call *call, void *stream)
 {
     gs_type_cuStreamBeginCapture *real = gs_real_function(call);
-    gs_capture_opens();
-    return begun(real(stream));
+    void *context = opening(call, stream);
+    return begun(context, real(stream));
 }
 
 int gs_hook_cuStreamBeginCapture_v2(struct gs_call *call, void *stream, int mode)
 {
     gs_type_cuStreamBeginCapture_v2 *real = gs_real_function(call);
-    gs_capture_opens();
-    return begun(real(stream, mode));
+    void *context = opening(call, stream);
+    return begun(context, real(stream, mode));
 }
 
 int gs_hook_cuStreamBeginCaptureToGraph(struct gs_call *call, void *stream, void *graph,
@@ -29,8 +36,8 @@ int gs_hook_cuStreamBeginCaptureToGraph(struct gs_call *call, void *stream, void
                                         int mode)
 {
     gs_type_cuStreamBeginCaptureToGraph *real = gs_real_function(call);
-    gs_capture_opens();
-    return begun(real(stream, graph, dependencies, edges, count, mode));
+    void *context = opening(call, stream);
+    return begun(context, real(stream, graph, dependencies, edges, count, mode));
 }
 
 /* Some failures end the capture and some do not, so the stream is asked. */
@@ -41,7 +48,7 @@ int gs_hook_cuStreamEndCapture(struct gs_call *call, void *stream, void **graph)
     int status = real(stream, graph);
     if (status == CUDA_SUCCESS ||
         (was_capturing && !gs_stream_is_capturing(gs_explicit_stream(call, stream))))
-        gs_capture_closed();
+        gs_capture_closed(gs_stream_context(gs_explicit_stream(call, stream)));
     return status;
 }
 

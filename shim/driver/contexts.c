@@ -1,19 +1,27 @@
 /* The end of a context frees its memory with no call that names it. */
 #include "budget/caches.h"
 #include "budget/ledger.h"
+#include "budget/pending.h"
+#include "process/captures.h"
 #include "rescue/admission.h"
 #include "vendor/driver.h"
 
-static int destroy(gs_type_cuCtxDestroy *real, void *context)
+/* Before a call that may end a context. Later blocks belong to a new one with the same handle. */
+static uint64_t prepare(void)
 {
-    uint64_t last_serial = gs_ledger_last_serial();
-    int status = real(context);
-    if (status == CUDA_SUCCESS) {
-        gs_ledger_end_context(context, last_serial);
-        gs_count_created_contexts(-1);
-    }
+    gs_pending_pause();
+    return gs_ledger_last_serial();
+}
+
+/* `ended` is NULL if the call ended none. */
+static void clean_up(const void *ended, uint64_t last_serial)
+{
+    gs_pending_resume(ended);
+    if (!ended)
+        return;
+    gs_ledger_end_context(ended, last_serial);
+    gs_captures_end_context(ended);
     gs_caches_refresh(GS_EVERY_DEVICE);
-    return status;
 }
 
 /* Asked of the driver, since the runtime may have retained it by a route that we do not see. */
@@ -30,18 +38,25 @@ static void *active_primary(int device)
 /* A reset always ends the primary context, and a release only if it is the last. */
 static int leave_primary(gs_type_cuDevicePrimaryCtxReset *real, int device, bool always_ends)
 {
-    uint64_t last_serial = gs_ledger_last_serial();
-    void *context = last_serial ? active_primary(device) : NULL;
+    void *context = active_primary(device);
+    uint64_t last_serial = prepare();
     int status = real(device);
-    if (status == CUDA_SUCCESS && context && (always_ends || !gs_primary_is_active(device)))
-        gs_ledger_end_context(context, last_serial);
-    gs_caches_refresh(GS_EVERY_DEVICE);
+    bool has_ended = status == CUDA_SUCCESS && (always_ends || !gs_primary_is_active(device));
+    clean_up(has_ended ? context : NULL, last_serial);
     return status;
 }
 
+/* A detach ends the context only if it is the last, and then leaves it current no more. */
 int gs_hook_cuCtxDestroy(struct gs_call *call, void *context)
 {
-    return destroy(gs_real_function(call), context);
+    gs_type_cuCtxDestroy *real = gs_real_function(call);
+    uint64_t last_serial = prepare();
+    int status = real(context);
+    bool has_ended = status == CUDA_SUCCESS &&
+                     (call->function != GS_cuCtxDetach || gs_current_context() != context);
+    gs_count_created_contexts(-has_ended);
+    clean_up(has_ended ? context : NULL, last_serial);
+    return status;
 }
 
 int gs_hook_cuDevicePrimaryCtxRelease(struct gs_call *call, int device)
@@ -54,6 +69,7 @@ int gs_hook_cuDevicePrimaryCtxReset(struct gs_call *call, int device)
     return leave_primary(gs_real_function(call), device, true);
 }
 
+GS_SAME_HOOK(cuCtxDetach, cuCtxDestroy);
 GS_SAME_HOOK(cuCtxDestroy_v2, cuCtxDestroy);
 GS_SAME_HOOK(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease);
 GS_SAME_HOOK(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset);

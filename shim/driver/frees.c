@@ -1,36 +1,11 @@
 /* Either call frees a pointer of any route, and may name one that we never saw. */
-#include "driver/frees.h"
-
 #include "budget/caches.h"
 #include "budget/ledger.h"
+#include "budget/pending.h"
 #include "driver/graphs.h"
 #include "rescue/spill.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
-
-#define NO_STREAM 0
-#define SEVERAL_STREAMS UINTPTR_MAX
-
-static _Atomic uintptr_t freeing_stream;
-
-static uintptr_t identity_of(const void *stream)
-{
-    return stream == GS_STREAM_PER_THREAD ? (uintptr_t)&gs_current_call : (uintptr_t)stream;
-}
-
-bool gs_other_streams_have_freed(const void *stream)
-{
-    uintptr_t freeing = freeing_stream;
-    return freeing != NO_STREAM && freeing != identity_of(stream);
-}
-
-static void note_freeing(const void *stream)
-{
-    uintptr_t before = NO_STREAM;
-    if (!atomic_compare_exchange_strong(&freeing_stream, &before, identity_of(stream)) &&
-        before != identity_of(stream))
-        freeing_stream = SEVERAL_STREAMS;
-}
 
 struct freeing {
     CUdeviceptr pointer;
@@ -49,14 +24,19 @@ static inline bool begin(struct freeing *freeing, CUdeviceptr pointer)
 /* `stream` is NULL for a free that happens at once. */
 static inline int end(struct freeing *freeing, void *stream, int status)
 {
-    if (freeing->is_known)
-        gs_ledger_settle(&freeing->block, status == CUDA_SUCCESS);
-    if (status != CUDA_SUCCESS)
-        return status;
-    if (!freeing->is_known)
+    struct gs_block *block = &freeing->block;
+    if (status != CUDA_SUCCESS) {
+        if (freeing->is_known)
+            gs_ledger_enter(block);
+    } else if (!freeing->is_known) {
         gs_graph_memory_freed(freeing->pointer, stream);
-    else if (!freeing->block.is_spilled && freeing->block.pool)
-        gs_cache_release(freeing->block.pool);
+    } else if (!block->is_spilled && block->pool) {
+        gs_cache_release(block->pool);
+    } else if (!block->is_spilled && stream) {
+        gs_pending_refund_later(block->device, block->bytes);
+    } else {
+        gs_block_refund(block);
+    }
     return status;
 }
 
@@ -80,9 +60,11 @@ int gs_hook_cuMemFreeAsync(struct gs_call *call, CUdeviceptr pointer, void *stre
     gs_type_cuMemFreeAsync *real = gs_real_function(call);
     struct freeing freeing;
     void *named = gs_explicit_stream(call, stream);
-    note_freeing(named);
     int status =
         begin(&freeing, pointer) ? gs_free_spilled(&freeing.block, named) : real(pointer, stream);
+    if (status == CUDA_SUCCESS && pointer && gs_settings()->limit.is_set && gs_may_intervene() &&
+        !gs_stream_is_capturing(named))
+        gs_pending_note(named);
     return end(&freeing, named, status);
 }
 

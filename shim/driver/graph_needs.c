@@ -7,6 +7,7 @@ struct walk {
     uint64_t held[GS_MAX_DEVICES];
     uint64_t largest[GS_MAX_DEVICES];
     bool found;
+    bool is_unreadable;
     bool is_out_of_order; /* the driver promises no order, though it tends to that of making */
 };
 
@@ -28,8 +29,10 @@ static struct gs_graph_block *block_at(struct walk *walk, uint64_t pointer)
 static void note_allocation(struct walk *walk, void *node)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS params = {0};
-    if (gs_real_cuGraphMemAllocNodeGetParams(gs_driver(), node, &params) != CUDA_SUCCESS)
+    if (gs_real_cuGraphMemAllocNodeGetParams(gs_driver(), node, &params) != CUDA_SUCCESS) {
+        walk->is_unreadable = true;
         return;
+    }
     const CUmemLocation *location = &params.poolProps.location;
     struct gs_graph_block *block = block_at(walk, params.dptr);
     if (!block || location->type != CU_MEM_LOCATION_TYPE_DEVICE || !gs_is_device(location->id))
@@ -55,14 +58,16 @@ static void note_free(struct walk *walk, void *node)
 static void walk_graph(struct walk *walk, void *graph)
 {
     size_t count = 0;
-    gs_real_cuGraphGetNodes(gs_driver(), graph, NULL, &count);
+    walk->is_unreadable |=
+        gs_real_cuGraphGetNodes(gs_driver(), graph, NULL, &count) != CUDA_SUCCESS;
     void **nodes = count ? calloc(count, sizeof *nodes) : NULL;
     if (!nodes || gs_real_cuGraphGetNodes(gs_driver(), graph, nodes, &count) != CUDA_SUCCESS)
         count = 0;
     for (size_t i = 0; i < count; i++) {
         int type = -1;
         void *child = NULL;
-        gs_real_cuGraphNodeGetType(gs_driver(), nodes[i], &type);
+        walk->is_unreadable |=
+            gs_real_cuGraphNodeGetType(gs_driver(), nodes[i], &type) != CUDA_SUCCESS;
         if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
             note_allocation(walk, nodes[i]);
         else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE)
@@ -95,7 +100,11 @@ bool gs_graph_needs_read(struct gs_graph_needs *needs, void *graph)
     if (walk.is_out_of_order)
         memcpy(needs->peak, walk.largest, sizeof needs->peak);
     drop_blocks(needs, false);
-    return walk.found;
+    /* Any need at all has the driver asked what the graph took. */
+    int device;
+    if (walk.is_unreadable && gs_current_device(&device))
+        needs->peak[device] = gs_max(needs->peak[device], 1);
+    return walk.found || walk.is_unreadable;
 }
 
 void gs_graph_needs_free(struct gs_graph_needs *needs)

@@ -6,9 +6,11 @@
 
 #include "budget/account.h"
 #include "budget/cached.h"
+#include "budget/pending.h"
 #include "driver/finish.h"
 #include "driver/graph_needs.h"
 #include "process/lock.h"
+#include "settings/settings.h"
 #include "vendor/driver.h"
 
 struct executable {
@@ -124,7 +126,7 @@ static uint64_t refresh(int device)
     struct gs_cache_state state = {0};
     struct gs_cache *cache = gs_cache_open(GS_GRAPH_MEMORY, device, NULL);
     if (cache) {
-        gs_cache_refresh(cache, 0, &state);
+        gs_cache_refresh(cache, &state);
         gs_cache_release(cache);
     }
     return state.reserved;
@@ -167,13 +169,10 @@ static bool admit(struct gs_allocation *allocation, struct executable *executabl
     return allocation->refused_by != GS_REFUSED_BY_LIMIT;
 }
 
-static int run(struct gs_call *call, void *handle, void *stream, bool launches)
+static int admit_and_run(struct gs_call *call, struct executable *executable, void *stream,
+                         bool launches)
 {
     gs_type_cuGraphLaunch *real = gs_real_function(call);
-    struct executable *executable = find(handle, false);
-    if (!executable || gs_stream_is_capturing(gs_explicit_stream(call, stream)))
-        return real(handle, stream);
-
     struct gs_allocation allocation = {0};
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
         if (!executable->needs.peak[device])
@@ -184,13 +183,42 @@ static int run(struct gs_call *call, void *handle, void *stream, bool launches)
             !admit(&allocation, executable, gs_explicit_stream(call, stream)))
             return gs_finish_allocation(call, CUDA_ERROR_OUT_OF_MEMORY, &allocation);
     }
-    int status = real(handle, stream);
+    int status = real(executable->handle, stream);
     if (status == CUDA_SUCCESS && launches)
         note_launch(&executable->needs);
+    /* Its memory can be trimmed only once the stream has got this far. */
+    if (status == CUDA_SUCCESS && gs_settings()->limit.is_set && gs_may_intervene())
+        gs_pending_note(gs_explicit_stream(call, stream));
     refresh_each(&executable->needs);
     allocation.refused_by =
         status == CUDA_ERROR_OUT_OF_MEMORY ? GS_REFUSED_BY_DEVICE : GS_REFUSED_BY_NONE;
     return gs_finish_allocation(call, status, &allocation);
+}
+
+/* NULL if no limit applies. A graph's other devices, if it has any, go without a turn. */
+static struct gs_cache *first_limited_cache(const struct gs_graph_needs *needs)
+{
+    for (int device = 0; device < GS_MAX_DEVICES; device++)
+        if (needs->peak[device] && gs_account_is_limited(device))
+            return gs_cache_open(GS_GRAPH_MEMORY, device, NULL);
+    return NULL;
+}
+
+/* The turn lasts from upload to launch, or two graphs could be admitted into the same memory. */
+static int run(struct gs_call *call, void *handle, void *stream, bool launches)
+{
+    gs_type_cuGraphLaunch *real = gs_real_function(call);
+    struct executable *executable = find(handle, false);
+    if (!executable || gs_stream_is_capturing(gs_explicit_stream(call, stream)))
+        return real(handle, stream);
+    struct gs_cache *cache = first_limited_cache(&executable->needs);
+    bool has_turn = cache && gs_cache_take_turn(cache);
+    int status = admit_and_run(call, executable, stream, launches);
+    if (has_turn)
+        gs_cache_end_turn(cache);
+    if (cache)
+        gs_cache_release(cache);
+    return status;
 }
 
 int gs_hook_cuGraphLaunch(struct gs_call *call, void *handle, void *stream)

@@ -1,7 +1,7 @@
 /* Stream-ordered allocation, and the pools that serve it. */
 #include "budget/cached.h"
+#include "budget/pending.h"
 #include "driver/finish.h"
-#include "driver/frees.h"
 #include "settings/values.h"
 #include "vendor/driver.h"
 
@@ -27,6 +27,7 @@ static void undo(void *context)
 {
     const struct request *r = context;
     gs_real_cuMemFreeAsync(gs_driver(), *r->pointer, gs_explicit_stream(r->call, r->stream));
+    gs_pending_note(gs_explicit_stream(r->call, r->stream));
     *r->pointer = 0;
 }
 
@@ -84,9 +85,9 @@ static int allocate_on(struct gs_allocation *allocation, struct request *r, int 
         return allocate_singly(allocation, r, device);
     }
 
-    bool may_be_pending = gs_other_streams_have_freed(gs_explicit_stream(r->call, r->stream));
+    void *stream = gs_explicit_stream(r->call, r->stream);
     int status = gs_allocate_cached(
-        allocation, &(struct gs_cached_request){cache, 0, may_be_pending, forward, undo, r});
+        allocation, &(struct gs_cached_request){cache, 0, stream, forward, undo, r});
     if (status == CUDA_SUCCESS && is_created)
         gs_ledger_enter(&(struct gs_block){*r->pointer, GS_BLOCK_POINTER, .pool = cache,
                                            .device = gs_cache_device(cache)});
@@ -102,7 +103,7 @@ static int allocate_on_device(struct gs_allocation *allocation, const void *requ
     void *stream = gs_explicit_stream(r->call, r->stream);
     int device;
     bool takes_memory = r->pointer && r->bytes && !gs_stream_is_capturing(stream) &&
-                        gs_stream_device(stream, &device);
+                        gs_context_device(gs_stream_context(stream), &device);
     return takes_memory ? allocate_on(allocation, r, device) : forward(r);
 }
 

@@ -1,5 +1,6 @@
 #include "driver/wsl.h"
 
+#include "budget/account.h"
 #include "budget/memory.h"
 #include "record/record.h"
 #include "settings/say.h"
@@ -26,9 +27,11 @@ static bool is_wsl(void)
            getenv("WSL_DISTRO_NAME") || gs_starts_with(gs_driver()->object.path, "/usr/lib/wsl/");
 }
 
-static bool has_filled_card(const struct gs_memory *memory)
+static bool has_filled_card(struct gs_memory *memory)
 {
-    return memory->limit >= memory->total &&
+    int device;
+    return gs_current_device(&device) && gs_account_limit(device) >= gs_device_total(device) &&
+           gs_memory_now(memory) &&
            (memory->used > memory->total || memory->free < memory->total / 64);
 }
 
@@ -40,7 +43,7 @@ void gs_warn_under_wsl(struct gs_call *call)
     if (wsl_warning == UNDECIDED)
         atomic_compare_exchange_strong(&wsl_warning, &undecided, is_wsl() ? DUE : NOT_DUE);
     struct gs_memory memory;
-    if (wsl_warning != DUE || !gs_memory_now(&memory) || !has_filled_card(&memory) ||
+    if (wsl_warning != DUE || !has_filled_card(&memory) ||
         atomic_exchange(&wsl_warning, NOT_DUE) != DUE)
         return;
     struct gs_text advice = GS_TEXT(256);

@@ -1,5 +1,6 @@
 #include "process/caller.h"
 
+#include "process/lock.h"
 #include "process/objects.h"
 #include "process/text.h"
 
@@ -27,7 +28,9 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
 size_t gs_stack(const void **frames, size_t capacity)
 {
     struct walk walk = {frames, capacity, 0};
+    gs_begin_loader_walk();
     _Unwind_Backtrace(visit_frame, &walk);
+    gs_end_loader_walk();
     return walk.count;
 }
 
@@ -95,7 +98,9 @@ unsigned gs_loaded_frameworks(void)
     /* The answer in the low half, and in the high half the count of loads that it holds for. */
     static _Atomic uint64_t cache;
     uint32_t loads = 0;
+    gs_begin_loader_walk();
     dl_iterate_phdr(count_loads, &loads);
+    gs_end_loader_walk();
     uint64_t cached = cache;
     if (cached >> 32 == loads)
         return (unsigned)cached;

@@ -5,8 +5,11 @@
 #include <stdbool.h>
 
 /* Before the driver is asked to begin one, and after one has ended or failed to begin. */
-void gs_capture_opens(void);
-void gs_capture_closed(void);
+void gs_capture_opens(const void *context);
+void gs_capture_closed(const void *context);
+
+/* A context's captures end with it. */
+void gs_captures_end_context(const void *context);
 
 bool gs_any_capture_is_open(void);
 

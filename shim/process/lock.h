@@ -13,6 +13,7 @@ enum gs_lock {
     GS_LOCK_GRAPHS,
     GS_LOCK_PHYSICAL,
     GS_LOCK_CACHES,
+    GS_LOCK_PENDING,
     GS_LOCK_LEDGER,
     GS_LOCK_ACCOUNT,
     GS_LOCK_LIBRARIES,
@@ -25,6 +26,13 @@ void gs_unlock(enum gs_lock lock);
 
 /* True in a signal handler, or an exit from one, that has interrupted the library. */
 bool gs_holds_any_lock(void);
+
+/*
+ * Around dl_iterate_phdr and the unwinder. glibc does not reset their lock in a forked child, which
+ * would hang in its next dlopen. So a fork waits for these, for a bounded time.
+ */
+void gs_begin_loader_walk(void);
+void gs_end_loader_walk(void);
 
 /* Has a forked child call `reset` to drop the state behind `lock`, which is the parent's. */
 void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void));

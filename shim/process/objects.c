@@ -1,5 +1,6 @@
 #include "process/objects.h"
 
+#include "process/lock.h"
 #include "process/text.h"
 
 #include <stdint.h>
@@ -30,7 +31,10 @@ static int visit(struct dl_phdr_info *info, size_t size, void *context)
 bool gs_object_find(bool (*matches)(const struct gs_object *, void *), void *context,
                     struct gs_object *found)
 {
-    return dl_iterate_phdr(visit, &(struct search){matches, context, found});
+    gs_begin_loader_walk();
+    bool is_found = dl_iterate_phdr(visit, &(struct search){matches, context, found});
+    gs_end_loader_walk();
+    return is_found;
 }
 
 bool gs_object_contains(const struct gs_object *object, const void *address)

@@ -38,7 +38,7 @@ static __thread bool is_reclaiming;
 /* Python may run any code here, such as a plan's destructor, and that must meet our hooks. */
 static bool empty_caches(void)
 {
-    if (gs_any_capture_is_open())
+    if (!gs_captures_hold())
         return false;
     struct gs_call *interrupted = gs_current_call;
     gs_current_call = NULL;
@@ -46,6 +46,7 @@ static bool empty_caches(void)
     bool emptied = gs_python_empty_caches();
     is_reclaiming = false;
     gs_current_call = interrupted;
+    gs_captures_resume();
     return emptied;
 }
 

@@ -5,6 +5,11 @@
 #include "gpushim.h"
 #include "taking.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
 #define LIMIT 256
 #define EXPECT_USED(mib) EXPECT_EQUAL(used_on(0), (mib)*MIB)
 #define EXPECT_REFUSED(name, ...) EXPECT_EQUAL(CUDA(name)(__VA_ARGS__), CUDA_ERROR_OUT_OF_MEMORY)
@@ -74,6 +79,19 @@ static void cache_yields_to_other_routes(char **arguments)
     EXPECT_EQUAL(most_reserved(pool), LIMIT * MIB);
 }
 
+/* The argument starts a member that prints two lines once it holds 100 MiB. */
+static void cache_yields_after_a_member(char **arguments)
+{
+    caching_default_pool();
+    char line[64];
+    FILE *member = popen(arguments[0], "r");
+    EXPECT(fgets(line, sizeof line, member) && fgets(line, sizeof line, member));
+    take_and_free(128, NULL);
+    MUST(cuCtxSynchronize);
+    pclose(member);
+    client_allocate(200 * MIB);
+}
+
 static void free_pending_on_another_stream(char **arguments)
 {
     (void)arguments;
@@ -82,6 +100,71 @@ static void free_pending_on_another_stream(char **arguments)
     for (int round = 0; round < 6; round++)
         take_and_free(192, streams[round % 2]);
     EXPECT_EQUAL(most_reserved(pool), 192 * MIB);
+}
+
+static atomic_bool gate_is_open;
+
+static void wait_at_gate(void *unused)
+{
+    (void)unused;
+    while (!gate_is_open)
+        usleep(1000);
+}
+
+/* A stream that waits for this thread, as a collective might, must not be waited for. */
+static void other_work_is_not_awaited(char **arguments)
+{
+    (void)arguments;
+    caching_default_pool();
+    CUstream streams[] = {client_stream(), client_stream()};
+    MUST(cuLaunchHostFunc, client_stream(), wait_at_gate, NULL);
+    for (int round = 0; round < 6; round++)
+        take_and_free(160, streams[round / 3]);
+    client_allocate(LIMIT * MIB);
+    gate_is_open = true;
+}
+
+/* On a card with room for only one round's memory, the second would be refused by the card. */
+static void pending_free_stays_charged(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    CUstream stream = client_stream();
+    CUdeviceptr pointer;
+    for (int round = 0; round < 3; round++) {
+        MUST(cuMemAlloc, &pointer, LIMIT * MIB);
+        MUST(cuMemFreeAsync, pointer, stream);
+    }
+    for (int round = 0; round < 3; round++) {
+        CUmemoryPool pool = client_create_pool(CU_MEM_LOCATION_TYPE_DEVICE, 0);
+        MUST(cuMemAllocFromPoolAsync, &pointer, LIMIT * MIB, pool, stream);
+        MUST(cuMemFreeAsync, pointer, stream);
+        MUST(cuMemPoolDestroy, pool);
+    }
+    MUST(cuStreamSynchronize, stream);
+    EXPECT_USED(0);
+}
+
+static void *take_a_quarter_often(void *context)
+{
+    MUST(cuCtxSetCurrent, context);
+    CUstream stream = client_stream();
+    for (int round = 0; round < 1500; round++) {
+        take_and_free(LIMIT / 4, stream);
+        MUST(cuStreamSynchronize, stream);
+    }
+    return NULL;
+}
+
+static void threads_that_just_fit(char **arguments)
+{
+    (void)arguments;
+    CUcontext context = client_start(0);
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT(threads); i++)
+        EXPECT_EQUAL(pthread_create(&threads[i], NULL, take_a_quarter_often, context), 0);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        pthread_join(threads[i], NULL);
 }
 
 /* With 16 MiB taken, the limit falls in the middle of one of the pool's steps. */
@@ -99,7 +182,7 @@ static void last_step_is_not_handed_out(char **arguments)
     EXPECT_REFUSED(cuMemAlloc, &pointer, 1);
 }
 
-static void no_wait_during_a_capture(char **arguments)
+static void room_during_a_capture(char **arguments)
 {
     (void)arguments;
     caching_default_pool();
@@ -107,9 +190,12 @@ static void no_wait_during_a_capture(char **arguments)
     CUdeviceptr pointer;
     take_and_free(LIMIT, plain);
     MUST(cuStreamBeginCapture, capturing, CU_STREAM_CAPTURE_MODE_RELAXED);
-    EXPECT_REFUSED(cuMemAlloc, &pointer, MIB);
-    client_instantiate(capturing);
     MUST(cuMemAlloc, &pointer, MIB);
+    EXPECT_REFUSED(cuMemAlloc, &pointer, LIMIT * MIB);
+    client_instantiate(capturing);
+
+    MUST(cuStreamBeginCapture, capturing, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    EXPECT_EQUAL(CUDA(cuMemAlloc)(&pointer, LIMIT * MIB), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
 static void destroyed_pool(char **arguments)
@@ -236,6 +322,9 @@ static void array_shapes(char **arguments)
     shape.Flags = CUDA_ARRAY3D_DEFERRED_MAPPING;
     MUST(cuArray3DCreate, &array, &shape);
     EXPECT_USED(64 + 16 + 4);
+    for (int count = 0; count < 16; count++)
+        MUST(cuArrayCreate, &array, (&(CUDA_ARRAY_DESCRIPTOR){4, 4, CU_AD_FORMAT_FLOAT, 1}));
+    EXPECT_USED(64 + 16 + 4 + 1);
 }
 
 /* It allocates and frees `mib` three times over. */
@@ -278,9 +367,13 @@ int main(int argc, char **argv)
     static const struct client_case cases[] = {
         {"cache-is-charged-and-reused", cache_is_charged_and_reused},
         {"cache-yields-to-other-routes", cache_yields_to_other_routes},
+        {"cache-yields-after-a-member", cache_yields_after_a_member},
         {"free-pending-on-another-stream", free_pending_on_another_stream},
         {"last-step-is-not-handed-out", last_step_is_not_handed_out},
-        {"no-wait-during-a-capture", no_wait_during_a_capture},
+        {"room-during-a-capture", room_during_a_capture},
+        {"other-work-is-not-awaited", other_work_is_not_awaited},
+        {"pending-free-stays-charged", pending_free_stays_charged},
+        {"threads-that-just-fit", threads_that_just_fit},
         {"destroyed-pool", destroyed_pool},
         {"host-is-not-charged", host_is_not_charged},
         {"owner-is-charged", owner_is_charged},

@@ -98,6 +98,12 @@ static void during_a_capture(char **arguments)
     EXPECT_EQUAL(CUDA(cuMemAlloc)(&pointer, BYTES), CUDA_ERROR_OUT_OF_MEMORY);
     client_instantiate(stream);
     take_spilled();
+
+    MUST(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    MUST(cuDevicePrimaryCtxReset, 0);
+    client_start(0);
+    client_allocate(BYTES);
+    take_spilled();
 }
 
 int main(int argc, char **argv)

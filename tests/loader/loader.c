@@ -5,9 +5,12 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 __attribute__((weak)) int cufftCreate(int *plan);
 __attribute__((weak)) int cudnnCreate(void **handle);
@@ -110,6 +113,29 @@ static void reload(char **arguments)
     }
 }
 
+static void *look_up_for_ever(void *driver)
+{
+    while (dlsym(driver, "cuMemAlloc_v2"))
+        continue;
+    return NULL;
+}
+
+/* A child that inherited the loader's lock from our lookup would hang in its dlopen. */
+static void fork_during_lookups(char **arguments)
+{
+    (void)arguments;
+    pthread_t thread;
+    EXPECT_EQUAL(pthread_create(&thread, NULL, look_up_for_ever, open_local("libcuda.so.1")), 0);
+    for (int round = 0, status; round < 200; round++) {
+        if (fork() == 0) {
+            alarm(20);
+            _exit(!dlopen("libresolv.so.2", RTLD_NOW));
+        }
+        EXPECT(wait(&status) > 0 && status == 0);
+    }
+    _exit(0);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -121,6 +147,7 @@ int main(int argc, char **argv)
         {"owner", print_owner},
         {"side-by-side", load_side_by_side},
         {"reload", reload},
+        {"fork", fork_during_lookups},
     };
     return client_main(argv, cases, COUNT(cases));
 }
