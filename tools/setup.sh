@@ -9,6 +9,7 @@ simulator=(libfftw3-dev)
 suite=(bats bats-assert bats-support binutils git groff-base jq strace python3 python3-jsonschema python3-venv valgrind)
 aarch64=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 examples=(busybox jupyter-client jupyter-core mpich openmpi-bin python3-ipykernel python3-yaml)
+browser=(chromium chromium-driver fonts-dejavu-core python3-selenium time)
 lint=(clang-format clang-tidy shellcheck git python3 python3-venv)
 [[ $(uname -m) == x86_64 ]] || aarch64=()
 
@@ -19,6 +20,7 @@ for goal; do
     demo | sim) wanted+=("${simulator[@]}") ;;
     test) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}") ;;
     test-frameworks) wanted+=("${simulator[@]}" "${suite[@]}") ;;
+    test-reports) wanted+=("${simulator[@]}" "${suite[@]}" "${browser[@]}") ;;
     dist-portable) wanted+=("${aarch64[@]}") ;;
     test-dist) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}" "${examples[@]}") ;;
     lint) wanted+=("${simulator[@]}" "${lint[@]}") ;;
