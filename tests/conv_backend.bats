@@ -105,6 +105,11 @@ load conv
     assert_equal "$(records failure length)" 0
 }
 
+@test "a plan is sliced where the library will not give out its knobs" {
+    GPUSIM_DNN_KNOBS=unreadable right conv backend
+    assert_equal "$(executed batch)" "4 4 4 1"
+}
+
 @test "where slicing cannot fit, a configuration that fits is listed first, even if one is asked for" {
     export GPUSHIM_CONV_WORKSPACE=2K
     run -0 plain conv backend pass=data x=1x4x12x12
@@ -182,6 +187,35 @@ load conv
     fails conv promise least=13
     assert_line "conv: cudnnBackendFinalize failed with status 3000"
     assert_notice "could not be built again"
+}
+
+@test "one failed step does not cost a plan whose configuration has told its size" {
+    GPUSIM_TRACE='' run -0 --separate-stderr shimmed conv plan-faults pass=filter engine=30 count=250 promised=1
+    assert_equal "$(sort -u <<<"$output" | xargs)" 30544
+}
+
+@test "a configuration that is read back from a plan tells no less than that plan needs" {
+    run -0 shimmed conv read-back
+    assert_line "plan needs 90448"
+    assert_line "told 90448"
+}
+
+@test "a size that was told while memory was short never grows, on either API" {
+    export GPUSHIM_CONV_WORKSPACE='' GPUSHIM_VERBOSITY=quiet GPUSIM_MEMORY=4G
+    run -0 shimmed conv pressure x=128x64x112x112 held=3900M
+    read -ra before <<<"${lines[0]}"
+    read -ra during <<<"${lines[1]}"
+    for api in 0 1; do
+        assert [ "${before[api]}" -le $((256 * MIB)) ]
+        assert [ "${during[api]}" -lt $((before[api] / 2)) ]
+    done
+    assert_equal "${lines[2]}" "${lines[1]}"
+}
+
+@test "a malformed operation is a failure, and no probe" {
+    fails conv mismatch
+    assert_equal "$(records failure 'map([.call, .status, .args.x[0], .args.y[0]])')" \
+        '[["cudnnBackendFinalize",2000,13,14]]'
 }
 
 @test "a failure is logged with its shapes, and one of a search as a probe" {

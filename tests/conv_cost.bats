@@ -16,6 +16,11 @@ bare() {
     assert [ "$(said grew)" -lt 16384 ]
 }
 
+@test "ever new shapes leave the heap flat, and an old one is told the same size" {
+    run -0 bare "$CLIENTS/conv" shapes count=20000
+    assert [ "$(said grew)" -lt 16384 ]
+}
+
 # repeated API COUNT: the instructions and the system calls of a run of small convolutions.
 repeated() {
     bare "$(command -v valgrind)" --tool=callgrind --collect-systime=yes --callgrind-out-file=/dev/null \

@@ -167,6 +167,23 @@ load conv
     assert_no_log
 }
 
+@test "entries that cannot run keep their places, and the first that can is the first choice" {
+    export GPUSIM_DNN_UNUSABLE=first
+    run -0 plain conv usable x=1x4x12x12
+    assert_line "listed (3) 1 7 2 0 6 5 4"
+    GPUSHIM_CONV_WORKSPACE='' run -0 shimmed conv usable x=1x4x12x12
+    assert_line "listed (3) 1 7 2 0 6 5 4"
+    assert_no_log
+
+    export GPUSHIM_CONV_WORKSPACE=2K
+    run -0 shimmed conv usable x=1x4x12x12
+    assert_line "listed (3) 0 6 1 7 2 5 4"
+    assert_equal "$(records rescue 'map([.args.algorithm, .new_algorithm])')" '[[1,0]]'
+    # Only algorithms that are not deterministic fit this one.
+    run -0 shimmed conv usable x=1x4x12x12 pass=filter
+    assert_line --regexp '^listed( \([0-9]\))+ 1 '
+}
+
 @test "a deterministic first choice gives way to one that is not only if it could not run" {
     local gradient=(conv legacy pass=filter x=1x16x1024x1024 taps=5 check=0)
     export GPUSIM_COMPUTE=off GPUSHIM_CONV_WORKSPACE=16M

@@ -51,3 +51,28 @@ void gs_tell(uint64_t shape, struct gs_slicing *slicing)
         entry->slicing = *slicing;
     gs_unlock(GS_LOCK_TOLD);
 }
+
+#define CACHE_SLOTS 4093 /* a prime, so that every bit of the hash counts */
+
+static struct cached {
+    uint64_t shape;
+    struct gs_slicing slicing;
+} cache[CACHE_SLOTS];
+
+bool gs_slicing_recall(uint64_t shape, struct gs_slicing *slicing)
+{
+    gs_lock(GS_LOCK_TOLD);
+    struct cached cached = cache[shape % CACHE_SLOTS];
+    gs_unlock(GS_LOCK_TOLD);
+    if (cached.shape != shape || !cached.slicing.items)
+        return false;
+    *slicing = cached.slicing;
+    return true;
+}
+
+void gs_slicing_cache(uint64_t shape, struct gs_slicing slicing)
+{
+    gs_lock(GS_LOCK_TOLD);
+    cache[shape % CACHE_SLOTS] = (struct cached){shape, slicing};
+    gs_unlock(GS_LOCK_TOLD);
+}

@@ -13,4 +13,8 @@ bool gs_told_before(uint64_t shape, struct gs_slicing *slicing);
 /* Remembers `slicing`, or replaces it with an earlier one that needs less. */
 void gs_tell(uint64_t shape, struct gs_slicing *slicing);
 
+/* The latest few thousand slicings that can be found again. They need not be kept for good. */
+bool gs_slicing_recall(uint64_t shape, struct gs_slicing *slicing);
+void gs_slicing_cache(uint64_t shape, struct gs_slicing slicing);
+
 #endif

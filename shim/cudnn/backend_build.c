@@ -114,7 +114,15 @@ void gs_build_read_engine(struct gs_build *build, void *descriptor, struct gs_en
     engine->notes = read_notes(build, descriptor);
 }
 
-/* Asked only for their number, cuDNN 9 answers 0. A full array may have been cut short. */
+static bool declines(int status)
+{
+    return gs_cudnn_is_unsupported_problem(status) || gs_cudnn_is_bad_parameter(status);
+}
+
+/*
+ * Asked only for their number, cuDNN 9 answers 0. A full array may have been cut short. Knobs tune
+ * speed alone, so where the library will not give them out the engine keeps its defaults.
+ */
 void gs_build_read_knobs(struct gs_build *build, void *config, struct gs_engine *engine)
 {
     struct gs_build scratch = {build->library, .status = build->status};
@@ -123,6 +131,8 @@ void gs_build_read_knobs(struct gs_build *build, void *config, struct gs_engine 
         choices[i] = gs_build_create(&scratch, DESCRIPTOR(KNOB_CHOICE));
     engine->knob_count = get(&scratch, config, ATTR(ENGINECFG_KNOB_CHOICES),
                              CUDNN_TYPE_BACKEND_DESCRIPTOR, GS_MOST_KNOBS, choices);
+    if (!build->status && declines(scratch.status))
+        scratch.status = CUDNN_STATUS_SUCCESS;
     require(&scratch, engine->knob_count < GS_MOST_KNOBS);
     for (long i = 0; i < engine->knob_count; i++) {
         int type = 0;

@@ -405,8 +405,13 @@ void gs_descriptor_fill(struct gs_descriptor *descriptor, const struct gs_descri
     descriptor->is_finalized = true;
     descriptor->is_unfamiliar =
         !shares_graph || !gs_descriptor_has_work(descriptor) || !inherit(&descriptor->work, source);
-    if (!descriptor->is_unfamiliar && descriptor->type == DESCRIPTOR(OPERATIONGRAPH))
+    if (descriptor->is_unfamiliar)
+        return;
+    if (descriptor->type == DESCRIPTOR(OPERATIONGRAPH))
         descriptor->work.has_device = false;
+    /* The size that a plan's configuration tells may be given to that plan. */
+    if (attribute == ATTR(EXECUTION_PLAN_ENGINE_CONFIG))
+        descriptor->work.largest_plan = source->work.largest_plan;
 }
 
 const struct gs_conv_geometry *gs_descriptor_geometry(const struct gs_descriptor *descriptor)

@@ -74,7 +74,7 @@ struct gs_noted_work {
     bool is_fallback;     /* the mode of heuristics */
     struct gs_reference config;
     uint64_t least_promised; /* of the sliced sizes that its configuration told, or UINT64_MAX */
-    uint64_t largest_plan;   /* of the sizes that the plans of a configuration need */
+    uint64_t largest_plan;   /* of the sizes that a plan, or the plans of a configuration, need */
 };
 
 struct gs_descriptor {

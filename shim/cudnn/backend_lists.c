@@ -30,6 +30,7 @@ struct listing {
     struct source listed, fallback;
     int borrowed; /* its place in the fallback list, or -1 */
     int count;
+    int first; /* the first choice: the first for which a plan can be made */
     struct gs_candidate candidates[LONGEST_LIST + 1];
     uint64_t sizes[LONGEST_LIST + 1]; /* as they would be told */
     int order[LONGEST_LIST + 1];
@@ -63,15 +64,16 @@ static uint64_t sliced_size(const struct listing *listing, void *config, uint64_
     struct gs_recipe recipe;
     gs_recipe_begin(&recipe, listing->build.library, &listing->noted.work);
     recipe.target = listing->target;
-    uint64_t size =
-        gs_recipe_read(&recipe, config, false) ? gs_recipe_choose(&recipe, whole).workspace : whole;
+    uint64_t size = gs_recipe_read(&recipe, config, false)
+                        ? gs_recipe_choose(&recipe, whole, GS_TO_COMPARE).workspace
+                        : whole;
     gs_build_release(&recipe.fetched);
     return gs_min(size, whole);
 }
 
 static bool must_displace(const struct listing *listing)
 {
-    return listing->candidates[0].fit == GS_OVERSIZED;
+    return listing->candidates[listing->first].fit == GS_OVERSIZED;
 }
 
 /* Measuring may take a plan, and so a compilation. Behind a first choice that fits, it is not worth
@@ -79,7 +81,7 @@ static bool must_displace(const struct listing *listing)
 static uint64_t measure(const struct listing *listing, void *config)
 {
     struct gs_library *library = listing->build.library;
-    return listing->count == 0 || must_displace(listing)
+    return listing->count == listing->first || must_displace(listing)
                ? gs_build_measure(library, config, &listing->target)
                : gs_config_measure(library, config);
 }
@@ -110,7 +112,7 @@ static bool read_engine(const struct listing *listing, void *config, struct gs_e
 static enum gs_fidelity fidelity_of(const struct listing *listing, void *config)
 {
     struct gs_engine first, other;
-    if (!read_engine(listing, listing->listed.configs[0], &first) ||
+    if (!read_engine(listing, listing->listed.configs[listing->first], &first) ||
         !read_engine(listing, config, &other))
         return GS_UNFAITHFUL;
     return gs_conv_fidelity(&listing->noted.work.operation.geometry, (unsigned)first.notes,
@@ -147,8 +149,11 @@ static void borrow(struct listing *listing)
 static void judge_all(struct listing *listing)
 {
     bool has_substitute = false;
-    for (int i = 0; i < listing->listed.count; i++)
+    for (int i = 0; i < listing->listed.count; i++) {
+        if (i > 0 && listing->candidates[listing->first].fit == GS_SIZE_UNKNOWN)
+            listing->first = i;
         has_substitute |= judge(listing, listing->listed.configs[i]);
+    }
     if (must_displace(listing) && !has_substitute && !listing->noted.work.is_fallback)
         borrow(listing);
 }
@@ -156,9 +161,10 @@ static void judge_all(struct listing *listing)
 /* False if the caller would see the library's own order. */
 static bool rank(struct listing *listing, int wanted)
 {
-    bool cannot_run =
-        must_displace(listing) && gs_conv_exceeds_room(listing->sizes[0], &listing->room);
-    gs_conv_rank(&(struct gs_ranking){listing->candidates, listing->count, wanted, cannot_run},
+    bool cannot_run = must_displace(listing) &&
+                      gs_conv_exceeds_room(listing->sizes[listing->first], &listing->room);
+    gs_conv_rank(&(struct gs_ranking){listing->candidates, listing->count, wanted, cannot_run,
+                                      listing->first},
                  listing->order);
     for (int i = 0; i < wanted; i++)
         if (listing->order[i] != i)
@@ -199,12 +205,13 @@ static void report_displacement(struct gs_call *call, const struct listing *list
                                 void *new_first)
 {
     struct gs_engine was = {.index = GS_NO_METHOD}, is = was;
-    read_engine(listing, listing->listed.configs[0], &was);
+    read_engine(listing, listing->listed.configs[listing->first], &was);
     read_engine(listing, new_first, &is);
     struct gs_conv_facts facts =
         gs_backend_facts(&listing->noted.work.operation.geometry, (int)was.index);
-    struct gs_conv_change change = {listing->sizes[0], (int)is.index,
-                                    .slicing.workspace = listing->sizes[listing->order[0]]};
+    struct gs_conv_change change = {listing->sizes[listing->first], (int)is.index,
+                                    .slicing.workspace =
+                                        listing->sizes[listing->order[listing->first]]};
     gs_call_forget_nested(call);
     gs_conv_report_rescue(call, &facts, &change);
 }
@@ -224,8 +231,8 @@ static long reorder(struct gs_call *call, struct listing *listing, void **config
     if (!rank(listing, wanted) || !gs_table_are_empty_configs(configs, wanted) ||
         !fill(listing, configs, wanted))
         return 0;
-    if (listing->order[0] != 0)
-        report_displacement(call, listing, configs[0]);
+    if (listing->order[listing->first] != listing->first)
+        report_displacement(call, listing, configs[listing->first]);
     return wanted;
 }
 

@@ -31,7 +31,8 @@ static bool read_plan(struct gs_recipe *recipe, const struct gs_descriptor *plan
 static struct gs_sliced_plan *rebuild(struct gs_call *call, const struct gs_descriptor *from,
                                       uint64_t whole)
 {
-    if (!gs_descriptor_is_plain(from) || gs_conv_obstacle(gs_descriptor_geometry(from)))
+    if (whole == GS_UNLIMITED || !gs_descriptor_is_plain(from) ||
+        gs_conv_obstacle(gs_descriptor_geometry(from)))
         return NULL;
     struct gs_recipe recipe;
     gs_cudnn_begin_probing(call->library);
@@ -98,16 +99,27 @@ static int break_promise(struct gs_call *call, const struct gs_descriptor *plan)
     return gs_backend_failed(call, gs_cudnn_not_supported(call->library), plan->self.address, 0);
 }
 
+static uint64_t whole_size(struct gs_library *library, void *plan)
+{
+    gs_cudnn_begin_probing(library);
+    uint64_t whole = gs_backend_workspace(library, plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
+    gs_cudnn_end_probing(library);
+    return whole;
+}
+
 int gs_plan_finalized(struct gs_call *call, void *address)
 {
     struct gs_descriptor plan;
-    uint64_t whole =
-        gs_backend_workspace(call->library, address, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
-    if (whole == GS_UNLIMITED || !gs_conv_may_pass_threshold(whole) ||
-        !gs_table_read(address, &plan))
+    uint64_t whole = whole_size(call->library, address);
+    if (!gs_conv_may_pass_threshold(whole) || !gs_table_read(address, &plan))
         return CUDNN_STATUS_SUCCESS;
 
     struct gs_sliced_plan *slices = rebuild(call, &plan, whole);
+    /* The configuration has built these slices once, so their failure may be a passing one. */
+    if (!slices && whole > promise_for(&plan)) {
+        whole = whole_size(call->library, address);
+        slices = rebuild(call, &plan, whole);
+    }
     uint64_t needed = slices ? slices->slicing.workspace : whole;
     if (needed > promise_for(&plan)) {
         gs_sliced_plan_release(slices);
@@ -117,7 +129,7 @@ int gs_plan_finalized(struct gs_call *call, void *address)
         gs_sliced_plan_release(slices);
     else if (slices)
         report_slices(call, slices, whole);
-    else if (gs_conv_passes_threshold(whole))
+    else if (whole != GS_UNLIMITED && gs_conv_passes_threshold(whole))
         report_whole(call, &plan, whole);
     return CUDNN_STATUS_SUCCESS;
 }

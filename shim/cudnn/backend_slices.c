@@ -1,7 +1,6 @@
 #include "cudnn/backend_slices.h"
 
-#include "budget/told.h"
-#include "cudnn/sizing.h"
+#include "process/text.h"
 
 #include <stdlib.h>
 
@@ -116,7 +115,8 @@ static uint64_t step_for(const struct gs_conv_geometry *geometry, uint64_t x_ali
                   gs_tensor_slice_step(&geometry->y, y_alignment));
 }
 
-struct gs_slicing gs_recipe_choose(const struct gs_recipe *recipe, uint64_t whole)
+struct gs_slicing gs_recipe_choose(const struct gs_recipe *recipe, uint64_t whole,
+                                   enum gs_conv_purpose purpose)
 {
     const struct gs_operation *operation = &recipe->operation;
     const struct gs_conv_geometry *geometry = &operation->geometry;
@@ -129,7 +129,7 @@ struct gs_slicing gs_recipe_choose(const struct gs_recipe *recipe, uint64_t whol
         .query = workspace_of,
         .context = (void *)recipe,
     };
-    return gs_conv_choose(&sizing, shape_of(recipe), whole);
+    return gs_conv_choose(&sizing, shape_of(recipe), whole, purpose);
 }
 
 /* The size that is told comes from the very plans that will run. */
@@ -158,7 +158,7 @@ static void add_plans(struct gs_sliced_plan *plan, const struct gs_recipe *recip
 
 struct gs_sliced_plan *gs_sliced_plan_build(struct gs_recipe *recipe, uint64_t whole)
 {
-    uint64_t samples = gs_recipe_choose(recipe, whole).items;
+    uint64_t samples = gs_recipe_choose(recipe, whole, GS_TO_TELL).items;
     struct gs_sliced_plan *plan = samples ? malloc(sizeof *plan) : NULL;
     if (!plan)
         return NULL;
@@ -171,7 +171,6 @@ struct gs_sliced_plan *gs_sliced_plan_build(struct gs_recipe *recipe, uint64_t w
         gs_sliced_plan_release(plan);
         return NULL;
     }
-    gs_tell(shape_of(recipe), &(struct gs_slicing){samples, plan->slicing.workspace});
     /* Its plans may refer to the device properties. */
     plan->fetched = recipe->fetched;
     recipe->fetched = (struct gs_build){.library = plan->build.library};

@@ -2,8 +2,8 @@
 #ifndef GS_CUDNN_BACKEND_SLICES_H
 #define GS_CUDNN_BACKEND_SLICES_H
 
-#include "budget/slices.h"
 #include "cudnn/backend_build.h"
+#include "cudnn/sizing.h"
 
 /* All that it takes to build a configuration again, for another batch. */
 struct gs_recipe {
@@ -21,7 +21,8 @@ void gs_recipe_begin(struct gs_recipe *recipe, struct gs_library *library,
 bool gs_recipe_read(struct gs_recipe *recipe, void *config, bool engine_has_device);
 
 /* The slices that it would get, for `whole` bytes unsliced. No items if it would stay whole. */
-struct gs_slicing gs_recipe_choose(const struct gs_recipe *recipe, uint64_t whole);
+struct gs_slicing gs_recipe_choose(const struct gs_recipe *recipe, uint64_t whole,
+                                   enum gs_conv_purpose purpose);
 
 /* It never changes once it is built, so threads may share it. */
 struct gs_sliced_plan {
@@ -32,7 +33,7 @@ struct gs_sliced_plan {
     struct gs_build build, fetched;
 };
 
-/* Builds the chosen slices and remembers their size as told. NULL if it stays whole. */
+/* Builds the slices whose size is to be told. NULL if it stays whole. */
 struct gs_sliced_plan *gs_sliced_plan_build(struct gs_recipe *recipe, uint64_t whole);
 void gs_sliced_plan_release(struct gs_sliced_plan *plan);
 

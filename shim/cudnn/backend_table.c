@@ -225,6 +225,8 @@ bool gs_table_settle(struct gs_reference plan, uint64_t workspace, struct gs_sli
     if (config)
         config->descriptor.work.largest_plan =
             gs_max(config->descriptor.work.largest_plan, workspace);
+    if (entry)
+        entry->descriptor.work.largest_plan = workspace;
     if (entry && slices) {
         entry->slices = slices;
         ++*sliced_count(plan.address);

@@ -124,11 +124,20 @@ static void report_displacement(struct gs_call *call, const struct gs_conv_probl
     gs_conv_report_rescue(call, &facts, &change);
 }
 
+static int first_choice(const struct entries *entries)
+{
+    int place = 0;
+    while (place + 1 < entries->count && entries->at[place].status != CUDNN_STATUS_SUCCESS)
+        place++;
+    return place;
+}
+
 static void deliver(struct gs_call *call, const struct gs_conv_problem *problem,
                     const struct entries *entries, const struct gs_conv_list *list)
 {
     const struct gs_conv_geometry *geometry = &problem->geometry;
-    const gs_conv_result *first = entries->at;
+    int place = first_choice(entries);
+    const gs_conv_result *first = &entries->at[place];
     struct gs_conv_room room = {0};
     struct gs_candidate candidates[GS_CONV_MOST_RESULTS];
     for (int i = 0; i < entries->count; i++)
@@ -138,14 +147,14 @@ static void deliver(struct gs_call *call, const struct gs_conv_problem *problem,
                                                    gs_conv_entry_notes(geometry, &entries->at[i]))};
     bool cannot_run = gs_conv_exceeds_room(first->memory, &room);
     int order[GS_CONV_MOST_RESULTS] = {0};
-    gs_conv_rank(&(struct gs_ranking){candidates, entries->count, list->capacity, cannot_run},
-                 order);
+    gs_conv_rank(
+        &(struct gs_ranking){candidates, entries->count, list->capacity, cannot_run, place}, order);
 
     *list->count = entries->count < list->capacity ? entries->count : list->capacity;
     for (int i = 0; i < *list->count; i++)
         list->results[i] = entries->at[order[i]];
-    if (order[0] != 0)
-        report_displacement(call, problem, first, &entries->at[order[0]]);
+    if (place < *list->count && order[place] != place)
+        report_displacement(call, problem, first, &entries->at[order[place]]);
 }
 
 static bool holds_oversized(const struct entries *entries)

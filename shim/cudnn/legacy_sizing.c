@@ -1,7 +1,5 @@
 #include "cudnn/legacy_sizing.h"
 
-#include "budget/told.h"
-
 /* The range of the workspaces, sliced and whole, of the convolutions above the threshold. */
 static _Atomic uint64_t least_told = GS_UNLIMITED, largest_whole;
 
@@ -20,13 +18,18 @@ bool gs_conv_may_have_told(uint64_t workspace)
 }
 
 /* A size query cannot know which kernel will run, so slices suit the most demanding. */
+static uint64_t step_of(const struct gs_conv_geometry *geometry)
+{
+    return gs_max(gs_tensor_slice_step(&geometry->x, GS_CONV_ALIGNMENT),
+                  gs_tensor_slice_step(&geometry->y, GS_CONV_ALIGNMENT));
+}
+
 bool gs_problem_read(struct gs_conv_problem *problem, const struct gs_conv *conv)
 {
     problem->conv = *conv;
     if (!gs_conv_read(conv, &problem->geometry))
         return false;
-    problem->step = gs_max(gs_tensor_slice_step(&problem->geometry.x, GS_CONV_ALIGNMENT),
-                           gs_tensor_slice_step(&problem->geometry.y, GS_CONV_ALIGNMENT));
+    problem->step = step_of(&problem->geometry);
     return true;
 }
 
@@ -69,14 +72,12 @@ struct gs_slicing gs_problem_tell(const struct gs_conv_problem *problem)
     if (!gs_conv_may_pass_threshold(problem->whole))
         return whole;
     struct gs_conv_sizing sizing = sizing_of(problem);
-    uint64_t shape = gs_problem_shape(problem);
-    struct gs_slicing slicing = gs_conv_choose(&sizing, shape, problem->whole);
-    if (slicing.items)
-        gs_tell(shape, &slicing);
-    else if (gs_conv_passes_threshold(problem->whole))
-        slicing = whole;
-    else
+    struct gs_slicing slicing =
+        gs_conv_choose(&sizing, gs_problem_shape(problem), problem->whole, GS_TO_TELL);
+    if (!slicing.items && !gs_conv_passes_threshold(problem->whole))
         return whole;
+    if (!slicing.items)
+        slicing = whole;
     widen_range(slicing.workspace, problem->whole);
     return slicing;
 }
@@ -106,15 +107,22 @@ static bool runs_in(const struct gs_conv_problem *problem, uint64_t samples, uin
            (!remainder || workspace_of((void *)problem, remainder) <= given);
 }
 
+/* A size query knows nothing of a fused call's z, which may need a longer step. */
+static struct gs_slicing told_slices(const struct gs_conv_problem *problem)
+{
+    struct gs_conv_sizing sizing = sizing_of(problem);
+    sizing.step = step_of(&problem->geometry);
+    return gs_conv_settled(&sizing, gs_problem_shape(problem), problem->whole);
+}
+
 /* The search may miss the slices that were told, since sizes need not grow with the batch. */
 struct gs_slicing gs_problem_fit(const struct gs_conv_problem *problem, uint64_t most,
                                  uint64_t given)
 {
-    struct gs_slicing slicing;
     if (gs_conv_obstacle(&problem->geometry))
         return GS_UNSLICED;
-    if (gs_told_before(gs_problem_shape(problem), &slicing) && slicing.items <= most &&
-        runs_in(problem, slicing.items, given))
+    struct gs_slicing slicing = told_slices(problem);
+    if (slicing.items && slicing.items <= most && runs_in(problem, slicing.items, given))
         return slicing;
     struct gs_conv_sizing sizing = sizing_of(problem);
     slicing = gs_conv_search(&sizing, most, given);

@@ -86,8 +86,8 @@ enum tier {
  */
 static bool first_gives_way(const struct gs_ranking *ranking)
 {
-    int fitting = 0;
-    for (int i = 0; i < ranking->count; i++) {
+    int fitting = ranking->first;
+    for (int i = ranking->first; i < ranking->count; i++) {
         const struct gs_candidate *candidate = &ranking->candidates[i];
         if (candidate->fit == GS_FITS && candidate->fidelity != GS_UNFAITHFUL)
             return true;
@@ -96,14 +96,24 @@ static bool first_gives_way(const struct gs_ranking *ranking)
     return ranking->first_cannot_run && fitting < ranking->wanted;
 }
 
+static bool holds_oversized(const struct gs_ranking *ranking)
+{
+    for (int i = 0; i < ranking->count; i++)
+        if (ranking->candidates[i].fit == GS_OVERSIZED)
+            return true;
+    return false;
+}
+
 static enum tier tier_of(const struct gs_ranking *ranking, int index)
 {
     static const enum tier by_fidelity[] = {TIER_FAITHFUL, TIER_TRANSFORMED, TIER_UNFAITHFUL};
     const struct gs_candidate *candidate = &ranking->candidates[index];
-    if (ranking->candidates[0].fit != GS_OVERSIZED &&
-        (index == 0 || candidate->fit <= GS_SIZE_UNKNOWN))
+    if (index < ranking->first)
         return TIER_FAITHFUL;
-    if (index == 0 && !first_gives_way(ranking))
+    if (ranking->candidates[ranking->first].fit != GS_OVERSIZED &&
+        candidate->fit <= GS_SIZE_UNKNOWN)
+        return TIER_FAITHFUL;
+    if (index == ranking->first && !first_gives_way(ranking))
         return TIER_KEPT_FIRST;
     if (candidate->fit == GS_FITS)
         return by_fidelity[candidate->fidelity];
@@ -112,8 +122,9 @@ static enum tier tier_of(const struct gs_ranking *ranking, int index)
 
 void gs_conv_rank(const struct gs_ranking *ranking, int *order)
 {
+    bool must_reorder = holds_oversized(ranking);
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         for (int i = 0; i < ranking->count; i++)
-            if (tier_of(ranking, i) == tier)
+            if ((must_reorder ? tier_of(ranking, i) : TIER_FAITHFUL) == tier)
                 *order++ = i;
 }

@@ -29,7 +29,7 @@ enum gs_fit {
 
 struct gs_candidate {
     enum gs_fit fit;
-    enum gs_fidelity fidelity; /* to the first candidate */
+    enum gs_fidelity fidelity; /* to the first choice */
 };
 
 struct gs_ranking {
@@ -37,6 +37,7 @@ struct gs_ranking {
     int count;
     int wanted;            /* how many the caller will see */
     bool first_cannot_run; /* its workspace is more than the device has left */
+    int first;             /* the first choice; a caller skips what comes before it */
 };
 
 /* Fills `order` with the candidates' indices, those that fit first. */

@@ -4,6 +4,7 @@
 #include "record/record.h"
 #include "settings/say.h"
 #include "settings/values.h"
+#include "vendor/cudnn.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -86,10 +87,21 @@ static struct gs_details describe(struct description *description,
                                .brief = brief.length ? brief.data : NULL};
 }
 
+/* A search tries graphs, engines and plans. A malformed tensor, operation or pack is no part of
+ * one. */
+static bool is_mistake(int status, int descriptor)
+{
+    bool is_searched = descriptor == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR ||
+                       (descriptor >= CUDNN_BACKEND_ENGINE_DESCRIPTOR &&
+                        descriptor <= CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    return descriptor && !is_searched && gs_cudnn_is_bad_parameter(status);
+}
+
 void gs_conv_report_failure(struct gs_call *call, int status, const struct gs_conv_facts *facts)
 {
     struct description description;
     struct gs_details details = describe(&description, facts);
+    details.is_never_routine = is_mistake(status, facts->descriptor);
     gs_record_failure(call, status, &details);
 }
 

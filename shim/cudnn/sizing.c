@@ -54,17 +54,48 @@ struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t m
     return finer.workspace < aligned.workspace ? finer : aligned;
 }
 
-struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t shape,
-                                 uint64_t whole)
+static struct gs_slicing improve(const struct gs_conv_sizing *sizing, struct gs_slicing known,
+                                 uint64_t whole, uint64_t threshold)
 {
-    uint64_t threshold = threshold_for(whole);
-    struct gs_slicing told = GS_UNSLICED;
-    gs_told_before(shape, &told);
-    if (whole <= threshold || told.workspace <= threshold)
-        return told;
+    if (whole <= threshold || known.workspace <= threshold)
+        return known;
     struct gs_slicing found =
         gs_conv_search(sizing, gs_conv_batch(sizing->geometry) - 1, threshold);
-    return found.workspace < gs_min(whole, told.workspace) ? found : told;
+    return found.workspace < gs_min(whole, known.workspace) ? found : known;
+}
+
+/* The threshold while memory is not short. It never changes, and so neither do its slices. */
+static uint64_t usual_threshold(void)
+{
+    return threshold_for(0);
+}
+
+struct gs_slicing gs_conv_settled(const struct gs_conv_sizing *sizing, uint64_t shape,
+                                  uint64_t whole)
+{
+    struct gs_slicing slicing = GS_UNSLICED;
+    if (!gs_conv_may_pass_threshold(whole) || gs_told_before(shape, &slicing) ||
+        gs_slicing_recall(shape, &slicing))
+        return slicing;
+    slicing = improve(sizing, GS_UNSLICED, whole, usual_threshold());
+    if (slicing.items)
+        gs_slicing_cache(shape, slicing);
+    return slicing;
+}
+
+/* Only slices that were chosen while memory was short must be kept: nothing could find them again.
+ */
+struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t shape,
+                                 uint64_t whole, enum gs_conv_purpose purpose)
+{
+    struct gs_slicing settled = gs_conv_settled(sizing, shape, whole);
+    uint64_t threshold = threshold_for(whole);
+    if (threshold == usual_threshold())
+        return settled;
+    struct gs_slicing smaller = improve(sizing, settled, whole, threshold);
+    if (purpose == GS_TO_TELL && smaller.workspace < settled.workspace)
+        gs_tell(shape, &smaller);
+    return smaller;
 }
 
 uint64_t gs_conv_shape(int major, const void *method, size_t bytes)

@@ -47,12 +47,21 @@ struct gs_conv_sizing {
 struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t most,
                                  uint64_t bytes);
 
+enum gs_conv_purpose {
+    GS_TO_COMPARE,
+    GS_TO_TELL
+};
+
 /*
  * The slices for a convolution that needs `whole` bytes unsliced; no items if it stays whole. They
- * need no more than was told for the hash `shape`. Whoever tells their size must call gs_tell.
+ * need no more than was ever told for the hash `shape`.
  */
 struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t shape,
-                                 uint64_t whole);
+                                 uint64_t whole, enum gs_conv_purpose purpose);
+
+/* The same, however short memory is now. They run in any size that was told. */
+struct gs_slicing gs_conv_settled(const struct gs_conv_sizing *sizing, uint64_t shape,
+                                  uint64_t whole);
 
 /* Names a shape among the told ones. `method` is all that decides its workspace. */
 uint64_t gs_conv_shape(int major, const void *method, size_t bytes);

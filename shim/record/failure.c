@@ -152,7 +152,7 @@ void gs_record_failure(struct gs_call *call, int status, const struct gs_details
     call->recorded = true;
     if (gs_is_answer(call, status))
         return;
-    bool probe = gs_is_routine(call, status) && !call->starved;
+    bool probe = gs_is_routine(call, status) && !call->starved && !details->is_never_routine;
     if (!probe && call->outer && call->library == gs_driver())
         gs_record_nested(call->outer, gs_call_name(call), status, details->allocation);
     else

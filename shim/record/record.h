@@ -11,6 +11,7 @@ struct gs_details {
     const char *brief;   /* the same for a person: "R2C n=2048 batch=480" */
     const char *outcome; /* JSON members that say what a rescue did */
     const struct gs_allocation *allocation;
+    bool is_never_routine; /* the hook knows that no search fails so */
 };
 
 /* It is on disk when this returns, unless it is routine or a repeat. */

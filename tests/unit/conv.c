@@ -167,13 +167,15 @@ static void ranking(char **arguments)
         for (int i = 0; i < count; i++)
             candidates[i] = (struct gs_candidate){between(&seed, GS_FITS, GS_UNUSABLE),
                                                   between(&seed, GS_FAITHFUL, GS_UNFAITHFUL)};
-        struct gs_ranking drawn = {candidates, count, (int)between(&seed, 1, 8), round % 2};
+        candidates[0].fit = between(&seed, GS_FITS, GS_OVERSIZED);
+        struct gs_ranking drawn = {candidates, count, (int)between(&seed, 1, 8), round % 2, 0};
         gs_conv_rank(&drawn, order);
         expect_sound_order(&drawn, order);
 
         /* A list with nothing too large keeps the library's order. */
         for (int i = 0; i < count; i++)
-            candidates[i].fit = i > 5 ? GS_UNUSABLE : between(&seed, GS_FITS, GS_SIZE_UNKNOWN);
+            candidates[i].fit =
+                between(&seed, 0, 2) == 0 ? GS_UNUSABLE : between(&seed, GS_FITS, GS_SIZE_UNKNOWN);
         gs_conv_rank(&drawn, order);
         for (int i = 0; i < count; i++)
             EXPECT_EQUAL(order[i], i);

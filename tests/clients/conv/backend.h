@@ -8,6 +8,10 @@
 #define DESCRIPTOR(name) CUDNN_BACKEND_##name##_DESCRIPTOR
 #define NOTE(name) (1U << CUDNN_NUMERICAL_NOTE_##name)
 
+/* Forward engines of the simulator: one with a workspace for each sample, and one with none. */
+#define STAGED_ENGINE 38
+#define DIRECT_ENGINE 28
+
 #define MOST_CONFIGS 64
 #define MOST_KNOBS 43
 

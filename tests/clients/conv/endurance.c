@@ -57,6 +57,36 @@ void run_rounds(void)
     printf("grew %ld\n", (long)(heap_in_use() - at_first));
 }
 
+static size_t told_for(const struct problem *problem, cudnnHandle_t handle)
+{
+    struct backend backend = {problem, .handle = handle};
+    struct legacy legacy = legacy_describe(problem, handle);
+    size_t size = 0;
+    client_must("the size query", legacy_size(&legacy, 1, &size));
+    legacy_destroy(&legacy);
+    void *config = backend_config(&backend, STAGED_ENGINE, NULL);
+    size += (size_t)backend_integer(config, ATTR(ENGINECFG_WORKSPACE_SIZE));
+    backend_destroy(config);
+    return size;
+}
+
+/* Every round has a shape of its own, as where no two inputs are of one length. */
+void run_shapes(void)
+{
+    struct problem first = problem_from_options(), problem = first;
+    cudnnHandle_t handle = start_cudnn();
+    size_t told = told_for(&first, handle), halfway = 0;
+    for (long round = 0, count = option_number("count", 1); round < count; round++) {
+        problem.gap += 4;
+        problem_lay_out(&problem);
+        told_for(&problem, handle);
+        if (round == count / 2)
+            halfway = heap_in_use();
+    }
+    EXPECT_EQUAL(told_for(&first, handle), told);
+    printf("grew %ld\n", (long)(heap_in_use() - halfway));
+}
+
 struct shared {
     const struct problem *problem;
     void *plan;

@@ -12,6 +12,8 @@ void run_plan_faults(void)
     struct data data = data_create(&problem, 1, true);
     void *config = backend_config(&backend, option_number("engine", 0), NULL);
     backend_destroy(backend_plan(&backend, config));
+    if (option_number("promised", 0))
+        backend_integer(config, ATTR(ENGINECFG_WORKSPACE_SIZE));
     for (long call = 2, last = option_number("count", 0); call <= last; call++) {
         void *plan = backend_prepare_plan(&backend, config);
         backend_arm(call);

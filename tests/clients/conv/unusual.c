@@ -6,9 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define STAGED_ENGINE 38
-#define DIRECT_ENGINE 28
-
 static void execute_and_check(const struct backend *backend, void *plan, void *pack,
                               struct data *data)
 {
@@ -109,6 +106,61 @@ void run_promise(void)
     printf("told %ld\n", (long)backend_integer(config, ATTR(ENGINECFG_WORKSPACE_SIZE)));
     setenv("GPUSIM_DNN_LEAST_BATCH", option("least", "1"), 1);
     printf("plan needs %zu\n", backend_workspace(backend_plan(&backend, config)));
+}
+
+/* The plan is made while the simulator supports no small batch, and its configuration read after.
+ */
+void run_read_back(void)
+{
+    struct problem problem = problem_from_options();
+    struct backend backend = {&problem, .handle = start_cudnn()};
+    setenv("GPUSIM_DNN_LEAST_BATCH", "13", 1);
+    void *plan = backend_plan(&backend, backend_config(&backend, STAGED_ENGINE, NULL));
+    unsetenv("GPUSIM_DNN_LEAST_BATCH");
+    printf("plan needs %zu\n", backend_workspace(plan));
+    printf("told %ld\n", (long)backend_integer(config_of(plan), ATTR(ENGINECFG_WORKSPACE_SIZE)));
+}
+
+static void print_sizes(const struct backend *backend, const struct legacy *legacy)
+{
+    size_t size = 0;
+    client_must("the size query", legacy_size(legacy, 1, &size));
+    void *plan = backend_plan(backend, backend_config(backend, STAGED_ENGINE, NULL));
+    printf("%zu %zu\n", size, backend_workspace(plan));
+}
+
+/* What both APIs tell before, while and after `held` bytes are taken. */
+void run_pressure(void)
+{
+    struct problem problem = problem_from_options();
+    struct backend backend = {&problem, .handle = start_cudnn()};
+    struct legacy legacy = legacy_describe(&problem, backend.handle);
+    CUdeviceptr held;
+    print_sizes(&backend, &legacy);
+    MUST(cuMemAlloc, &held, (size_t)option_number("held", 1));
+    print_sizes(&backend, &legacy);
+    MUST(cuMemFree, held);
+    print_sizes(&backend, &legacy);
+}
+
+void run_mismatch(void)
+{
+    struct problem problem = problem_from_options();
+    problem.tensors[Y].dims[0]++;
+    backend_graph(&(struct backend){&problem, .handle = start_cudnn()});
+}
+
+/* The whole list, with the algorithms that a framework would skip in brackets. */
+void run_usable(void)
+{
+    struct problem problem = problem_from_options();
+    struct legacy legacy = legacy_describe(&problem, start_cudnn());
+    struct algorithms list =
+        legacy_list(&legacy, BY_HEURISTICS, MOST_ALGORITHMS, &(struct data){0});
+    printf("listed");
+    for (int i = 0; i < list.count; i++)
+        printf(list.at[i].status == CUDNN_STATUS_SUCCESS ? " %d" : " (%d)", list.at[i].algo);
+    puts("");
 }
 
 static void print_error_text(const char *when)

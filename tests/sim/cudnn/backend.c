@@ -251,7 +251,9 @@ static cudnnStatus_t get(const struct dnn_bag *bag, const struct dnn_query *quer
     const struct dnn_attribute *attribute = dnn_schema_find(bag->type, query->name);
     if (!attribute || query->capacity < 0 || (!query->elements && !query->count))
         return CUDNN_STATUS_BAD_PARAM;
-    if (attribute->access & DNN_UNREADABLE)
+    if (attribute->access & DNN_UNREADABLE ||
+        (attribute->name == ATTR(ENGINECFG_KNOB_CHOICES) &&
+         client_switch_choice("GPUSIM_DNN_KNOBS", "readable|unreadable")))
         return CUDNN_STATUS_NOT_SUPPORTED;
 
     const struct dnn_value *value = dnn_bag_find(bag, query->name);

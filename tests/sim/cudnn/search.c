@@ -1,4 +1,5 @@
 /* The legacy API's lists of algorithms: by heuristics, and by trial. */
+#include "client/switches.h"
 #include "legacy.h"
 
 #include <string.h>
@@ -94,19 +95,18 @@ static void list_algorithms(const struct search *search, cudnnHandle_t handle,
 {
     struct dnn_ranking ranking = dnn_rank_methods(DNN_LEGACY_API, problem);
     result_t results[DNN_MAX_METHODS];
-    *search->count = 0;
     for (int i = 0; i < ranking.count; i++) {
         results[i] = judge(search, handle, problem, ranking.methods[i]);
-        if (results[i].status != CUDNN_STATUS_SUCCESS)
-            continue;
         /* A time grows with the batch, and does not depend on which other algorithms could run. */
-        if (search->way != BY_HEURISTICS)
+        if (results[i].status == CUDNN_STATUS_SUCCESS && search->way != BY_HEURISTICS)
             results[i].time = (float)((i + 1) * problem->tensors[DNN_X].dims[0]);
-        report(search, results[i], trace);
     }
-    for (int i = 0; i < ranking.count; i++)
-        if (results[i].status != CUDNN_STATUS_SUCCESS)
-            report(search, results[i], trace);
+    *search->count = 0;
+    int unusable_round = client_switch_choice("GPUSIM_DNN_UNUSABLE", "last|first") ? 0 : 1;
+    for (int round = 0; round < 2; round++)
+        for (int i = 0; i < ranking.count; i++)
+            if ((results[i].status != CUDNN_STATUS_SUCCESS) == (round == unusable_round))
+                report(search, results[i], trace);
 }
 
 static size_t tensor_bytes(const struct dnn_problem *problem)
