@@ -1,7 +1,9 @@
 """An ordinary training step of conv2d, checked against the CPU. It knows nothing of gpushim."""
 
+import atexit
 import sys
 
+import autograd_thread
 import torch
 
 
@@ -45,8 +47,7 @@ def large():
 
 
 torch.manual_seed(0)
-# PyTorch can abort if Python exits while autograd's thread is still dropping its last task.
-torch.autograd.set_multithreading_enabled(False)
+atexit.register(autograd_thread.wait_until_idle)
 torch.backends.cudnn.deterministic = True
 torch.backends.cudnn.benchmark = sys.argv[2] == "benchmark"
 # The simulator's clock counts calls, so a timed choice would never be a sliced plan.

@@ -1,8 +1,10 @@
 """Ordinary PyTorch programs that know nothing of gpushim. Each is checked against the CPU."""
 
+import atexit
 import hashlib
 import sys
 
+import autograd_thread
 import torch
 
 MIB = 1 << 20
@@ -46,6 +48,7 @@ def conv2d():
 
 
 def healthy():
+    atexit.register(autograd_thread.wait_until_idle)
     signals, images = torch.randn(480, 2048), torch.randn(8, 3, 32, 32)
     filters = torch.randn(4, 3, 3, 3).cuda().requires_grad_()
     features = torch.nn.functional.conv2d(images.cuda(), filters)

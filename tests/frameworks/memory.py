@@ -1,9 +1,12 @@
 """Ordinary programs that take GPU memory. None of them knows of gpushim."""
 
+import atexit
 import ctypes
 import subprocess
 import sys
 import time
+
+import autograd_thread
 
 MIB = 1 << 20
 
@@ -134,6 +137,7 @@ def starved_backward():
     """The autograd thread makes a cuDNN handle of its own."""
     import torch
 
+    atexit.register(autograd_thread.wait_until_idle)
     images, filters = small_convolution()
     passes = [convolve(images.to(device), filters.to(device)) for device in ("cuda", "cpu")]
     gradient = torch.randn(passes[1][1].shape)

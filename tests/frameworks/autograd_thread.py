@@ -1,0 +1,26 @@
+"""PyTorch aborts, with or without gpushim, if Python exits while autograd's thread is still
+dropping its last task: that takes the interpreter's lock. A script that runs a backward pass
+therefore registers `wait_until_idle` with atexit."""
+
+import time
+from pathlib import Path
+
+
+def statuses():
+    found = []
+    for task in Path("/proc/self/task").iterdir():
+        try:
+            text = (task / "status").read_text()
+        except OSError:  # That thread has ended.
+            continue
+        if text.startswith("Name:\tpt_autograd"):
+            found += [line for line in text.splitlines() if "State:" in line or "switches" in line]
+    return found
+
+
+def wait_until_idle():
+    """A thread that slept on while the lock was free was not waiting for it."""
+    before = None
+    while (now := statuses()) != before or any("State:" in n and "sleeping" not in n for n in now):
+        before = now
+        time.sleep(0.05)
