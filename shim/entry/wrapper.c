@@ -52,14 +52,16 @@ static inline void enter(struct gs_call *call, struct gs_library *library, int f
 static __attribute__((noinline)) bool begin_slowly(struct gs_call *call, struct gs_library *library,
                                                    int function)
 {
+    bool is_traced = gs_trace_is_on();
     if (gs_settings()->mode == GS_MODE_OFF)
         return false;
     enter(call, library, function);
     if (!library->used)
         note_first_use(call);
     call->traced_bytes = 0;
-    call->began = gs_trace_begin();
-    if (!call->began)
+    if (is_traced)
+        call->began = gs_epoch_nanoseconds();
+    else
         library->is_settled = true;
     return true;
 }
@@ -105,14 +107,12 @@ int gs_call_end(struct gs_call *call, int status)
 {
     if (((unsigned)status | call->nested_count | call->began) != 0)
         return end_with_records(call, status);
-    return gs_changed_devices ? end_with_sample(call) : leave(call, 0);
+    uint64_t changed = gs_changed_devices;
+    return !changed || gs_history_join_rush(changed) ? leave(call, 0) : end_with_sample(call);
 }
 
-int gs_leaf_end(struct gs_library *library, int function, int status, uint64_t began)
+int gs_leaf_failed(struct gs_library *library, int function, int status)
 {
     struct gs_call call;
-    if (!gs_call_begin(&call, library, function))
-        return status;
-    call.began = began;
-    return gs_call_end(&call, status);
+    return gs_call_begin(&call, library, function) ? gs_call_end(&call, status) : status;
 }

@@ -10,9 +10,9 @@
 bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function);
 int gs_call_end(struct gs_call *call, int status);
 
-/* For a leaf that failed, or that is traced. */
-int gs_leaf_end(struct gs_library *library, int function, int status, uint64_t began);
+int gs_leaf_failed(struct gs_library *library, int function, int status);
 
+#define GS_SELDOM __attribute__((noinline, cold))
 #define GS_SHARED __attribute__((noinline))
 #define GS_VISIBLE __attribute__((visibility("default")))
 
@@ -33,12 +33,17 @@ int gs_leaf_end(struct gs_library *library, int function, int status, uint64_t b
     if (!real)                                                                                     \
     return library->missing_status
 
-/* For a call that makes no other intercepted call, so that a kernel launch stays cheap. */
-#define GS_WATCH_LEAF(name, arguments)                                                             \
-    GS_FIND_REAL(name);                                                                            \
-    uint64_t began = gs_trace_begin();                                                             \
+/*
+ * For a call that makes no other intercepted call, so that a kernel launch stays cheap. Its first
+ * and its traced calls are jumps to `watched`, so that no argument has to be saved here.
+ */
+#define GS_LEAF(name, arguments, library, watched)                                                 \
+    gs_type_##name *real =                                                                         \
+        atomic_load_explicit(&(library)->slots[GS_##name], memory_order_acquire);                  \
+    if (!real || atomic_load_explicit(&gs_may_trace, memory_order_relaxed))                        \
+        return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
-    return status == 0 && !began ? 0 : gs_leaf_end(library, GS_##name, status, began)
+    return status == 0 ? 0 : gs_leaf_failed(library, GS_##name, status)
 
 #define GS_WATCH(name, arguments)                                                                  \
     GS_FIND_REAL(name);                                                                            \

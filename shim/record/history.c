@@ -1,6 +1,5 @@
 #include "record/history.h"
 
-#include "process/clock.h"
 #include "process/lock.h"
 #include "record/json.h"
 #include "record/origin.h"
@@ -9,7 +8,6 @@
 
 #define SAMPLE_COUNT 64
 #define LONGEST_SAMPLE_TEXT 128
-#define RELAXED memory_order_relaxed
 
 struct sample {
     uint64_t nanoseconds;
@@ -17,21 +15,21 @@ struct sample {
     uint64_t peak; /* the most in between */
 };
 
-/* Changes that come in a rush join the last sample, with no lock and no call to the clock. */
 static struct history {
-    _Atomic uint64_t rush_began, rush_ticks, used, peak;
     bool has_filled;
     unsigned count, written;
     struct sample samples[SAMPLE_COUNT];
 } histories[GS_MAX_DEVICES];
 
-static void close_sample(struct history *history)
+struct gs_rush gs_rushes[GS_MAX_DEVICES];
+
+static void close_sample(struct history *history, struct gs_rush *rush)
 {
-    history->rush_ticks = 0;
+    rush->ticks = 0;
     if (!history->count)
         return;
-    history->samples[history->count - 1].used = history->used;
-    history->samples[history->count - 1].peak = history->peak;
+    history->samples[history->count - 1].used = rush->used;
+    history->samples[history->count - 1].peak = rush->peak;
 }
 
 /* Joins the older half in pairs, and keeps their peaks. */
@@ -48,51 +46,28 @@ static void make_room(struct history *history)
     history->has_filled = true;
 }
 
-static __attribute__((noinline)) void add_sample(int device)
+/* Until the history has filled once, there is room for every change. */
+static void add_sample(struct history *history, struct gs_rush *rush, uint64_t used)
 {
-    struct history *history = &histories[device];
-    gs_lock(GS_LOCK_LOG);
-    uint64_t used = gs_used_bytes[device];
-    if (used != history->used) {
-        close_sample(history);
-        if (history->count == SAMPLE_COUNT)
-            make_room(history);
-        history->samples[history->count++] = (struct sample){gs_epoch_nanoseconds(), used, used};
-        history->used = history->peak = used;
-        history->rush_began = gs_ticks();
-        history->rush_ticks = history->has_filled ? gs_ticks_in_a_moment() : 0;
-    }
-    gs_unlock(GS_LOCK_LOG);
-}
-
-static inline void sample(int device)
-{
-    struct history *history = &histories[device];
-    uint64_t passed = gs_ticks() - atomic_load_explicit(&history->rush_began, RELAXED);
-    if (passed >= atomic_load_explicit(&history->rush_ticks, RELAXED)) {
-        add_sample(device);
-        return;
-    }
-    uint64_t used = atomic_load_explicit(&gs_used_bytes[device], RELAXED);
-    atomic_store_explicit(&history->used, used, RELAXED);
-    if (used > atomic_load_explicit(&history->peak, RELAXED))
-        atomic_store_explicit(&history->peak, used, RELAXED);
-}
-
-static __attribute__((noinline)) void sample_each(uint64_t devices)
-{
-    for (; devices; devices &= devices - 1)
-        sample(__builtin_ctzll(devices));
+    close_sample(history, rush);
+    if (history->count == SAMPLE_COUNT)
+        make_room(history);
+    history->samples[history->count++] = (struct sample){gs_epoch_nanoseconds(), used, used};
+    rush->used = rush->peak = used;
+    rush->began = gs_ticks();
+    rush->ticks = history->has_filled ? gs_ticks_in_a_moment() : 0;
 }
 
 void gs_history_sample(void)
 {
-    uint64_t devices = gs_changed_devices;
-    gs_changed_devices = 0;
-    if (devices & (devices - 1))
-        sample_each(devices);
-    else if (devices)
-        sample(__builtin_ctzll(devices));
+    for (; gs_changed_devices; gs_changed_devices &= gs_changed_devices - 1) {
+        int device = __builtin_ctzll(gs_changed_devices);
+        gs_lock(GS_LOCK_LOG);
+        uint64_t used = gs_used_bytes[device];
+        if (used != gs_rushes[device].used)
+            add_sample(&histories[device], &gs_rushes[device], used);
+        gs_unlock(GS_LOCK_LOG);
+    }
 }
 
 static void add_json(struct gs_text *json, int device, const struct sample *sample)
@@ -124,7 +99,7 @@ void gs_history_add(struct gs_text *json)
         struct history *history = &histories[device];
         if (!is_ours(history, device))
             continue;
-        close_sample(history);
+        close_sample(history, &gs_rushes[device]);
         while (history->written < history->count && has_room(json)) {
             if (json->length == before)
                 gs_json_raw(json, "history", "[");

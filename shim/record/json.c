@@ -20,29 +20,57 @@ static int utf8_length(const unsigned char *text)
     return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
+/* Formatting would take several times as long, and a repeated failure is described each time. */
+static void add_bytes(struct gs_text *json, const void *bytes, size_t length)
+{
+    if (length >= json->capacity - json->length) {
+        json->cut = true;
+        return;
+    }
+    memcpy(json->data + json->length, bytes, length);
+    json->length += length;
+    json->data[json->length] = '\0';
+}
+
+static void add_plain(struct gs_text *json, const char *text)
+{
+    add_bytes(json, text, strlen(text));
+}
+
+static size_t unescaped_length(const unsigned char *text)
+{
+    const unsigned char *end = text;
+    while (*end >= ' ' && *end != 0x7f && *end != '"' && *end != '\\' && utf8_length(end))
+        end += utf8_length(end);
+    return (size_t)(end - text);
+}
+
 static void add_quoted(struct gs_text *json, const char *text)
 {
-    gs_text_add(json, "\"");
+    add_plain(json, "\"");
     for (const unsigned char *next = (const unsigned char *)text; *next;) {
-        int length = utf8_length(next);
-        if (length == 0)
-            gs_text_add(json, "\\ufffd");
-        else if (*next < ' ' || *next == 0x7f)
-            gs_text_add(json, "\\u%04x", *next);
+        size_t length = unescaped_length(next);
+        if (length)
+            add_bytes(json, next, length);
+        else if (*next == '"' || *next == '\\')
+            gs_text_add(json, "\\%c", *next);
         else
-            gs_text_add(json, "%s%.*s", *next == '"' || *next == '\\' ? "\\" : "", length, next);
+            gs_text_add(json, "\\u%04x", *next < 0x80 ? *next : 0xfffd);
         next += length ? length : 1;
     }
-    gs_text_add(json, "\"");
+    add_plain(json, "\"");
 }
 
 void gs_json_raw(struct gs_text *json, const char *key, const char *text)
 {
     if (json->length && !strchr("{[", json->data[json->length - 1]))
-        gs_text_add(json, ",");
-    if (key)
-        gs_text_add(json, "\"%s\":", key);
-    gs_text_add(json, "%s", text);
+        add_plain(json, ",");
+    if (key) {
+        add_plain(json, "\"");
+        add_plain(json, key);
+        add_plain(json, "\":");
+    }
+    add_plain(json, text);
 }
 
 void gs_json_string(struct gs_text *json, const char *key, const char *value)

@@ -1,7 +1,5 @@
 #include "record/trace.h"
 
-#include "process/clock.h"
-#include "process/lock.h"
 #include "record/fields.h"
 #include "record/json.h"
 #include "record/log.h"
@@ -11,15 +9,14 @@
 
 atomic_bool gs_may_trace = true;
 
-uint64_t gs_trace_clock(void)
+bool gs_trace_is_on(void)
 {
-    if (gs_holds_any_lock())
-        return 0;
     const struct gs_settings *settings = gs_settings();
-    if (settings->trace && settings->mode != GS_MODE_OFF && settings->log.kind != GS_LOG_OFF)
-        return gs_epoch_nanoseconds();
-    gs_may_trace = false;
-    return 0;
+    bool is_on =
+        settings->trace && settings->mode != GS_MODE_OFF && settings->log.kind != GS_LOG_OFF;
+    if (!is_on && gs_may_trace)
+        gs_may_trace = false;
+    return is_on;
 }
 
 void gs_trace_write(const struct gs_call *call, int status, uint64_t ended)

@@ -173,6 +173,18 @@ static void replace_stderr(char **arguments)
     take(TOO_MUCH + 1);
 }
 
+/* COUNT */
+static void launch(char **arguments)
+{
+    CUmodule module;
+    CUfunction function;
+    client_start(0);
+    MUST(cuModuleLoadData, &module, "");
+    MUST(cuModuleGetFunction, &function, module, "step");
+    for (size_t left = client_size(arguments[0]); left > 0; left--)
+        MUST(cuLaunchKernel, function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+}
+
 /* STEPS PAUSE_MS: each step keeps 40 MiB and borrows 120, and one of them plans a large FFT. */
 static void leak(char **arguments)
 {
@@ -208,6 +220,7 @@ int main(int argc, char **argv)
         {"fail-many", fail_many},
         {"fail-among-calls", fail_among_calls},
         {"replace-stderr", replace_stderr},
+        {"launch", launch},
         {"leak", leak},
     };
     return client_main(argv, cases, COUNT(cases));

@@ -98,11 +98,11 @@ static void print_data(const struct table *table)
 }
 
 /* The macros are in shim/entry/wrapper.h. */
-static const char *macro_of(const struct table *table, const struct function *function)
+static const char *macro_of(const struct function *function)
 {
     if (function->role == GS_ROLE_HOOK)
         return strcmp(function->result, "void") ? "HOOK" : "HOOK_VOID";
-    return table->versioned ? "WATCH" : "WATCH_LEAF";
+    return "WATCH";
 }
 
 /* The body that all majors share. */
@@ -112,7 +112,7 @@ static void print_wrapper(const struct table *table, const struct function *func
     printf("\nstatic %s %s wrap_%s", table->library_count > 1 ? "GS_SHARED" : "inline",
            function->result, function->name);
     print_list("struct gs_library *library", function, true);
-    printf("\n{\n    GS_%s(%s, ", macro_of(table, function), function->name);
+    printf("\n{\n    GS_%s(%s, ", macro_of(function), function->name);
     print_list("", function, false);
     if (hooked) {
         printf(", ");
@@ -121,17 +121,39 @@ static void print_wrapper(const struct table *table, const struct function *func
     printf(");\n}\n");
 }
 
+static void print_forwarder(const char *kind, const struct function *function, int index,
+                            const char *pointer)
+{
+    printf("%s %s%d_%s", function->result, kind, index, function->name);
+    print_list("", function, true);
+    printf(" { return wrap_%s", function->name);
+    print_list(pointer, function, false);
+    printf("; }\n");
+}
+
+static void print_leaf(const struct function *function, int index, const char *pointer)
+{
+    printf("static GS_SELDOM ");
+    print_forwarder("watched", function, index, pointer);
+    printf("static int entry%d_%s", index, function->name);
+    print_list("", function, true);
+    printf(" { GS_LEAF(%s, ", function->name);
+    print_list("", function, false);
+    printf(", %s, watched%d_%s); }\n", pointer, index, function->name);
+}
+
 static void print_entry(const struct table *table, const struct function *function, int index)
 {
     const struct library *library = &table->libraries[index];
     const char *name = function->name;
     char pointer[64];
     snprintf(pointer, sizeof pointer, "&gs_%s_libraries[%d]", table->api, index);
-    printf("static %s entry%d_%s", function->result, index, name);
-    print_list("", function, true);
-    printf(" { return wrap_%s", name);
-    print_list(pointer, function, false);
-    printf("; }\n");
+    if (function->role == GS_ROLE_WATCH && !table->versioned) {
+        print_leaf(function, index, pointer);
+    } else {
+        printf("static ");
+        print_forwarder("entry", function, index, pointer);
+    }
     if (table->versioned)
         printf("GS_EXPORT_VERSION(entry%d_%s, \"%s@%s\");\n", index, name, name, library->soname);
     else

@@ -190,7 +190,8 @@ static bool fail_for_no_record(struct log_reader *reader)
         return fail(reader, "%s%s is empty", path, others);
     return fail(reader,
                 "%s%s is not a gpushim log: no line is a JSON record with \"v\" and \"event\" "
-                "(%" PRIu64 " skipped). If a log was reformatted, `jq -c .` restores it",
+                "(%" PRIu64 " skipped). If a log was reformatted, `jq -c .` restores it, or "
+                "`jq -c '.[]'` if it is now an array",
                 path, others, reader->skipped_lines);
 }
 
