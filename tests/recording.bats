@@ -13,9 +13,10 @@ setup() {
 
 # pad FILE PATTERN: repeats the file's first line that matches, until 64 MiB is 8 KiB away.
 pad() {
-    local line
+    local line size
+    size=$(stat -c %s "$1")
     line=$(grep -m 1 -e "$2" "$1")
-    yes "$line" | head -n $(((64 * MIB - 8192 - $(stat -c %s "$1")) / (${#line} + 1))) >>"$1"
+    yes "$line" | head -n $(((64 * MIB - 8192 - size) / (${#line} + 1))) >>"$1"
 }
 
 # old_log DAY SIZE: a log of a process that ended on that day of January 2020.

@@ -33,13 +33,16 @@ const box = element => element.getBoundingClientRect();
 const overlap = (a, b) =>
     a.left < b.right && b.left < a.right && a.top < b.bottom - 1 && b.top < a.bottom - 1;
 const labels = all("svg text");
-const heightOf = selector => all(selector).map(shape => shape.getBBox()).map(b => [b.y, b.y + b.height])[0];
+const heightOf = selector => all(selector).map(shape => shape.getBBox())
+    .map(b => [b.y, b.y + b.height])[0];
+const inked = "h1, h2, p, li, td, th, code, footer, figcaption, text, .mark path";
 return {
     text: document.body.innerText,
     is_dark: paper < 0.5,
-    least_contrast: Math.min(...all("h1, h2, p, li, td, th, code, footer, figcaption, text, .mark path").map(contrast)),
+    least_contrast: Math.min(...all(inked).map(contrast)),
     tags: [...new Set(all("*").map(element => element.localName))].sort(),
-    handlers: all("*").flatMap(element => element.getAttributeNames()).filter(name => name.startsWith("on")),
+    handlers: all("*").flatMap(element => element.getAttributeNames())
+        .filter(name => name.startsWith("on")),
     requests: performance.getEntriesByType("resource").length,
     scrolls_sideways: document.documentElement.scrollWidth > innerWidth,
     labels: labels.map(label => label.textContent),
