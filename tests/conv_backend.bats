@@ -118,7 +118,7 @@ load conv
         # Engine 46 rounds its inputs, and 25 is not deterministic.
         right "CUDNN_MAJOR=$major" conv-dlopen backend pass=data x=1x4x12x12
         assert_line "listed 2 46 25* 58 8 4"
-        assert_equal "$(records rescue 'map([.action, .args.engine, .new_engine])')" '[["conv_algorithm",58,2]]'
+        assert_equal "$(records rescue 'map([.action, .args.engine, .new_engine, .less_exact])')" '[["conv_algorithm",58,2,null]]'
         right "CUDNN_MAJOR=$major" conv-dlopen backend pass=data x=1x4x12x12 ask=1
         assert_line "listed 2"
     done

@@ -193,6 +193,8 @@ load conv
     export GPUSIM_MEMORY=200M
     run -0 shimmed "${gradient[@]}"
     assert_line --regexp '^listed 3\* 0\* 1 '
+    assert_line --partial "choosing algorithm 3, which is less deterministic or precise"
+    assert_equal "$(records rescue 'map(.less_exact)')" '[true]'
     fails "${gradient[@]}" ask=1
     assert_line "listed 1"
 }

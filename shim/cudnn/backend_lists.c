@@ -209,9 +209,10 @@ static void report_displacement(struct gs_call *call, const struct listing *list
     read_engine(listing, new_first, &is);
     struct gs_conv_facts facts =
         gs_backend_facts(&listing->noted.work.operation.geometry, (int)was.index);
-    struct gs_conv_change change = {listing->sizes[listing->first], (int)is.index,
-                                    .slicing.workspace =
-                                        listing->sizes[listing->order[listing->first]]};
+    int chosen = listing->order[listing->first];
+    struct gs_conv_change change = {
+        listing->sizes[listing->first], (int)is.index, .slicing.workspace = listing->sizes[chosen],
+        .is_less_exact = listing->candidates[chosen].fidelity == GS_UNFAITHFUL};
     gs_call_forget_nested(call);
     gs_conv_report_rescue(call, &facts, &change);
 }

@@ -117,10 +117,12 @@ static enum gs_fit fit_of(const gs_conv_result *entry, struct gs_conv_room *room
 }
 
 static void report_displacement(struct gs_call *call, const struct gs_conv_problem *problem,
-                                const gs_conv_result *was, const gs_conv_result *is)
+                                const gs_conv_result *was, const gs_conv_result *is,
+                                enum gs_fidelity fidelity)
 {
     struct gs_conv_facts facts = {&problem->geometry, was->algo, .workspace = GS_UNLIMITED};
-    struct gs_conv_change change = {was->memory, is->algo, .slicing.workspace = is->memory};
+    struct gs_conv_change change = {was->memory, is->algo, .slicing.workspace = is->memory,
+                                    .is_less_exact = fidelity == GS_UNFAITHFUL};
     gs_conv_report_rescue(call, &facts, &change);
 }
 
@@ -154,7 +156,8 @@ static void deliver(struct gs_call *call, const struct gs_conv_problem *problem,
     for (int i = 0; i < *list->count; i++)
         list->results[i] = entries->at[order[i]];
     if (place < *list->count && order[place] != place)
-        report_displacement(call, problem, first, &entries->at[order[place]]);
+        report_displacement(call, problem, first, &entries->at[order[place]],
+                            candidates[order[place]].fidelity);
 }
 
 static bool holds_oversized(const struct entries *entries)

@@ -141,6 +141,10 @@ void gs_conv_report_rescue(struct gs_call *call, const struct gs_conv_facts *fac
     bool substitutes = change->method != facts->method || !change->slicing.items;
     if (substitutes)
         add_substitute(&outcome, &message, facts, change->method);
+    if (change->is_less_exact) {
+        gs_json_raw(&outcome, "less_exact", "true");
+        gs_text_add(&message, ", which is less deterministic or precise");
+    }
     if (change->slicing.items)
         add_slices(&outcome, &message, gs_conv_batch(facts->geometry), change->slicing.items);
     details.outcome = outcome.data;

@@ -25,6 +25,7 @@ struct gs_conv_change {
     int method;                /* the one that runs, or is listed first */
     struct gs_slicing slicing; /* no items if it is not sliced */
     bool was_refused;          /* the library had refused the call for memory */
+    bool is_less_exact;        /* the new method is less deterministic or precise */
 };
 
 void gs_conv_report_rescue(struct gs_call *call, const struct gs_conv_facts *facts,
