@@ -52,7 +52,7 @@ bool log_files_add(struct log_files *list, const char *path)
 
 static void add_matches(struct log_files *list, const char *setting)
 {
-    struct gs_text pattern = GS_TEXT(2 * PATH_MAX);
+    struct gs_text pattern = GS_TEXT((size_t)2 * PATH_MAX);
     for (const char *c = setting; *c; c++) {
         bool escape = c[0] == '%' && c[1] && strchr("ph%", c[1]);
         c += escape;

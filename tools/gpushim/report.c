@@ -16,7 +16,7 @@
 static int complain(int status, const char *format, ...) GS_PRINTF(2);
 static int complain(int status, const char *format, ...)
 {
-    struct gs_text text = GS_TEXT(2 * PATH_MAX);
+    struct gs_text text = GS_TEXT((size_t)2 * PATH_MAX);
     va_list arguments;
     va_start(arguments, format);
     gs_text_add_list(&text, format, arguments);
