@@ -98,6 +98,11 @@ refuses() {
         "$FILE:3: limit is \"6G\" here and \"4G\" on line 1; keep one"
     refuses 'limit = 0=1G;1=2G' \
         "bad limit \"0=1G;1=2G\" in $FILE:1: it is not a size such as 512M, 1.5G or 4GiB"
+    refuses 'log = stdout' "bad log \"stdout\" in $FILE:1: stdout is the program's own; write stderr, or a file"
+    for list in '[a, b]' 'a;b' 'nvidia-*'; do
+        refuses "exclude = $list" \
+            "bad exclude \"$list\" in $FILE:1: it must be whole names with commas between, as in nvtop, Xorg"
+    done
     refuses 'limit 6G' "$FILE:1: it must be key = value, as in limit = 6G"
     refuses 'limit 0=6G' "$FILE:1: it must be key = value, as in limit = 6G"
     refuses 'limit = "6G' "$FILE:1: a quote is not closed"
@@ -105,6 +110,45 @@ refuses() {
     refuses '[python]\nlimit = 6G' "$FILE:1: there are no sections; every line holds for every program"
     refuses 'log = $NO_SUCH/x' "bad log \"\$NO_SUCH/x\" in $FILE:1: the variable NO_SUCH is not set"
     refuses 'limit = 6G\n\0\0\0' "cannot use the config file $FILE: it is not text in UTF-8 or UTF-16"
+}
+
+@test "none and auto undo a file's value, and are not taken for names" {
+    printf '%s\n' 'group = site' 'exclude = memory' 'log = elsewhere' >"$FILE"
+    ln -s "$CLIENTS/memory" none
+    for program in memory ./none; do
+        run -0 plain gpushim run --config "$FILE" --limit 64M --group none --exclude None --log auto \
+            "$program" start 0 take linear 128M
+        assert_line "take 2"
+    done
+    assert_equal "$(records start 'map(.settings.group[:9])')" '["auto:run-","auto:run-"]'
+    reads 'queue_dir = AUTO' 'queue_dir = AUTO'
+}
+
+@test "a word for on or off is not taken for the name of a log" {
+    mkdir job && cd job
+    for word in none 0 no false; do
+        GPUSHIM_LOG=$word run -0 shimmed memory start 0 take linear 100G
+        assert_no_log
+    done
+    for word in on 1; do
+        GPUSHIM_LOG=$word run -0 shimmed memory start 0 take linear 100G
+    done
+    assert_equal "$(records failure length)" 2
+    assert_equal "$(ls)" ""
+}
+
+@test "a file's spill that is too much for this host can be overridden" {
+    echo 'spill = 1000T' >"$FILE"
+    run -125 gpushim run --config "$FILE" true
+    assert_output --partial "bad spill \"1000T\" in $FILE:1: it is more than"
+    run -0 gpushim run --config "$FILE" --spill 1M true
+}
+
+@test "config tells of an unknown key even where jobs are quiet" {
+    printf 'verbosity = quiet\nlimt = 1G\n' >"$FILE"
+    run -0 gpushim config --config "$FILE"
+    assert_line "gpushim: $FILE:2: limt is not a setting; did you mean limit?"
+    assert_line --regexp '^verbosity += quiet '
 }
 
 @test "a key given twice is fine if both values mean the same" {

@@ -37,7 +37,7 @@ budget_is() {
         assert_equal "$(gpushim run "$flag=$value" -- printenv "$variable" 2>/dev/null)" "$value"
         count=$((count + 1))
     done
-    assert [ "$count" -ge 11 ]
+    assert [ "$count" -ge 16 ]
 }
 
 @test "a flag beats the environment, a switch may stand alone, and the job's flags are its own" {
@@ -57,6 +57,7 @@ budget_is() {
     refused 'bad limit "0.5" in the flag --limit: a small number with no unit is ambiguous; write 0.5M or 0.5G, or 50%' \
         --verbosity quiet --limit 0.5 echo ran
     GPUSHIM_MODE=of refused 'bad mode "of" in the environment variable GPUSHIM_MODE: it must be on, observe or off' echo ran
+    refused 'bad reclaim "of" in the flag --reclaim: it must be on or off' --reclaim of --limit 1G -- echo ran
     refused '--lim is not a flag; did you mean --limit?' --lim=1G echo ran
     refused '--limit needs a value: --limit LIMIT' --limit '' echo ran
     refused '--group needs a value: --group NAME' --group -- echo ran
@@ -77,6 +78,24 @@ budget_is() {
     assert_output "gpushim: cannot run ./windows: its lines end in CRLF, as on Windows"
     run -127 gpushim run ./orphan
     assert_output "gpushim: cannot run ./orphan: its interpreter /no/python is missing"
+}
+
+@test "a program for no known machine exits 126, and a script with no #! runs, as in a shell" {
+    cp /bin/true foreign
+    printf '\xff\xff' | dd of=foreign bs=1 seek=18 conv=notrunc status=none
+    run -126 gpushim run ./foreign
+    assert_output "gpushim: cannot run ./foreign: Exec format error"
+    echo 'exit 7' >bare && chmod +x bare
+    run -7 gpushim run ./bare
+}
+
+@test "a folder in PATH that may not be entered does not turn 127 into 126" {
+    need_namespaces
+    mkdir -m 0 shut && touch unusable
+    # In a user namespace with no mapping, even root is held to a folder's mode.
+    run -127 unshare --user env PATH="$PWD/shut:$PWD" "$BUILD/gpushim" run missing
+    assert_output "gpushim: missing: command not found"
+    run -126 unshare --user env PATH="$PWD/shut:$PWD" "$BUILD/gpushim" run unusable
 }
 
 @test "the pid, stdin, descriptors, signals and exit status are the program's own" {
@@ -233,13 +252,52 @@ budget_is() {
 }
 
 @test "an inner run cannot leave the outer one's limit by another setting" {
-    for flag in --group=other --mode=off --mode=observe --exclude=memory --runtime-dir=elsewhere; do
-        run -0 --separate-stderr plain gpushim run --limit 1G "${HOLD[@]}" "gpushim run $flag env $FILL"
-        assert_output "filled 3 then 2"
-        assert_regex "$stderr" 'is not used: an outer gpushim run has the limit 1G'
+    for setting in group=other mode=off mode=observe exclude=memory runtime-dir=elsewhere; do
+        echo "$setting" >inner.conf
+        for way in "gpushim run --$setting" \
+            "env -u GPUSHIM_GROUP -u GPUSHIM_RUNTIME_DIR gpushim run --config inner.conf"; do
+            run -0 --separate-stderr plain gpushim run --limit 1G "${HOLD[@]}" "$way env $FILL"
+            assert_output "filled 3 then 2"
+            assert_regex "$stderr" 'is not used: an outer gpushim run has the limit 1G'
+        done
     done
     run -0 gpushim run gpushim run --group other printenv GPUSHIM_GROUP
     assert_output other
+}
+
+@test "nor can its file move a runtime_dir that the outer one left at the default" {
+    echo 'runtime_dir = elsewhere' >inner.conf
+    run -0 env -u GPUSHIM_RUNTIME_DIR gpushim run --limit 1G gpushim run --config inner.conf \
+        env -u GPUSHIM_OUTER_LIMIT gpushim config
+    assert_line --regexp '^runtime_dir += auto '
+}
+
+@test "a limit that a file's mode undoes gets a warning, even when quiet" {
+    printf 'mode = observe\nverbosity = quiet\nlimit = 2G\n' >site.conf
+    export GPUSHIM_CONFIG=site.conf
+    budget_is 4096 gpushim run --limit 1G
+    assert_equal "$stderr" "gpushim: warning: the limit 1G does not hold, because mode is observe in $PWD/site.conf:1; add --mode on"
+    budget_is 1024 gpushim run --limit 1G --mode on
+    assert_equal "$stderr" ""
+    for flags in "" "--limit=1G --mode=observe"; do
+        # shellcheck disable=SC2086
+        budget_is 4096 gpushim run $flags
+        assert_equal "$stderr" ""
+    done
+}
+
+@test "exclude knows a script by its own name" {
+    printf '#!%s\n%s\n' "$(python3 -c 'import sys; print(sys.executable)')" "if True:
+        import ctypes
+        cuda, total = ctypes.CDLL('libcuda.so.1'), ctypes.c_size_t()
+        cuda.cuInit(0)
+        cuda.cuDeviceTotalMem_v2(ctypes.byref(total), 0)
+        print(total.value >> 20)" >monitor
+    chmod +x monitor
+    run -0 plain gpushim run --limit 1G ./monitor
+    assert_output 1024
+    run -0 plain gpushim run --limit 1G --exclude monitor ./monitor
+    assert_output 4096
 }
 
 @test "relative paths survive a change of folder" {
@@ -262,6 +320,11 @@ budget_is() {
     assert_output "the pool takes $((3072 - 3072 / 8)) MiB"
     run -0 plain LD_PRELOAD="$tensorflow" gpushim run --limit 256M "${job[@]}"
     assert_output "the pool takes $((256 - 256 / 8)) MiB"
+    run -0 plain LD_PRELOAD="$tensorflow" gpushim run gpushim run --limit 256M "${job[@]}"
+    assert_output "the pool takes $((256 - 256 / 8)) MiB"
+    run -0 gpushim run env TF_DEVICE_MIN_SYS_MEMORY_IN_MB=900 gpushim run --limit 256M \
+        printenv TF_DEVICE_MIN_SYS_MEMORY_IN_MB
+    assert_output 900
 }
 
 @test "it changes no variable of the user's, and adds TensorFlow's only under a limit" {

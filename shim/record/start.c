@@ -13,7 +13,7 @@ static void add_settings(struct gs_text *json)
 {
     gs_json_raw(json, "settings", "{");
     for (int id = 0; id < GS_SETTING_COUNT; id++)
-        if (gs_setting_table[id].available && *gs_settings()->spelled[id])
+        if (*gs_settings()->spelled[id])
             gs_json_string(json, gs_setting_table[id].name, gs_settings()->spelled[id]);
     gs_text_add(json, "}");
 }

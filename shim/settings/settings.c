@@ -6,11 +6,20 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
+#include <sys/auxv.h>
 
 const struct gs_settings *_Atomic gs_loaded_settings;
 
 static struct gs_sources sources;
+
+/* A script runs under its interpreter's name, but the kernel remembers the file that was asked for.
+ */
+static bool is_excluded(const struct gs_settings *settings)
+{
+    const char *executed = (const char *)getauxval(AT_EXECFN);
+    return gs_is_excluded(settings, program_invocation_short_name) ||
+           (executed && gs_is_excluded(settings, gs_file_name(executed)));
+}
 
 const struct gs_settings *gs_settings_load(void)
 {
@@ -20,7 +29,7 @@ const struct gs_settings *gs_settings_load(void)
     gs_lock(GS_LOCK_SETTINGS);
     if (!gs_loaded_settings) {
         gs_sources_read(&sources, &(struct gs_flags){0});
-        if (gs_is_excluded(&sources.settings, program_invocation_short_name))
+        if (is_excluded(&sources.settings))
             sources.settings.mode = GS_MODE_OFF;
         gs_loaded_settings = &sources.settings;
     }
@@ -32,11 +41,8 @@ const struct gs_settings *gs_settings_load(void)
 
 static void describe(enum gs_setting_id id)
 {
-    const struct gs_setting *setting = &gs_setting_table[id];
-    if (!setting->available && strcmp(sources.values[id], setting->fallback) != 0)
-        gs_say(GS_QUIET, "%s has no effect in this version", gs_setting_variable(id).text);
-    else if (*sources.values[id])
-        gs_say(GS_DEBUG, "%s = %s", setting->name, sources.values[id]);
+    if (*sources.values[id])
+        gs_say(GS_DEBUG, "%s = %s", gs_setting_table[id].name, sources.values[id]);
 }
 
 bool gs_settings_review(void)

@@ -1,6 +1,7 @@
 #include "settings/sources.h"
 
 #include "settings/config_file.h"
+#include "settings/host_memory.h"
 #include "settings/say.h"
 
 #include <stdio.h>
@@ -185,6 +186,23 @@ static void warn_if_unknown(struct gs_sources *sources, const char *assignment)
                     (int)gs_min(length, 80), assignment, nearest);
 }
 
+/*
+ * Spilled memory is pinned, so a job that took more than there is would be killed and not slowed.
+ * Only the final value counts: a site's file may hold one that is too much for this job's cgroup.
+ */
+static void check_spill(struct gs_sources *sources)
+{
+    bool is_cgroup_limit = false;
+    uint64_t most = sources->settings.spill ? gs_host_memory_total(&is_cgroup_limit) : 0;
+    if (sources->settings.spill <= most)
+        return;
+    struct gs_text reason = GS_TEXT(192);
+    gs_text_add(&reason, "it is more than the %s of memory that this %s",
+                gs_readable_size(most).text, is_cgroup_limit ? "job's cgroup allows" : "host has");
+    refuse(sources, GS_SETTING_spill, sources->values[GS_SETTING_spill],
+           sources->origins[GS_SETTING_spill], reason.data);
+}
+
 void gs_sources_read(struct gs_sources *sources, const struct gs_flags *flags)
 {
     for (int id = 0; id < GS_SETTING_COUNT; id++)
@@ -201,6 +219,7 @@ void gs_sources_read(struct gs_sources *sources, const struct gs_flags *flags)
             gs_sources_set(sources, id, flags->values[id],
                            (struct gs_origin){.source = GS_FROM_FLAG});
     }
+    check_spill(sources);
     for (char **assignment = environ; assignment && *assignment; assignment++)
         warn_if_unknown(sources, *assignment);
 }

@@ -1,7 +1,5 @@
 #include "settings/table.h"
 
-#include "settings/host_memory.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,14 +7,13 @@
 /* Each kind's placeholder and suggestions. Its parser is parse_KIND. */
 #define KIND_duration "TIME", "forever"
 #define KIND_limit "LIMIT", "none"
-#define KIND_list "NAMES", ""
-#define KIND_log "PATH", "stderr off"
+#define KIND_list "NAMES", "none"
+#define KIND_log "PATH", "auto stderr off"
 #define KIND_mode "MODE", "on observe off"
-#define KIND_name "NAME", ""
-#define KIND_path "FOLDER", ""
+#define KIND_name "NAME", "none"
+#define KIND_path "FOLDER", "auto"
 #define KIND_reserve "SIZE", "auto"
 #define KIND_size "SIZE", ""
-#define KIND_spill KIND_size
 #define KIND_switch GS_SWITCH, "on off"
 #define KIND_threshold "SIZE", "auto unlimited"
 #define KIND_verbosity "LEVEL", "quiet normal debug"
@@ -75,20 +72,6 @@ static bool parse_size(const char *text, uint64_t *bytes, struct gs_text *error)
     return gs_is_word(text, "none") || gs_parse_size(text, bytes, error);
 }
 
-/* Spilled memory is pinned, so a job that took more would be killed and not slowed. */
-static bool parse_spill(const char *text, uint64_t *bytes, struct gs_text *error)
-{
-    if (!parse_size(text, bytes, error))
-        return false;
-    bool is_cgroup_limit = false;
-    uint64_t most = *bytes ? gs_host_memory_total(&is_cgroup_limit) : 0;
-    if (*bytes > most)
-        gs_text_add(error, "it is more than the %s of memory that this %s",
-                    gs_readable_size(most).text,
-                    is_cgroup_limit ? "job's cgroup allows" : "host has");
-    return *bytes <= most;
-}
-
 static bool parse_reserve(const char *text, uint64_t *bytes, struct gs_text *error)
 {
     *bytes = GS_AUTO;
@@ -112,31 +95,48 @@ static bool copy(char *target, size_t capacity, const char *text, struct gs_text
     return false;
 }
 
+/* An empty value leaves a lower layer's in force, so it takes a word to undo that one. */
+static const char *empty_if(const char *text, const char *word)
+{
+    return gs_is_word(text, word) ? "" : text;
+}
+
 static bool parse_name(const char *text, char (*name)[GS_NAME_CAPACITY], struct gs_text *error)
 {
-    return copy(*name, sizeof *name, text, error);
+    return copy(*name, sizeof *name, empty_if(text, "none"), error);
 }
 
 static bool parse_list(const char *text, char (*list)[GS_LIST_CAPACITY], struct gs_text *error)
 {
-    return copy(*list, sizeof *list, text, error);
+    if (!strpbrk(text, ";*?[]\"'"))
+        return copy(*list, sizeof *list, empty_if(text, "none"), error);
+    gs_text_add(error, "it must be whole names with commas between, as in nvtop, Xorg");
+    return false;
 }
 
 static bool parse_path(const char *text, char (*path)[PATH_MAX], struct gs_text *error)
 {
-    return copy(*path, sizeof *path, text, error);
+    return copy(*path, sizeof *path, empty_if(text, "auto"), error);
 }
 
+/* Nobody who writes GPUSHIM_LOG=0 wants a file of that name. */
 static enum gs_log_kind log_kind(const char *text)
 {
-    return !*text                       ? GS_LOG_DEFAULT
-           : gs_is_word(text, "off")    ? GS_LOG_OFF
+    bool on;
+    if (parse_switch(text, &on, &GS_TEXT(1)))
+        return on ? GS_LOG_DEFAULT : GS_LOG_OFF;
+    return !*empty_if(text, "auto")     ? GS_LOG_DEFAULT
+           : gs_is_word(text, "none")   ? GS_LOG_OFF
            : gs_is_word(text, "stderr") ? GS_LOG_STDERR
                                         : GS_LOG_PATH;
 }
 
 static bool parse_log(const char *text, struct gs_log_setting *log, struct gs_text *error)
 {
+    if (gs_is_word(text, "stdout")) {
+        gs_text_add(error, "stdout is the program's own; write stderr, or a file");
+        return false;
+    }
     log->kind = log_kind(text);
     return parse_path(log->kind == GS_LOG_PATH ? text : "", &log->path, error);
 }
@@ -144,8 +144,8 @@ static bool parse_log(const char *text, struct gs_log_setting *log, struct gs_te
 bool gs_setting_is_path(enum gs_setting_id id, const char *value)
 {
     if (id == GS_SETTING_log)
-        return log_kind(value) == GS_LOG_PATH;
-    return *value && strcmp(gs_setting_table[id].placeholder, "FOLDER") == 0;
+        return log_kind(value) == GS_LOG_PATH && !gs_is_word(value, "stdout");
+    return *empty_if(value, "auto") && strcmp(gs_setting_table[id].placeholder, "FOLDER") == 0;
 }
 
 #define PARSE(name, kind, ...)                                                                     \

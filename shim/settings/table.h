@@ -6,24 +6,24 @@
 
 #include <limits.h>
 
-/* X(name, kind, default, whether this version acts on it, meaning) */
+/* X(name, kind, default, meaning) */
 #define GS_SETTINGS(X)                                                                             \
-    X(limit, limit, "none", true, "Cap on each device: 6G, 50%, or by ordinal 0=6G,1=2G")          \
-    X(group, name, "", true, "Processes that name the same group share one limit")                 \
-    X(reserve, reserve, "auto", true, "Memory hidden from the framework, for the libraries")       \
-    X(reclaim, switch, "on", true, "Empty the framework's cache when a library is starved")        \
-    X(fft_workspace, threshold, "auto", true, "Largest work area of an unsplit FFT plan")          \
-    X(conv_workspace, threshold, "auto", true, "Largest workspace of an unsliced convolution")     \
-    X(wait, duration, "0", true, "Longest total wait for a device or memory")                      \
-    X(need, size, "none", true, "Memory that must be free before the job starts")                  \
-    X(spill, spill, "0", true, "Host memory to use when device memory runs out")                   \
-    X(mode, mode, "on", true, "on; observe logs and changes nothing; off does nothing")            \
-    X(log, log, "", true, "A file (%p is the pid, %h the host), a folder, stderr or off")          \
-    X(trace, switch, "off", true, "Record successful calls too")                                   \
-    X(verbosity, verbosity, "normal", true, "What goes to stderr: quiet, normal or debug")         \
-    X(exclude, list, "", true, "Names of programs for which the shim is off")                      \
-    X(runtime_dir, path, "", true, "Where groups and live status are kept")                        \
-    X(queue_dir, path, "", true, "Where claims on devices are kept")
+    X(limit, limit, "none", "Cap on each device: 6G, 50%, or by ordinal 0=6G,1=2G")                \
+    X(group, name, "", "Processes that name the same group share one limit")                       \
+    X(reserve, reserve, "auto", "Memory hidden from the framework, for the libraries")             \
+    X(reclaim, switch, "on", "Empty the framework's cache when a library is starved")              \
+    X(fft_workspace, threshold, "auto", "Largest work area of an unsplit FFT plan")                \
+    X(conv_workspace, threshold, "auto", "Largest workspace of an unsliced convolution")           \
+    X(wait, duration, "0", "Longest total wait for a device or memory")                            \
+    X(need, size, "none", "Memory that must be free before the job starts")                        \
+    X(spill, size, "0", "Host memory to use when device memory runs out")                          \
+    X(mode, mode, "on", "on; observe logs and changes nothing; off does nothing")                  \
+    X(log, log, "", "A file (%p is the pid, %h the host), a folder, stderr or off")                \
+    X(trace, switch, "off", "Record successful calls too")                                         \
+    X(verbosity, verbosity, "normal", "What goes to stderr: quiet, normal or debug")               \
+    X(exclude, list, "", "Names of programs for which the shim is off")                            \
+    X(runtime_dir, path, "", "Where groups and live status are kept")                              \
+    X(queue_dir, path, "", "Where claims on devices are kept")
 
 #define GS_SETTING_ID(name, ...) GS_SETTING_##name,
 enum gs_setting_id {
@@ -83,7 +83,6 @@ struct gs_setting {
     const char *placeholder; /* SIZE in `--spill SIZE` */
     const char *suggestions; /* words that it takes, with spaces between */
     const char *fallback;
-    bool available;
     const char *meaning;
 };
 

@@ -41,8 +41,6 @@ static void manual_flags(void)
 {
     struct flag flag;
     for (size_t i = 0; flag_at(i, &flag); i++) {
-        if (!flag.available)
-            continue;
         put_roff(".TP\n\\fB", flag.name.text, "\\fR");
         put_roff(" \\fI", flag.placeholder, "\\fR");
         if (i < GS_SETTING_COUNT)
@@ -77,8 +75,7 @@ static void completion_flags(void)
 {
     struct flag flag;
     for (size_t i = 0; flag_at(i, &flag); i++)
-        if (flag.available)
-            printf("        [%s]='%s %s'\n", flag.name.text, flag.placeholder, flag.suggestions);
+        printf("        [%s]='%s %s'\n", flag.name.text, flag.placeholder, flag.suggestions);
 }
 
 static void fill(const char *line)

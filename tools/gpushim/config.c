@@ -52,12 +52,13 @@ int command_config(int argc, char **argv)
     if (flags.wants_help || *flags.rest)
         return usage_of("config", flags.wants_help ? "--help" : *flags.rest);
     struct gs_sources *sources = flags_read_settings(&flags);
+    /* Whoever asks this wants to hear of a mistyped name, even if jobs are to be quiet. */
+    sources->settings.verbosity = GS_NORMAL;
     run_obey_outer(sources);
     if (!gs_sources_review(sources))
         return EXIT_USAGE;
     for (int id = 0; id < GS_SETTING_COUNT; id++)
-        if (gs_setting_table[id].available)
-            print_setting(sources, id, widest_value(sources));
+        print_setting(sources, id, widest_value(sources));
     print_files(sources);
     return 0;
 }

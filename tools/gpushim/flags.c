@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define ROW(name, placeholder, meaning)                                                            \
-    {{{"--" #name}, placeholder, "", meaning, "", true}, offsetof(struct flags, name)},
+    {{{"--" #name}, placeholder, "", meaning, ""}, offsetof(struct flags, name)},
 static const struct {
     struct flag flag;
     size_t field;
@@ -23,7 +23,7 @@ bool flag_at(size_t index, struct flag *flag)
     }
     const struct gs_setting *setting = &gs_setting_table[index];
     *flag = (struct flag){gs_setting_flag(index), setting->placeholder, setting->suggestions,
-                          setting->meaning,       setting->fallback,    setting->available};
+                          setting->meaning, setting->fallback};
     return true;
 }
 
@@ -51,14 +51,30 @@ static bool find(const char *word, size_t length, size_t *index, struct flag *fo
     return least == 0;
 }
 
-/* A switch may stand alone, as in `--trace python train.py`. */
-static const char *next_value(const struct flag *flag, size_t index, char ***words)
+static bool has_end_mark(char **words)
+{
+    while (*words && strcmp(*words, "--") != 0)
+        words++;
+    return *words;
+}
+
+/*
+ * A switch may stand alone, as in `--trace python train.py`. But in `--trace of -- python` the word
+ * is a mistyped value, and no command.
+ */
+static bool is_switch_value(size_t index, char **word)
 {
     static struct gs_settings trial;
+    return gs_settings_set(&trial, index, *word, &GS_TEXT(1)) ||
+           (word[1] && gs_starts_with(word[1], "--") && has_end_mark(word));
+}
+
+static const char *next_value(const struct flag *flag, size_t index, char ***words)
+{
     const char *next = (*words)[1];
     bool is_value = next && !gs_starts_with(next, "--");
     if (strcmp(flag->placeholder, GS_SWITCH) == 0 &&
-        !(is_value && gs_settings_set(&trial, index, next, &GS_TEXT(1))))
+        !(is_value && is_switch_value(index, *words + 1)))
         return "on";
     *words += is_value;
     return is_value ? next : "";

@@ -27,7 +27,6 @@ struct flag {
     struct gs_short_text name;
     const char *placeholder, *suggestions, *meaning;
     const char *fallback;
-    bool available;
 };
 
 /* The settings come first, each at its id. False past the last. */

@@ -29,8 +29,7 @@ void help_settings(FILE *out)
     fputs("\nSettings (GPUSHIM_LIMIT=6G is also `--limit 6G`, and `limit = 6G` in a file):\n", out);
     for (int id = 0; id < GS_SETTING_COUNT; id++) {
         const struct gs_setting *setting = &gs_setting_table[id];
-        if (setting->available)
-            print_row(out, gs_setting_variable(id).text, setting->meaning, setting->fallback);
+        print_row(out, gs_setting_variable(id).text, setting->meaning, setting->fallback);
     }
     fputs("\nSee also `gpushim COMMAND --help` and `man gpushim`.\n", out);
 }
@@ -42,8 +41,7 @@ static void print_flags(FILE *out)
     for (size_t i = 0; flag_at(i, &flag); i++) {
         struct gs_text name = GS_TEXT(48);
         gs_text_add(&name, "%s %s", flag.name.text, flag.placeholder);
-        if (flag.available)
-            print_row(out, name.data, flag.meaning, flag.fallback);
+        print_row(out, name.data, flag.meaning, flag.fallback);
     }
 }
 
@@ -56,9 +54,11 @@ void help_details(const char *command, FILE *out)
             "  gpushim run -- python train.py\n"
             "  gpushim run --limit 50% -- torchrun --nproc-per-node 2 train.py\n"
             "  gpushim run --limit 6G --group sweep -- python trial.py\n"
+            "  gpushim run --gpus 1 --wait 2h -- python train.py\n"
+            "  gpushim run --need 10G --wait 30m --spill 1G -- ./solver\n"
             "  gpushim run --mode observe --log stderr -- ./solver\n"
-            "\nThe exit status is the command's own, or 125 if gpushim failed, 126 if the command\n"
-            "could not be run, and 127 if it was not found.\n",
+            "\nThe exit status is the command's own, or 125 if gpushim failed or --gpus got none,\n"
+            "126 if the command could not be run, and 127 if it was not found.\n",
             out);
     } else if (strcmp(command, "config") == 0) {
         fputs("\nIt takes the flags of `gpushim run`, and exits 2 if a setting is bad.\n"

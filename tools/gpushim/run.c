@@ -7,8 +7,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define TENSORFLOW_MARGIN "TF_DEVICE_MIN_SYS_MEMORY_IN_MB"
+#define OUTER_MARGIN GS_OUTER_PREFIX "TENSORFLOW_MARGIN"
 #define TENSORFLOW_SMALLEST_MARGIN (225 * GS_MIB)
 
 void run_export(const char *variable, const char *value)
@@ -42,13 +44,33 @@ static void export_settings(const struct gs_sources *sources)
         run_export(GS_CONFIG_VARIABLE, sources->files[GS_FROM_NAMED_FILE].path);
 }
 
+/* A site's `mode = observe` must not make a user believe in a limit. So this is never quiet. */
+static void warn_of_idle_limit(const struct gs_sources *sources)
+{
+    struct gs_origin mode = sources->origins[GS_SETTING_mode];
+    if (!sources->settings.limit.is_set || sources->settings.mode == GS_MODE_ON ||
+        mode.source >= GS_FROM_ENVIRONMENT ||
+        mode.source >= sources->origins[GS_SETTING_limit].source)
+        return;
+    struct gs_text where = GS_TEXT(PATH_MAX + 16);
+    gs_sources_describe(sources, GS_SETTING_mode, mode, &where);
+    gs_say_always("warning: the limit %s does not hold, because mode is %s in %s; add --mode on",
+                  sources->values[GS_SETTING_limit], sources->values[GS_SETTING_mode], where.data);
+}
+
+static bool user_has_set_margin(void)
+{
+    const char *margin = getenv(TENSORFLOW_MARGIN), *of_outer_run = getenv(OUTER_MARGIN);
+    return margin && !(of_outer_run && strcmp(margin, of_outer_run) == 0);
+}
+
 /*
  * TensorFlow keeps up to 1800 MiB back from what it is told, mostly for the context and its code,
  * which the limit does not count. The library tops this smaller margin up to its own reserve.
  */
 static void trim_tensorflow_margin(const struct gs_settings *settings)
 {
-    if (!settings->limit.is_set || settings->mode != GS_MODE_ON || getenv(TENSORFLOW_MARGIN))
+    if (!settings->limit.is_set || settings->mode != GS_MODE_ON || user_has_set_margin())
         return;
     uint64_t margin = TENSORFLOW_SMALLEST_MARGIN;
     for (int device = 0; device < GS_MAX_DEVICES; device++)
@@ -57,6 +79,7 @@ static void trim_tensorflow_margin(const struct gs_settings *settings)
     struct gs_text mebibytes = GS_TEXT(24);
     gs_text_add(&mebibytes, "%" PRIu64, gs_max(margin / GS_MIB, 1));
     run_export(TENSORFLOW_MARGIN, mebibytes.data);
+    run_export(OUTER_MARGIN, mebibytes.data);
 }
 
 static bool prepare_environment(const struct flags *flags)
@@ -65,6 +88,7 @@ static bool prepare_environment(const struct flags *flags)
     run_obey_outer(sources);
     if (!gs_sources_review(sources) || !run_preload_library())
         return false;
+    warn_of_idle_limit(sources);
     join_a_group(sources);
     export_settings(sources);
     run_bind_inner(sources);

@@ -38,7 +38,9 @@ static void keep_outer(struct gs_sources *sources, enum gs_setting_id id)
                       "one can only tighten it",
                       gs_setting_table[id].name, sources->values[id],
                       outer_value(GS_SETTING_limit));
-    gs_sources_set(sources, id, outer_value(id), outer_run);
+    /* An empty variable would let the library take the value from this run's config file. */
+    const char *unset = id == GS_SETTING_runtime_dir ? "auto" : "none";
+    gs_sources_set(sources, id, *outer_value(id) ? outer_value(id) : unset, outer_run);
 }
 
 static void tighten_limit(struct gs_sources *sources)

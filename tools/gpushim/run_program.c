@@ -21,19 +21,29 @@ static bool is_executable(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-bool run_locate_program(const char *name, struct gs_text *path)
+static bool exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+static bool search_path(const char *name, bool (*will_do)(const char *), struct gs_text *path)
 {
     const char *folders = strchr(name, '/') ? "" : getenv("PATH");
     for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
         int length = (int)strcspn(folders, ":");
         gs_text_cut_to(path, 0);
         gs_text_add(path, "%.*s%s%s", length, folders, length ? "/" : "", name);
-        if (is_executable(path->data))
+        if (will_do(path->data))
             return true;
         folders += length;
         if (!*folders)
             return false;
     }
+}
+
+bool run_locate_program(const char *name, struct gs_text *path)
+{
+    return search_path(name, is_executable, path);
 }
 
 static bool read_at(const char *path, void *data, size_t bytes, uint64_t offset)
@@ -59,10 +69,15 @@ static bool step_to_interpreter(struct gs_text *path)
     return true;
 }
 
+static bool read_elf_header(const char *path, ElfW(Ehdr) * file)
+{
+    return read_at(path, file, sizeof *file, 0) && memcmp(file->e_ident, ELFMAG, SELFMAG) == 0;
+}
+
 static const char *linking_obstacle(const char *path)
 {
     ElfW(Ehdr) file;
-    if (!read_at(path, &file, sizeof file, 0) || memcmp(file.e_ident, ELFMAG, SELFMAG) != 0)
+    if (!read_elf_header(path, &file))
         return NULL;
     if (file.e_ident[EI_CLASS] != ELFCLASS64)
         return "is a 32-bit program";
@@ -133,11 +148,20 @@ static void explain_missing(const char *name)
 
 int run_exec_program(char **argv)
 {
-    execvp(*argv, argv);
-    if (errno == ENOENT) {
+    struct gs_text path = GS_TEXT(PATH_MAX);
+    ElfW(Ehdr) header;
+    /* execvp would hand a program for another machine to sh, as a script. */
+    if (run_locate_program(*argv, &path) && read_elf_header(path.data, &header))
+        execv(path.data, argv);
+    else
+        execvp(*argv, argv);
+    int error = errno;
+    /* A folder in PATH that we may not enter gives EACCES for any name. */
+    if (error == ENOENT ||
+        (error == EACCES && !strchr(*argv, '/') && !search_path(*argv, exists, &path))) {
         explain_missing(*argv);
         return EXIT_NOT_FOUND;
     }
-    gs_say_always("cannot run %s: %m", *argv);
+    gs_say_always("cannot run %s: %s", *argv, strerror(error));
     return EXIT_CANNOT_EXECUTE;
 }
