@@ -4,4 +4,6 @@
 # host share LIMIT on each card. gpushim must be at the same path on every host.
 set -euo pipefail
 
-exec mpirun -n "$1" "$(command -v gpushim)" run --limit "$2" -- "${@:3}"
+gpushim=$(command -v gpushim) || { echo "gpushim is not in PATH" >&2 && exit 127; }
+
+exec mpirun -n "$1" "$gpushim" run --limit "$2" -- "${@:3}"

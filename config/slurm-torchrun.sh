@@ -4,8 +4,11 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
 #SBATCH --gpus-per-node=4
+#SBATCH --cpus-per-task=16
 set -euo pipefail
 
+# torchrun and all its workers are one task. Some versions of srun do not inherit its CPUs.
+export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
 hosts=$(scontrol show hostnames "$SLURM_JOB_NODELIST")
 
 # All that the job runs on a node shares the limit, card by card. Each process that has something

@@ -22,6 +22,11 @@ stand_in() {
     chmod +x "bin/$1"
 }
 
+# on_loopback COMMAND...: launchers listen on every address, so they get a network with no other.
+on_loopback() {
+    plain unshare --map-root-user --net sh -c 'busybox ip link set lo up && exec "$@"' - "$@"
+}
+
 # An image with glibc 2.17, a driver and one CUDA program, and no shell, /proc, /tmp or home.
 make_image() {
     need_namespaces
@@ -92,12 +97,13 @@ pod() {
 
 @test "the Slurm script's workers, under real torchrun, are capped and in the job's group" {
     use_tarball
+    need_namespaces
     stand_in scontrol 'printf "%s\n" 127.0.0.1 other'
-    stand_in srun 'exec "$@"'
+    stand_in srun '[[ $SRUN_CPUS_PER_TASK == 16 ]] && exec "$@"'
     stand_in torchrun "exec '$FRAMEWORKS/bin/python' -m torch.distributed.run --local-addr 127.0.0.1 --rdzv-conf is_host=1 \"\$@\""
-    # With one node, port 0 lets the kernel choose a free one.
-    run -0 plain SLURM_JOB_ID=42 SLURM_JOB_NODELIST=nodes SLURM_JOB_NUM_NODES=1 SLURM_GPUS_ON_NODE=2 \
-        MASTER_PORT=0 "$CONFIG/slurm-torchrun.sh" --no-python "${SHOW[@]}" take linear 10G
+    SLURM_JOB_ID=42 SLURM_JOB_NODELIST=nodes SLURM_JOB_NUM_NODES=1 SLURM_GPUS_ON_NODE=2 \
+        SLURM_CPUS_PER_TASK=16 run -0 on_loopback \
+        "$CONFIG/slurm-torchrun.sh" --no-python "${SHOW[@]}" take linear 10G
     assert_equal "$(grep -c " device 9216$" <<<"$output")" 2
     assert_equal "$(LOGS=gpushim-42 records start 'map(select(.rank) | [.rank, .settings.group]) | sort')" \
         '[[0,"auto:slurm-42"],[1,"auto:slurm-42"]]'
@@ -105,14 +111,15 @@ pod() {
 
 @test "the ranks of one mpirun share a group, and those of the next have another" {
     use_tarball
+    need_namespaces
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-    groups() { plain "$CONFIG/mpirun.sh" 3 6G printenv GPUSHIM_GROUP </dev/null | uniq -c | xargs; }
+    groups() { on_loopback "$CONFIG/mpirun.sh" 3 6G printenv GPUSHIM_GROUP </dev/null | uniq -c | xargs; }
     for launcher in mpirun.openmpi mpirun.mpich; do
         stand_in mpirun "exec $launcher \"\$@\""
         run -0 groups
         assert_output --regexp '^3 auto:mpi-[^ ]+$'
         refute_output "$(groups)"
-        run -0 plain "$CONFIG/mpirun.sh" 2 6G "${SHOW[@]}" </dev/null
+        run -0 on_loopback "$CONFIG/mpirun.sh" 2 6G "${SHOW[@]}" </dev/null
         assert_equal "$(grep -c " device 6144$" <<<"$output")" 2
     done
 }
@@ -120,7 +127,9 @@ pod() {
 @test "a cell in the Jupyter kernel is capped" {
     use_tarball
     ln -s /usr/bin/python3 bin
-    mkdir -p jupyter/kernels && cp -R "$CONFIG/jupyter" jupyter/kernels/capped
+    need_namespaces
+    unset XDG_DATA_HOME "${!JUPYTER_@}"
+    /usr/bin/jupyter-kernelspec install --user --name gpushim "$CONFIG/jupyter"
     cat >cell.py <<'END'
 import ctypes
 cuda, total = ctypes.CDLL("libcuda.so.1"), ctypes.c_size_t()
@@ -128,7 +137,11 @@ cuda.cuInit(0)
 cuda.cuDeviceTotalMem_v2(ctypes.byref(total), 0)
 print("device", total.value >> 20)
 END
-    JUPYTER_PATH=$PWD/jupyter run -0 plain /usr/bin/jupyter-run --kernel=capped --transport=ipc cell.py
+    # Not jupyter-run, which gives up on a busy machine after ten seconds.
+    run -0 on_loopback python3 -c 'if True:
+        from jupyter_client.manager import run_kernel
+        with run_kernel(kernel_name="gpushim", startup_timeout=100) as kernel:
+            kernel.execute_interactive(open("cell.py").read())'
     assert_line "device 6144"
 }
 
@@ -136,12 +149,15 @@ END
     use_tarball
     ln -s "$CLIENTS/memory" bin/nvidia-smi
     logged_in() {
-        plain GPUSHIM_CONFIG="$CONFIG/site/gpushim.conf" sh -c \
-            'LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$PWD/gpushim/lib; . "$0"; . "$0"; exec "$@"' \
+        plain GPUSHIM_CONFIG="$CONFIG/site/gpushim.conf" sh -c '. "$0"; . "$0"; exec "$@"' \
             "$CONFIG/site/profile.sh" "$@"
     }
     run -0 logged_in printenv LD_PRELOAD
-    assert_output libgpushim.so
+    assert_output "$PWD/gpushim/lib/libgpushim.so"
+    run -0 logged_in env
+    refute_line --regexp '^GPUSHIM_(GROUP|OUTER)'
+    run -0 env PATH=/no/gpushim /bin/sh -c '. "$0"; echo "[$LD_PRELOAD]"' "$CONFIG/site/profile.sh"
+    assert_output "[]"
     GPUSHIM_MODE=on run -0 logged_in nvidia-smi start 0 take linear 6G take linear 6G
     assert_output $'take 0\ntake 2'
     assert_no_log

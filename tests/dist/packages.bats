@@ -104,6 +104,18 @@ system_wide() {
     assert_equal "$(find "a stage" ! -type d -o -name gpushim)" "$top/bin/other"
 }
 
+@test "the command finds a library that LIBDIR has put anywhere" {
+    restore_clone
+    local where=(DESTDIR="$PWD/stage" PREFIX=/opt/tools LIBDIR=/srv/libraries)
+    make -C clone install "${where[@]}"
+    mv stage moved
+    run -0 moved/opt/tools/bin/gpushim run printenv LD_PRELOAD
+    assert_output "$PWD/moved/srv/libraries/libgpushim.so"
+    mv moved stage
+    make -C clone uninstall "${where[@]}"
+    assert_equal "$(find stage ! -type d)" ""
+}
+
 @test "a job that runs during an upgrade keeps its library" {
     restore_clone
     make -C clone install PREFIX="$PWD/local"

@@ -36,6 +36,14 @@ remove() {
     rm -f "$3"
 }
 
+# The folders are those of tools/gpushim/library.c.
+command_finds_libdir() {
+    case $(realpath -m --relative-to="$prefix" "$libdir") in
+    bin | lib | lib64 | lib/x86_64-linux-gnu | lib/aarch64-linux-gnu) ;;
+    *) return 1 ;;
+    esac
+}
+
 loader_searches_libdir() {
     local folder
     while IFS=: read -r folder _; do
@@ -51,6 +59,10 @@ refresh_loader_cache() {
 
 if [[ $action == install ]]; then
     each_file put
+    if ! command_finds_libdir; then
+        mkdir -p "$prefix/lib"
+        ln -sfrT "$libdir/libgpushim.so" "$prefix/lib/libgpushim.so"
+    fi
     [[ -z ${DESTDIR:-} ]] || exit 0
     refresh_loader_cache ||
         echo "The loader does not search $libdir: use \`gpushim run\`, or the library's full path."
@@ -58,6 +70,7 @@ if [[ $action == install ]]; then
     echo "Installed. Try: gpushim run --limit 6G -- python train.py"
 else
     each_file remove
+    command_finds_libdir || rm -f "$prefix/lib/libgpushim.so"
     [[ ! -d $docs ]] || find "$docs" -type d -empty -delete
     [[ -n ${DESTDIR:-} ]] || refresh_loader_cache || true
 fi

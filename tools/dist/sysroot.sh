@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: sysroot.sh x86_64|aarch64 FOLDER
 # Makes FOLDER/sysroot hold conda-forge's glibc 2.17, with uthash and Debian's static Jansson.
-# It needs no root, and changes nothing outside FOLDER.
+# It needs no root. Outside FOLDER, micromamba only notes it in its own lists.
 set -euo pipefail
 
 architecture=$1
@@ -22,8 +22,10 @@ mkdir -p "$2"/apt/{lists/partial,cache}
 cd "$2"
 
 echo "Fetching glibc 2.17 and Jansson for $architecture into $2"
-micromamba create --quiet --yes --prefix "$PWD/conda" --override-channels --channel conda-forge \
-    "sysroot_$conda=2.17"
+# A cache of its own, so that two of these at once do not wait on one lock.
+CONDA_PKGS_DIRS=$PWD/cache XDG_CACHE_HOME=$PWD/cache \
+    micromamba create --quiet --yes --root-prefix "$PWD/cache" --prefix "$PWD/conda" \
+    --override-channels --channel conda-forge "sysroot_$conda=2.17"
 ln -s "conda/$architecture-conda-linux-gnu/sysroot" sysroot
 
 # Lists of its own let apt fetch for an architecture that dpkg has not been told of.
@@ -38,5 +40,5 @@ done
 cp apt/files/usr/include/*.h sysroot/usr/include/
 cp apt/files/usr/lib/*/libjansson.a sysroot/usr/lib64/
 cp apt/files/usr/share/doc/libjansson4/copyright jansson-license
-rm -rf apt
+rm -rf apt cache
 touch ready
