@@ -10,11 +10,20 @@ jobs_setup() {
     export GPUSIM_STATE=$BATS_TEST_TMPDIR/cards GPUSIM_COMPUTE=off
     export PATH=$BUILD:$CLIENTS:$PATH LD_LIBRARY_PATH=$SIM:$SIM/handles
     declare -gA PIDS=()
+    OPEN_FOLDER= # one outside the test's own, for teardown to remove
 }
 
 teardown() {
     touch "$BATS_TEST_TMPDIR/go.all"
     ((${#PIDS[@]} == 0)) || murder "${!PIDS[@]}"
+    [[ -z ${OPEN_FOLDER:-} ]] || rm -rf "$OPEN_FOLDER"
+}
+
+# Prints a setting under which only the driver is found.
+without_nvml() {
+    mkdir -p driver
+    cp "$SIM/libcuda.so.1" driver
+    echo LD_LIBRARY_PATH="$PWD/driver"
 }
 
 # murder NAME...: SIGKILL, without bash's word on it.

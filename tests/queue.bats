@@ -69,9 +69,37 @@ visible_to() {
     export GPUSIM_COMPUTE_MODE=exclusive
     launch outsider memory start 0 shell "$(hold outsider)"
     started outsider
-    mkdir driver
-    cp "$SIM/libcuda.so.1" driver
-    assert_equal "$(LD_LIBRARY_PATH=$PWD/driver visible_to --gpus 1)" 1
+    run -0 plain "$(without_nvml)" gpushim run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES
+    assert_output 1
+}
+
+@test "jobs that start together get the free devices, with no wait and in silence" {
+    export GPUSIM_DEVICES=8
+    for _ in 1 2 3; do
+        for name in {1..8}; do
+            claiming "$name" 1 GPUSHIM_WAIT=
+        done
+        eventually all_have_an_answer
+        assert_equal "$(cat out.*)" ""
+        assert_equal "$(sort -u started.* | wc -l)" 8
+        murder {1..8}
+        rm started.* out.*
+    done
+}
+
+all_have_an_answer() {
+    local name
+    for name in "${!PIDS[@]}"; do
+        [[ -e started.$name ]] || has_ended "$name" || return
+    done
+}
+
+@test "it does not queue for a need that an idle card, or an ancestor, can never meet" {
+    export CUDA_VISIBLE_DEVICES=0
+    run -125 plain "$(without_nvml)" gpushim run --gpus 1 --need 1020M -- true
+    assert_output --partial "cannot claim 1 GPU: device 0 has only 1008 MiB free when idle"
+    run -3 plain memory start 0 take linear 600M shell "gpushim run --gpus 1 --need 500M -- true"
+    assert_line --partial "cannot claim 1 GPU: device 0 is in use by memory"
 }
 
 @test "a killed holder or waiter leaves nothing behind, though its children live" {
@@ -118,6 +146,13 @@ visible_to() {
         until [ -e started.inner ]; do sleep 0.02; done
         gpushim run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES; touch go.inner"
     assert_output 1
+}
+
+@test "an inner run that outlives the outer one keeps its device" {
+    launch outer gpushim run --gpus 2 -- sh -c "gpushim run --gpus 1 -- sh -c '$(hold inner)' & wait"
+    started inner
+    murder outer
+    assert_equal "$(visible_to --gpus 1)" 1
 }
 
 @test "a planted link is not followed" {
@@ -168,8 +203,8 @@ fifty_jobs() {
 
 @test "fifty jobs of several users and PID namespaces, some killed, are served in order and apart" {
     # Another user cannot reach the test's own folder, and perhaps not the build.
-    local open
-    open=$(mktemp -d)
+    OPEN_FOLDER=$(mktemp -d)
+    local open=$OPEN_FOLDER
     chmod 777 "$open"
     cp "$BUILD/gpushim" "$SHIM" "$SIM"/lib{cuda,nvidia-ml}.so.1 "$open"
     cd "$open"
@@ -183,5 +218,4 @@ fifty_jobs() {
     fifty_jobs 2
     assert_equal "$(sort -snk1,1 served)" "$(sort -nk1,1 -k2,2 served)"
     assert_equal "$(cut -d' ' -f1 served | sort -u | xargs)" "0 1"
-    rm -r "$open"
 }

@@ -43,6 +43,12 @@ static inline uint64_t gs_told_total(const struct gs_memory *memory)
                                  gs_group_used(memory) + gs_told_free(memory)));
 }
 
+/* What a context, or the driver on an idle card, may take unseen. */
+static inline uint64_t gs_overhead(uint64_t total)
+{
+    return gs_min(total / 16, GS_GIB);
+}
+
 #define GS_SMALLEST_AUTO_THRESHOLD (16 * GS_MIB)
 
 /* The largest workspace that `auto` leaves whole, for a plan that asks for `workspace`. */

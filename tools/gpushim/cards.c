@@ -1,5 +1,6 @@
 #include "cards.h"
 
+#include "process/others.h"
 #include "vendor/driver.h"
 #include "vendor/nvml.h"
 
@@ -9,29 +10,45 @@
 #include <unistd.h>
 
 #define NO_DRIVER 34
+#define LESS_THAN_A_CONTEXT (8 * GS_MIB)
 
 static void probe(struct card *card, int device)
 {
-    int status = gs_probe_device(device, &card->free);
+    uint64_t free = UNKNOWN_FREE;
+    int status = gs_probe_device(device, &free);
     card->is_in_use = status != CUDA_SUCCESS;
-    if (status == CUDA_ERROR_OUT_OF_MEMORY)
-        card->free = 0;
+    if (card->free == UNKNOWN_FREE)
+        card->free = status == CUDA_ERROR_OUT_OF_MEMORY ? 0 : free;
 }
 
+static bool ask_nvml(struct card *card)
+{
+    struct gs_card_survey seen;
+    if (!gs_nvml_survey(&card->uuid, &seen) || !seen.has_processes)
+        return false;
+    card->free = seen.free;
+    card->is_in_use = seen.process_count > 0;
+    card->user = seen.process_count ? seen.processes[0].pid : 0;
+    for (unsigned i = 0; i < seen.process_count; i++)
+        if (gs_is_ancestor(seen.processes[i].pid)) {
+            card->has_ancestor = true;
+            card->held_by_ancestors += seen.processes[i].bytes;
+        }
+    return true;
+}
+
+/* NVML may leave out another container's process, and lists an MPS server that would let us in. */
 static void survey(struct card *card, int device, bool has_nvml, bool may_probe)
 {
     int mode = gs_device_compute_mode(device);
     *card = (struct card){gs_device_uuid(device), gs_device_total(device), UNKNOWN_FREE,
                           mode == CU_COMPUTEMODE_PROHIBITED,
                           .is_exclusive = mode != CU_COMPUTEMODE_DEFAULT};
-    struct gs_card_survey seen;
-    if (has_nvml && gs_nvml_survey(&card->uuid, &seen) && seen.has_processes) {
-        card->free = seen.free;
-        card->is_in_use = seen.process_count > 0;
-        card->user = seen.process_count ? seen.processes[0].pid : 0;
-    } else if (may_probe && !card->is_prohibited) {
+    bool is_known = has_nvml && ask_nvml(card);
+    if (card->is_exclusive)
+        is_known &= !card->is_in_use && gs_less(card->total, card->free) <= LESS_THAN_A_CONTEXT;
+    if (!is_known && may_probe && !card->is_prohibited)
         probe(card, device);
-    }
 }
 
 static void survey_all(struct cards *cards, uint64_t to_probe)

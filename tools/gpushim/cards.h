@@ -14,6 +14,8 @@ struct card {
     bool is_prohibited;
     bool is_exclusive;
     bool is_in_use;
+    bool has_ancestor; /* of this process */
+    uint64_t held_by_ancestors;
     long user; /* the pid of a process on it, or 0 */
 };
 
@@ -25,8 +27,8 @@ struct cards {
 
 /*
  * Asks in a child process, so that this one never starts CUDA and can exec the job. Without NVML
- * only a context shows what is free, so one is made for each ordinal in the mask `to_probe`.
- * False if the child failed.
+ * only a context shows what is free, and nothing else is sure to show whether an exclusive card is
+ * taken. One is made only for the ordinals in the mask `to_probe`. False if the child failed.
  */
 bool survey_cards(struct cards *cards, uint64_t to_probe);
 

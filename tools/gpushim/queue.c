@@ -13,6 +13,9 @@
 #define MACHINE_FOLDER "/tmp/gpushim-queue"
 #define TICKET_BITS 52
 #define CLAIM 0
+#define NEWCOMERS (UINT64_C(1) << (TICKET_BITS - 1))
+#define DEEPER_LEVELS (UINT64_C(1) << TICKET_BITS)
+#define TO_THE_END 0
 #define MOST_TICKET_TRIES 1000
 
 /* Shells and programs put files of their own at low numbers, which would close ours. */
@@ -20,7 +23,7 @@
 
 static off_t byte_of(const struct queue *queue, uint64_t ticket)
 {
-    return (off_t)((uint64_t)queue->level << TICKET_BITS | ticket);
+    return (off_t)((uint64_t)queue->level << TICKET_BITS) + (off_t)ticket;
 }
 
 static bool set_lock(const struct queue *queue, short type, uint64_t ticket)
@@ -74,8 +77,7 @@ static int open_for_all(const char *path)
     return descriptor;
 }
 
-/* This very process may hold an outer level's claim from before an exec, which a close would end.
- */
+/* This process may hold an outer level's claim from before an exec, which a close would end. */
 static void close_unless_nested(const struct queue *queue, int descriptor)
 {
     if (queue->level == 0)
@@ -130,7 +132,10 @@ bool queue_join(struct queue *queue, const struct gs_uuid *uuid, unsigned level,
         return complain(queue);
     gs_text_add(&path, "/%s.queue", gs_uuid_text(uuid).text);
     errno = ENAMETOOLONG;
-    return (!path.cut && take_place(queue)) || complain(queue);
+    if (path.cut || !take_place(queue))
+        return complain(queue);
+    set_lock(queue, F_WRLCK, NEWCOMERS + queue->ticket);
+    return true;
 }
 
 bool queue_mend(struct queue *queue)
@@ -143,14 +148,26 @@ bool queue_mend(struct queue *queue)
     return (make_folder(&GS_TEXT(PATH_MAX)) && take_place(queue)) || complain(queue);
 }
 
+/* A run inside a run may outlive it. */
 long queue_holder(const struct queue *queue)
 {
-    return locker_of(queue, CLAIM, 1);
+    long holder = locker_of(queue, CLAIM, 1);
+    return holder != NOBODY ? holder : locker_of(queue, DEEPER_LEVELS, TO_THE_END);
 }
 
 long queue_waiter_ahead(const struct queue *queue)
 {
     return locker_of(queue, CLAIM + 1, queue->ticket - 1);
+}
+
+bool queue_has_newcomer_ahead(const struct queue *queue)
+{
+    return locker_of(queue, NEWCOMERS, queue->ticket) != NOBODY;
+}
+
+void queue_settle(const struct queue *queue)
+{
+    set_lock(queue, F_UNLCK, NEWCOMERS + queue->ticket);
 }
 
 bool queue_claim(const struct queue *queue)
@@ -166,6 +183,7 @@ void queue_unclaim(const struct queue *queue)
 void queue_leave(const struct queue *queue, bool has_claim)
 {
     set_lock(queue, F_UNLCK, queue->ticket);
+    queue_settle(queue);
     if (!has_claim)
         close_unless_nested(queue, queue->descriptor);
 }

@@ -1,6 +1,7 @@
 /*
  * The queue for one device: an empty file that every user can lock. A claim is a lock on one byte,
- * and a waiter locks the byte whose number is the time of its arrival.
+ * and a waiter locks the byte whose number is the time of its arrival. A newcomer, which does not
+ * know yet whether it must wait, locks a second byte too.
  *
  * They are POSIX locks, which last through an exec and end with the process, whatever its children
  * do. Closing the file ends them too.
@@ -32,6 +33,10 @@ bool queue_mend(struct queue *queue);
 /* A pid, 0 for a process in another namespace, or NOBODY. */
 long queue_holder(const struct queue *queue);
 long queue_waiter_ahead(const struct queue *queue);
+
+/* Whether one who is ahead may be gone in a moment. Settle once this one knows that it waits. */
+bool queue_has_newcomer_ahead(const struct queue *queue);
+void queue_settle(const struct queue *queue);
 
 bool queue_claim(const struct queue *queue);
 void queue_unclaim(const struct queue *queue);

@@ -1,4 +1,5 @@
 /* gpushim run --gpus N: first come, first served, and all N devices or none. */
+#include "budget/figures.h"
 #include "budget/group.h"
 #include "cards.h"
 #include "process/clock.h"
@@ -17,10 +18,12 @@
 #define OUTER_CLAIMS GS_OUTER_PREFIX "CLAIMS"
 #define VISIBLE_DEVICES "CUDA_VISIBLE_DEVICES"
 
-#define PAUSE_MS 50
+#define PAUSE_MS UINT64_C(50)
 /* A survey starts CUDA in a new process, so pauses after one grow with what it took. */
 #define PAUSE_PER_SURVEY 20
 #define LONGEST_PAUSE_MS 5000
+/* For jobs that came just before us to choose, even with no `wait`. One may have been stopped. */
+#define NEWCOMER_PATIENCE_MS 60000
 
 /* Sets of devices are masks of their ordinals. */
 #define BIT(device) (UINT64_C(1) << (device))
@@ -30,6 +33,8 @@
 
 struct bid {
     int wanted;
+    bool was_outrun; /* another took what we chose, at our last turn */
+    bool is_waiting;
     uint64_t suitable;
     struct cards cards;
     struct queue queues[GS_MAX_DEVICES];
@@ -92,6 +97,8 @@ static bool join_queues(struct bid *bid)
         const struct card *card = &bid->cards.of_ordinal[device];
         if (!queue_join(&bid->queues[device], &card->uuid, level_of(card), ticket))
             return false;
+        /* Two who came in the same microsecond must stand in the same order everywhere. */
+        ticket = bid->queues[device].ticket;
     }
     return true;
 }
@@ -112,6 +119,13 @@ static uint64_t our_turn(const struct bid *bid)
 static bool is_ready(const struct card *card)
 {
     return !(card->is_exclusive && card->is_in_use) && card->free >= gs_settings()->need;
+}
+
+/* Then nobody's end can give it more. */
+static bool is_idle_and_too_small(const struct card *card)
+{
+    return !card->is_in_use && card->free < gs_settings()->need &&
+           gs_less(card->total, card->free) <= gs_overhead(card->total);
 }
 
 static bool is_better(const struct card *card, const struct card *other)
@@ -159,18 +173,18 @@ static void describe_obstacle(const struct bid *bid, int device, struct gs_text 
     long ahead = queue_waiter_ahead(&bid->queues[device]);
     if (holder == NOBODY && ahead == NOBODY && is_ready(card))
         return;
-    gs_text_add(text, "%sdevice %d is %s ", text->length ? ", " : "", device,
-                holder != NOBODY  ? "claimed by"
-                : ahead != NOBODY ? "promised to"
-                                  : "in use by");
-    if (holder == NOBODY && ahead == NOBODY && !card->user)
-        gs_text_add(text, "a job outside the queue");
-    else
-        gs_describe_process(text,
-                            holder != NOBODY  ? holder
-                            : ahead != NOBODY ? ahead
-                                              : card->user,
-                            NULL);
+    gs_text_add(text, "%sdevice %d ", text->length ? ", " : "", device);
+    if (holder != NOBODY || ahead != NOBODY) {
+        gs_text_add(text, holder != NOBODY ? "is claimed by " : "is promised to ");
+        gs_describe_process(text, holder != NOBODY ? holder : ahead, NULL);
+    } else if (card->user) {
+        gs_text_add(text, "is in use by ");
+        gs_describe_process(text, card->user, NULL);
+    } else if (is_idle_and_too_small(card)) {
+        gs_text_add(text, "has only %s free when idle", gs_readable_size(card->free).text);
+    } else {
+        gs_text_add(text, "is in use by a job outside the queue");
+    }
 }
 
 static void say_state(const struct bid *bid, enum gs_verbosity level, const char *state,
@@ -186,6 +200,10 @@ static void say_state(const struct bid *bid, enum gs_verbosity level, const char
 
 static void announce_wait(struct bid *bid)
 {
+    bid->is_waiting = true;
+    EACH(device, bid->suitable) {
+        queue_settle(&bid->queues[device]);
+    }
     int first = __builtin_ctzll(bid->suitable);
     gs_group_prepare(&bid->in_status, first, bid->cards.of_ordinal[first].uuid, GS_UNLIMITED);
     bid->in_status.record.is_waiting = true;
@@ -195,16 +213,31 @@ static void announce_wait(struct bid *bid)
     say_state(bid, GS_NORMAL, "waiting for", setting.data);
 }
 
-/* A device that an ancestor of ours is on will not come free while we wait. */
+/* An ancestor of ours will not end while we wait. */
+static bool may_come_free(const struct bid *bid, int device)
+{
+    const struct card *card = &bid->cards.of_ordinal[device];
+    return !gs_is_ancestor(queue_holder(&bid->queues[device])) &&
+           !(card->is_exclusive && card->has_ancestor) && !is_idle_and_too_small(card) &&
+           gs_less(card->total, card->held_by_ancestors) >= gs_settings()->need;
+}
+
 static bool has_hope(const struct bid *bid)
 {
     int possible = 0;
     EACH(device, bid->suitable) {
-        const struct card *card = &bid->cards.of_ordinal[device];
-        possible += !gs_is_ancestor(queue_holder(&bid->queues[device])) &&
-                    !(card->is_exclusive && gs_is_ancestor(card->user));
+        possible += may_come_free(bid, device);
     }
     return possible >= bid->wanted;
+}
+
+static bool has_newcomer_ahead(const struct bid *bid)
+{
+    EACH(device, bid->suitable) {
+        if (queue_has_newcomer_ahead(&bid->queues[device]))
+            return true;
+    }
+    return false;
 }
 
 /* Sets `*chosen` if the devices are ours, and else `*pause`. False after an error. */
@@ -216,34 +249,46 @@ static bool take_turn(struct bid *bid, uint64_t *chosen, uint64_t *pause)
     }
     uint64_t turn = our_turn(bid), began = milliseconds();
     *pause = PAUSE_MS;
+    bid->was_outrun = false;
     if (count_of(turn) < bid->wanted)
         return true;
     if (!survey(bid, turn))
         return false;
     uint64_t best = choose(bid, turn);
     *chosen = claim_all(bid, best) ? best : 0;
+    bid->was_outrun = best && !*chosen;
     *pause = gs_min(4 * PAUSE_MS + (milliseconds() - began) * PAUSE_PER_SURVEY, LONGEST_PAUSE_MS);
     return true;
+}
+
+static void say_why_not(const struct bid *bid, bool has_time_left)
+{
+    say_state(bid, GS_QUIET, bid->is_waiting ? "gave up waiting for" : "cannot claim",
+              has_time_left         ? "no other job's end can change that"
+              : gs_settings()->wait ? "the time is up"
+                                    : "add --wait 2h or --wait forever to queue");
 }
 
 /* 0 after an error has been printed. */
 static uint64_t wait_for_turn(struct bid *bid)
 {
-    uint64_t deadline = gs_sum(milliseconds(), gs_settings()->wait), chosen = 0, pause;
-    for (bool is_first = true; take_turn(bid, &chosen, &pause) && !chosen; is_first = false) {
-        uint64_t left = gs_less(deadline, milliseconds());
-        if (!left || !has_hope(bid)) {
-            say_state(bid, GS_QUIET, gs_settings()->wait ? "gave up waiting for" : "cannot claim",
-                      left                  ? "this job's own ancestor holds it"
-                      : gs_settings()->wait ? "the time is up"
-                                            : "add --wait 2h or --wait forever to queue");
-            break;
-        }
-        if (is_first)
+    uint64_t began = milliseconds(), chosen = 0, pause;
+    for (;;) {
+        bool is_contested = has_newcomer_ahead(bid);
+        if (!take_turn(bid, &chosen, &pause) || chosen)
+            return chosen;
+        is_contested = is_contested || bid->was_outrun || has_newcomer_ahead(bid);
+        uint64_t waited = milliseconds() - began, left = gs_less(gs_settings()->wait, waited);
+        if (is_contested && !bid->is_waiting && waited < NEWCOMER_PATIENCE_MS) {
+            left = PAUSE_MS;
+        } else if (!left || !has_hope(bid)) {
+            say_why_not(bid, left);
+            return 0;
+        } else if (!bid->is_waiting) {
             announce_wait(bid);
+        }
         usleep((useconds_t)gs_min(pause, left) * 1000);
     }
-    return chosen;
 }
 
 /* In the spelling that the job was given, so that a MIG name or a plain number stays one. */
