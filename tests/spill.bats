@@ -49,6 +49,10 @@ gpushim: up to 128 MiB was spilled to host memory at a time"
     GPUSHIM_LIMIT=64M quietly spill virtual-memory
 }
 
+@test "a stream-ordered free of it spoils no other stream's capture" {
+    GPUSHIM_LIMIT=64M quietly spill free-beside-a-capture
+}
+
 @test "an export of spilled memory is logged with that reason" {
     GPUSHIM_LIMIT=64M run -0 shimmed spill export
     assert_line --partial "the memory was spilled to the host"
@@ -108,10 +112,25 @@ tries() {
     run -125 "$BUILD/gpushim" run --spill 1000000G -- true
 }
 
-@test "so is one beyond a cgroup's limit" {
-    unshare --user --map-root-user --mount true 2>/dev/null || skip "no user namespaces here"
-    run -125 unshare --user --map-root-user --mount sh -c 'mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup &&
-        mkdir memory && echo 134217728 | tee memory/memory.limit_in_bytes >memory.max &&
-        "$0" run --spill 128M -- true && exec "$0" run --spill 129M -- true' "$BUILD/gpushim"
+# in_cgroup USED CACHED COMMAND...: under a made-up cgroup of 128 MiB, of either version.
+in_cgroup() {
+    plain unshare --user --map-root-user --mount sh -c 'mount -t tmpfs none /sys/fs/cgroup &&
+        cd /sys/fs/cgroup && mkdir memory &&
+        echo 134217728 | tee memory/memory.limit_in_bytes >memory.max &&
+        echo $1 | tee memory/memory.usage_in_bytes >memory.current &&
+        printf "anon 0\nactive_file 0\ninactive_file $2\n" >memory.stat &&
+        sed s/^/total_/ memory.stat >memory/memory.stat &&
+        shift 2 && exec "$@"' sh "$(($1 * MIB))" "$(($2 * MIB))" "${@:3}"
+}
+
+@test "so is one beyond a cgroup's limit, and nothing is spilled that would get the job killed" {
+    need_namespaces
+    unset GPUSHIM_SPILL
+    run -125 in_cgroup 0 0 "$BUILD/gpushim" run --spill 129M -- true
     assert_output --partial "more than the 128 MiB of memory that this job's cgroup allows"
+    local job=("$BUILD/gpushim" run --spill 128M --limit 32M -- memory start 0 take linear 64M)
+    run -0 in_cgroup 100 0 "${job[@]}"
+    assert_line "take 2"
+    run -0 in_cgroup 100 50 "${job[@]}"
+    assert_line "take 0"
 }

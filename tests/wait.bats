@@ -20,12 +20,6 @@ waiter() {
     waits waiter
 }
 
-without_nvml() {
-    mkdir -p driver
-    cp "$SIM/libcuda.so.1" driver
-    echo LD_LIBRARY_PATH="$PWD/driver"
-}
-
 @test "busy-devices: five Kaldi jobs on two exclusive devices all finish, with either busy status" {
     export GPUSIM_DEVICES=2 GPUSIM_COMPUTE_MODE=exclusive
     run -1 plain kaldi any "kaldi any 'kaldi any true'"
@@ -92,6 +86,38 @@ without_nvml() {
         assert_line --index 0 --regexp '^gpushim: device 0 has less than .* free \(need\)$'
         assert_line --partial "failed with status 2"
     done
+}
+
+# turned_away [VARIABLE=VALUE...] COMMAND...
+turned_away() {
+    run -1 shimmed "$@"
+    refute_output --partial waiting
+    assert_line --partial "failed with status 2"
+}
+
+@test "nor does a job wait for more than an idle card has, or than its ancestor leaves" {
+    turned_away "$(without_nvml)" GPUSHIM_NEED=1020M memory-dlopen start 0
+    holder first 1M
+    run -3 plain memory start 0 take linear 600M shell "LD_PRELOAD=$SHIM GPUSHIM_NEED=500M memory start 0"
+    refute_output --partial waiting
+    assert_line --partial "failed with status 2"
+}
+
+@test "nor for a context that an empty card refuses" {
+    turned_away GPUSIM_CONTEXT=2G memory start 0
+}
+
+@test "a job that has reset the device that was kept for it waits again" {
+    export GPUSIM_DEVICES=2 GPUSIM_COMPUTE_MODE=exclusive
+    holder first 1M
+    launch waiter LD_PRELOAD="$SHIM" memory init retain 0 reset 1 shell "$(hold waiter)" retain 0
+    started waiter
+    holder second 1M CUDA_VISIBLE_DEVICES=1
+    touch go.waiter
+    waits waiter
+    let_go first
+    ends waiter 0
+    assert_equal "$(grep ^retain out.waiter | xargs)" "retain 46 retain 0"
 }
 
 @test "a Kaldi job passes over a device that is short of need" {
@@ -161,6 +187,12 @@ declines() {
     GPUSHIM_LIMIT=256M declines memory start 0 take linear 300M
 }
 
+@test "nor for its own large context, nor for a refusal that a full card did not cause" {
+    declines "$(without_nvml)" GPUSIM_CONTEXT=200M memory-dlopen start 0 take linear 900M
+    holder first 100M
+    declines memory start 0 overfill-pool 32M
+}
+
 @test "nor during a capture, nor for what an ancestor holds" {
     local child="env LD_PRELOAD=$SHIM memory start 0"
     run -0 plain memory start 0 take linear 600M shell "$child take linear 600M"
@@ -184,6 +216,31 @@ declines() {
     ends first 0
     ends second 0
     assert_equal "$(grep -h '^take' out.* | sort | uniq -c | xargs)" "3 take 0 1 take 2"
+}
+
+@test "so it is where each waits on the other's device" {
+    export GPUSIM_DEVICES=2
+    for name in 0 1; do
+        launch $name LD_PRELOAD="$SHIM" GPUSHIM_WAIT=forever memory start $name take linear 600M \
+            shell "$(hold $name)" start $((1 - name)) take linear 600M
+        started $name
+    done
+    touch go.all
+    ends 0 0
+    ends 1 0
+    assert_equal "$(grep -h '^take' out.* | sort | uniq -c | xargs)" "3 take 0 1 take 2"
+}
+
+@test "a job in another PID namespace waits for a stranger, but not for its ancestor" {
+    need_namespaces
+    local apart=(unshare --user --map-root-user --pid --fork --kill-child --mount-proc)
+    declines "${apart[@]}" memory start 0 take linear 600M shell "exec memory start 0 take linear 600M"
+    holder first 600M
+    launch waiter "${apart[@]}" env LD_PRELOAD="$SHIM" memory start 0 take linear 600M
+    waits waiter
+    let_go first
+    ends waiter 0
+    assert_line "take 0"
 }
 
 @test "Ctrl-C ends a wait, also where it is caught, and another signal does not" {

@@ -16,6 +16,7 @@
 #define NONE (-1)
 /* Our own status for a device with less free than `need`. */
 #define TOO_FULL (-1)
+#define UNKNOWN GS_UNLIMITED
 
 static atomic_int kept_device = NONE, created_contexts;
 static atomic_bool has_started, was_turned_away;
@@ -55,15 +56,18 @@ static uint64_t need(void)
 }
 
 /* NVML comes first, because a context takes memory from the very job that we wait for. */
-static bool is_too_full(const struct admission *admission, int device)
+static uint64_t free_on(const struct admission *admission, int device)
 {
-    if (!need() || device == kept_device)
-        return false;
     struct gs_uuid uuid = gs_device_uuid(device);
     struct gs_card_survey card;
     bool is_known = (admission->has_nvml && gs_nvml_survey(&uuid, &card)) ||
-                    gs_probe_device(device, &card.free) == CUDA_SUCCESS;
-    return is_known && card.free < need();
+                    (need() && gs_probe_device(device, &card.free) == CUDA_SUCCESS);
+    return is_known ? card.free : UNKNOWN;
+}
+
+static bool is_too_full(const struct admission *admission, int device)
+{
+    return need() && device != kept_device && free_on(admission, device) < need();
 }
 
 static void keep(int device)
@@ -87,17 +91,31 @@ static bool keep_another(const struct admission *admission)
     return false;
 }
 
-/* False if no device can ever come free for us: each is too small, or held by an ancestor. */
+/* Whether what keeps us off the device is another job, which can end while we wait. */
+static bool may_come_free(const struct admission *admission, int device,
+                          const struct gs_holders *holders)
+{
+    uint64_t total = gs_device_total(device);
+    if ((holders->count && holders->ancestors == holders->count) ||
+        gs_less(total, holders->held_by_ancestors) < need())
+        return false;
+    uint64_t free = free_on(admission, device);
+    if (free < need())
+        return holders->count || gs_less(total, free) > gs_overhead(total);
+    /* A shared card with room for a context has refused one for some other reason. */
+    return gs_device_compute_mode(device) != CU_COMPUTEMODE_DEFAULT || free == UNKNOWN ||
+           free < gs_min(total / 2, 2 * GS_GIB);
+}
+
 static bool describe_hope(const struct admission *admission, struct gs_text *who)
 {
     for (int device = 0, count = gs_device_count(); device < count; device++) {
         struct gs_holders holders;
-        if (gs_device_compute_mode(device) == CU_COMPUTEMODE_PROHIBITED ||
-            gs_device_total(device) < need())
+        if (gs_device_compute_mode(device) == CU_COMPUTEMODE_PROHIBITED)
             continue;
         gs_find_holders(&(struct gs_holders_query){device, .has_nvml = admission->has_nvml},
                         &holders);
-        if (!holders.count || holders.ancestors < holders.count)
+        if (may_come_free(admission, device, &holders))
             gs_text_add(who, "%sdevice %d is held by %s", who->length ? ", " : "", device,
                         holders.names);
     }
@@ -107,10 +125,13 @@ static bool describe_hope(const struct admission *admission, struct gs_text *who
 static bool wait_for_any(struct admission *admission)
 {
     struct gs_text who = GS_TEXT(320), what = GS_TEXT(64);
+    if (!admission->wait.has_begun && !gs_may_wait())
+        return false;
+    if (!describe_hope(admission, &who))
+        return gs_wait_in_doubt(&admission->wait);
     if (need())
         gs_text_add(&what, " with %s free", gs_readable_size(need()).text);
-    return (admission->wait.has_begun || gs_may_wait()) && describe_hope(admission, &who) &&
-           gs_wait_for(&admission->wait, "a GPU%s: %s", what.data, who.data);
+    return gs_wait_for(&admission->wait, "a GPU%s: %s", what.data, who.data);
 }
 
 /* The runtime goes on to the next device only if it is told that this one is unavailable. */
@@ -137,6 +158,8 @@ static int create_when_free(struct gs_call *call, int device, int (*create)(cons
     struct admission admission = {device, need() && gs_nvml_open(),
                                   .wait = {call, &(struct gs_details){0}, .device = device}};
     int status;
+    if (kept_device != NONE && !gs_primary_is_active(kept_device))
+        keep(NONE); /* the program has reset it, and another job may have it by now */
     do {
         status = is_too_full(&admission, device) ? TOO_FULL : create(request);
         if (!is_unavailable(device, status) || kept_device != NONE || keep_another(&admission))

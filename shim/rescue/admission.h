@@ -4,8 +4,7 @@
 
 #include "process/call.h"
 
-/* Calls `create`, which makes or retains a context on `device`, and returns what the caller gets.
- */
+/* Calls `create`, which makes or retains a context on `device`. Returns the caller's status. */
 int gs_admit(struct gs_call *call, int device, int (*create)(const void *), const void *request);
 
 /* Counts the contexts from cuCtxCreate, which the driver does not list. */

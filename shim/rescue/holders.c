@@ -24,7 +24,6 @@
 struct holder {
     long pid;
     uint64_t bytes;
-    bool is_stuck;
     char program[sizeof((struct gs_member){0}.program)];
 };
 
@@ -33,9 +32,12 @@ struct census {
     struct gs_uuid uuid;
     int own_seat;
     const struct gs_roster *roster;
+    bool roster_is_of_device;
     struct gs_card_survey card;
     unsigned count;
     struct holder holders[MOST_HOLDERS];
+    unsigned stuck_count;
+    long stuck[MOST_HOLDERS]; /* those that wait, on any device */
 };
 
 /* Of two that wait for each other one must give up. It is the newcomer, or the higher pid. */
@@ -44,28 +46,42 @@ static bool outwaits_us(const struct census *census, const struct gs_member *mem
     return member->is_waiting && (!census->query->is_waiting || member->pid <= getpid());
 }
 
+static bool is_stuck(const struct census *census, long pid)
+{
+    for (unsigned i = 0; i < census->stuck_count; i++)
+        if (census->stuck[i] == pid)
+            return true;
+    return false;
+}
+
 static void add_member(const struct gs_member *member, int seat, void *context)
 {
     struct census *census = context;
-    const struct gs_holders_query *query = census->query;
     bool is_in_group = strcmp(member->group, gs_settings()->group) == 0;
     bool is_us = is_in_group && member->pid == getpid() && seat == census->own_seat;
-    if (is_us || !member->is_active || (query->only_group && !is_in_group) ||
-        census->count == MOST_HOLDERS || !gs_roster_is_live(census->roster, seat))
+    bool is_holder = census->roster_is_of_device && member->is_active && !is_us &&
+                     (is_in_group || !census->query->only_group);
+    if (!(is_holder || member->is_waiting) || !gs_roster_is_live(census->roster, seat))
         return;
-    struct holder *holder = &census->holders[census->count++];
-    *holder = (struct holder){member->pid, member->held, .is_stuck = outwaits_us(census, member)};
-    memcpy(holder->program, member->program, sizeof holder->program);
+    if (outwaits_us(census, member) && census->stuck_count < MOST_HOLDERS)
+        census->stuck[census->stuck_count++] = member->pid;
+    if (is_holder && census->count < MOST_HOLDERS) {
+        struct holder *holder = &census->holders[census->count++];
+        *holder = (struct holder){member->pid, .bytes = member->held};
+        memcpy(holder->program, member->program, sizeof holder->program);
+    }
 }
 
 static void add_roster(const char *path, void *context)
 {
     struct census *census = context;
     struct gs_roster roster;
-    if (!gs_starts_with(gs_file_name(path), gs_uuid_text(&census->uuid).text) ||
-        !gs_roster_open(&roster, path, false))
+    if (!gs_roster_open(&roster, path, false))
         return;
-    gs_roster_lock(&roster, ROSTER_PATIENCE_MS);
+    census->roster_is_of_device =
+        gs_starts_with(gs_file_name(path), gs_uuid_text(&census->uuid).text);
+    if (census->roster_is_of_device)
+        gs_roster_lock(&roster, ROSTER_PATIENCE_MS);
     census->roster = &roster;
     gs_roster_read(&roster, add_member, census);
     census->roster = NULL;
@@ -115,16 +131,23 @@ static void add_card_processes(struct census *census)
     }
 }
 
-/* What is in use and nobody is known to hold, less an allowance for each known one's context. */
+/*
+ * What is in use and nobody is known to hold. Our own context and code look just the same, so
+ * unless NVML counts one more process, only a large amount is taken for a stranger's.
+ */
 static uint64_t held_by_strangers(const struct census *census)
 {
     const struct gs_memory *memory = census->query->memory;
-    if (!memory || (census->card.has_processes && census->card.process_count <= census->count + 1))
+    if (!memory)
         return 0;
-    uint64_t allowance = gs_min(memory->total / 16, GS_GIB), known = memory->used + allowance;
+    uint64_t overhead = gs_overhead(memory->total), known = memory->used + overhead;
     for (unsigned i = 0; i < census->count; i++)
-        known += census->holders[i].bytes + allowance;
-    return gs_less(memory->total - memory->free, known);
+        known += census->holders[i].bytes + overhead;
+    uint64_t unknown = gs_less(memory->total - memory->free, known);
+    /* A list that is empty lacks even us, as in some containers, and tells nothing. */
+    bool is_there = census->card.process_count ? census->card.process_count > census->count + 1
+                                               : unknown > gs_min(3 * overhead, 2 * GS_GIB);
+    return is_there ? unknown : 0;
 }
 
 static int larger_first(const void *first, const void *second)
@@ -171,7 +194,8 @@ void gs_find_holders(const struct gs_holders_query *query, struct gs_holders *ho
         const struct holder *holder = &census->holders[i];
         bool is_ancestor = gs_is_ancestor(holder->pid);
         holders->ancestors += is_ancestor;
-        holders->releasable += is_ancestor || holder->is_stuck ? 0 : holder->bytes;
+        holders->held_by_ancestors += is_ancestor ? holder->bytes : 0;
+        holders->releasable += is_ancestor || is_stuck(census, holder->pid) ? 0 : holder->bytes;
     }
     name_largest(census, holders);
     free(census);

@@ -15,6 +15,7 @@ struct gs_holders_query {
 struct gs_holders {
     unsigned count;
     unsigned ancestors;
+    uint64_t held_by_ancestors;
     uint64_t releasable; /* held by those that are not ancestors, and not waiting themselves */
     char names[256];     /* "python (pid 7) with 2 GiB and 3 more" */
 };

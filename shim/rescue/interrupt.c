@@ -18,8 +18,7 @@ static void close_pipe(struct gs_listener *listener)
     listener->pipe[0] = listener->pipe[1] = -1;
 }
 
-/* A signal goes to the main thread, and the one that waits may be autograd's. Python can tell us.
- */
+/* A signal goes to the main thread, and autograd's may be the one to wait. Python can tell us. */
 static void listen_to_python(struct gs_listener *listener)
 {
     listener->pipe[0] = listener->pipe[1] = -1;
@@ -58,13 +57,13 @@ static bool python_saw_stop(int descriptor)
     return false;
 }
 
-/* Other signals are held back during the sleep, so that a timer or a child's exit does not end it.
- */
+/* Other signals are held back in the sleep, so that a timer or a child's exit does not end it. */
 bool gs_sleep(const struct gs_listener *listener, uint64_t milliseconds)
 {
     sigset_t mask;
     sigfillset(&mask);
-    sigdelset(&mask, SIGTSTP);
+    if (!sigismember(&listener->program_mask, SIGTSTP))
+        sigdelset(&mask, SIGTSTP);
     for (size_t i = 0; i < GS_COUNT(stop_signals); i++)
         if (!sigismember(&listener->program_mask, stop_signals[i]))
             sigdelset(&mask, stop_signals[i]);

@@ -9,8 +9,9 @@
 #include <string.h>
 
 #define DEEPEST_FRAME 48
-/* The allocator's frames, and a few of its caller's. */
-#define SITE_FRAMES 12
+/* The outermost of the allocator's frames. One of them is the function that tries and retries. */
+#define ALLOCATOR_FRAMES 3
+#define CALLER_FRAMES 4
 
 enum caller {
     PYTORCH_ALLOCATOR = 1 << 0,
@@ -36,52 +37,87 @@ static const struct {
 
 /* Where in PyTorch's allocator a request came from. */
 struct site {
-    size_t count;
-    const void *frames[SITE_FRAMES];
+    const void *allocator[ALLOCATOR_FRAMES]; /* from the outside in */
+    const void *caller[CALLER_FRAMES];
 };
 
 __thread unsigned gs_refusals_in_a_row;
 __thread bool gs_library_tries_last;
 static __thread uint64_t refused_bytes;
 static __thread struct site first_try;
+__thread bool gs_freed_spilled_memory;
 
 void gs_forget_refusals(void)
 {
     gs_refusals_in_a_row = 0;
-    first_try.count = 0;
+    first_try = (struct site){0};
+}
+
+static unsigned callers_at(const void *frame)
+{
+    struct gs_object object;
+    unsigned callers = 0;
+    bool is_known = gs_object_at(frame, &object);
+    for (size_t i = 0; is_known && i < GS_COUNT(signs); i++)
+        if (strstr(object.path, signs[i].part_of_path))
+            callers |= signs[i].caller;
+    return callers;
 }
 
 static unsigned read_stack(struct site *site)
 {
-    const void *frames[DEEPEST_FRAME];
+    const void *frames[DEEPEST_FRAME + CALLER_FRAMES] = {0};
     unsigned callers = 0;
     *site = (struct site){0};
     for (size_t depth = 0, count = gs_stack(frames, DEEPEST_FRAME); depth < count; depth++) {
-        struct gs_object object;
-        bool is_known = gs_object_at(frames[depth], &object);
-        for (size_t i = 0; is_known && i < GS_COUNT(signs); i++)
-            if (strstr(object.path, signs[i].part_of_path))
-                callers |= signs[i].caller;
-        if (callers & PYTORCH_ALLOCATOR && site->count < SITE_FRAMES)
-            site->frames[site->count++] = frames[depth];
+        unsigned here = callers_at(frames[depth]);
+        callers |= here;
+        if (here & PYTORCH_ALLOCATOR) {
+            memmove(site->allocator + 1, site->allocator, sizeof site->allocator - sizeof *frames);
+            site->allocator[0] = frames[depth];
+            memcpy(site->caller, frames + depth + 1, sizeof site->caller);
+        }
     }
     return callers;
 }
 
 /*
- * The retry after PyTorch has emptied its cache comes from another line of the same function. That
- * also marks each piece of an expandable segment, where successes come in between.
+ * A retry has the first try's caller, and comes from another line of the allocator. That also marks
+ * each piece of an expandable segment, where successes come in between. NULL for a first try.
  */
-static bool is_pytorch_retry(const struct site *site)
+static const void *line_of_retry(const struct site *site)
 {
-    size_t differences = 0;
-    for (size_t i = 0; i < site->count; i++)
-        differences += site->frames[i] != first_try.frames[i];
-    if (site->count == first_try.count && differences == 1)
-        return true;
+    if (!first_try.allocator[0] || memcmp(site->caller, first_try.caller, sizeof site->caller) != 0)
+        return NULL;
+    for (size_t i = 0; i < ALLOCATOR_FRAMES; i++)
+        if (site->allocator[i] != first_try.allocator[i])
+            return site->allocator[i];
+    return NULL;
+}
+
+/*
+ * With max_split_size_mb there is a try in between, once a large enough block has been freed. It
+ * fails where that block was a spilled one, so the other retries show which line is the last.
+ */
+static bool is_middle_try(const struct site *site, const void *line)
+{
+    static __thread const void *entrance, *last_line;
+    if (gs_freed_spilled_memory)
+        return site->allocator[0] == entrance && line != last_line && gs_refusals_in_a_row == 2;
+    entrance = site->allocator[0];
+    last_line = line;
+    return false;
+}
+
+static bool pytorch_has_emptied_its_cache(const struct site *site)
+{
+    const void *line = line_of_retry(site);
+    if (line)
+        return !is_middle_try(site, line);
     if (gs_refusals_in_a_row >= 2)
         return true;
     first_try = *site;
+    gs_freed_spilled_memory = false;
     return false;
 }
 
@@ -97,7 +133,7 @@ static bool is_last_for_pytorch(const struct gs_call *call, const struct site *s
 {
     if (strstr(gs_api_function_name(&gs_driver_api, call->function), "Async"))
         return exceeds_room;
-    return pytorch_has_no_cache() || is_pytorch_retry(site);
+    return pytorch_has_no_cache() || pytorch_has_emptied_its_cache(site);
 }
 
 /* CuPy frees its cache, and then collects garbage. Numba flushes the frees that it has put off. */

@@ -18,6 +18,9 @@ struct gs_verdict gs_judge_refusal(const struct gs_call *call, uint64_t bytes, b
 /* How many times in a row this thread has been refused the same size. A success ends the row. */
 extern __thread unsigned gs_refusals_in_a_row;
 
+/* Set by a free that made no room on the device. */
+extern __thread bool gs_freed_spilled_memory;
+
 /* PyTorch asks for the figures when it has given up, for its error message. */
 void gs_forget_refusals(void);
 

@@ -13,6 +13,9 @@
 #include "vendor/driver.h"
 #include "vendor/nvml.h"
 
+/* With this much more free than was asked for, the driver's reason was not a full card. */
+#define AMPLE_SURPLUS (256 * GS_MIB)
+
 static bool may_rescue(void)
 {
     return (gs_settings()->wait || gs_settings()->spill) && gs_may_intervene() &&
@@ -41,7 +44,8 @@ static bool others_hold_it(const struct gs_allocation *allocation, struct gs_hol
     gs_find_holders(query, holders);
     query->memory = NULL;
     uint64_t room = query->only_group ? gs_less(memory.limit, gs_group_used(&memory)) : memory.free;
-    return holders->releasable > 0 && gs_sum(room, holders->releasable) >= bytes;
+    bool is_short = room < gs_sum(bytes, gs_min(AMPLE_SURPLUS, memory.total / 8));
+    return is_short && holders->releasable > 0 && gs_sum(room, holders->releasable) >= bytes;
 }
 
 static int try_again(struct gs_allocation *allocation, const struct gs_second_chance *chance)
@@ -61,10 +65,15 @@ static int wait_for_memory(struct gs_call *call, struct gs_allocation *allocatio
     bool goes_on;
     do {
         query.is_waiting = wait.has_begun;
-        goes_on = others_hold_it(allocation, &query, &holders) && !gs_any_capture_is_open() &&
-                  gs_wait_for(&wait, "%s on device %d, %s %s", details->brief, query.device,
-                              query.only_group ? "whose limit is taken up by" : "which is held by",
-                              holders.names);
+        if (gs_any_capture_is_open())
+            goes_on = false;
+        else if (others_hold_it(allocation, &query, &holders))
+            goes_on =
+                gs_wait_for(&wait, "%s on device %d, %s %s", details->brief, query.device,
+                            query.only_group ? "whose limit is taken up by" : "which is held by",
+                            holders.names);
+        else
+            goes_on = gs_wait_in_doubt(&wait);
         status = try_again(allocation, chance);
     } while (status == CUDA_ERROR_OUT_OF_MEMORY && goes_on);
     if (query.has_nvml)

@@ -3,6 +3,7 @@
 
 #include "budget/physical.h"
 #include "process/captures.h"
+#include "rescue/last_try.h"
 #include "vendor/driver.h"
 
 int gs_spill_linear(struct gs_block *block)
@@ -23,10 +24,8 @@ int gs_spill_linear(struct gs_block *block)
 }
 
 /* Programs count on a free to wait for the kernels that use the block. */
-static int wait_for_users(const struct gs_block *block, void *stream)
+static int wait_for_context(const struct gs_block *block)
 {
-    if (stream)
-        return gs_real_cuStreamSynchronize(gs_driver(), stream);
     struct gs_context_visit visit;
     int status = CUDA_SUCCESS;
     if (!gs_captures_hold())
@@ -39,11 +38,26 @@ static int wait_for_users(const struct gs_block *block, void *stream)
     return status;
 }
 
+/* The visit is for its relaxed mode, without which these calls would spoil any open capture. */
+static int free_after_stream(const struct gs_block *block, void *stream)
+{
+    if (gs_stream_is_capturing(stream))
+        return CUDA_ERROR_INVALID_VALUE; /* as for any memory that no graph allocated */
+    struct gs_context_visit visit;
+    gs_context_enter(&visit, gs_current_context());
+    int status = gs_real_cuStreamSynchronize(gs_driver(), stream);
+    if (status == CUDA_SUCCESS)
+        status = gs_real_cuMemFreeHost(gs_driver(), block->host);
+    gs_context_leave(&visit);
+    return status;
+}
+
 int gs_free_spilled(const struct gs_block *block, void *stream)
 {
-    if (stream && gs_stream_is_capturing(stream))
-        return CUDA_ERROR_INVALID_VALUE; /* as for any memory that no graph allocated */
-    int status = wait_for_users(block, stream);
+    gs_freed_spilled_memory = true;
+    if (stream)
+        return free_after_stream(block, stream);
+    int status = wait_for_context(block);
     return status == CUDA_SUCCESS ? gs_real_cuMemFreeHost(gs_driver(), block->host) : status;
 }
 

@@ -10,12 +10,12 @@
 
 #define SHORTEST_PAUSE_MS 100
 #define LONGEST_PAUSE_MS 5000
-/* A look can cost as much as making a context, so pauses grow to keep it at a fiftieth of a core.
- */
+/* A look can cost as much as making a context, so pauses grow to keep to a fiftieth of a core. */
 #define PAUSE_PER_LOOK 50
 /* Time for the program to act on Ctrl-C before a retry of its own could wait again. */
 #define PEACE_AFTER_INTERRUPT_MS 2000
 #define MOST_SHOWN 8
+#define MOST_DOUBTS 10
 
 static _Atomic uint64_t spent, interrupted_at;
 
@@ -73,7 +73,19 @@ static uint64_t next_pause(struct gs_wait *wait)
     uint64_t cpu = thread_cpu_microseconds(), look = cpu - wait->cpu_mark;
     wait->cpu_mark = cpu;
     uint64_t pause = gs_max(look * PAUSE_PER_LOOK / 1000, SHORTEST_PAUSE_MS);
-    return gs_min(gs_min(pause, LONGEST_PAUSE_MS), time_left());
+    return gs_min(pause, LONGEST_PAUSE_MS);
+}
+
+static bool pause_for(struct gs_wait *wait, uint64_t milliseconds)
+{
+    count_time(wait);
+    if (!time_left())
+        wait->ending = "wait_timed_out";
+    else if (!gs_sleep(&wait->listener, gs_min(milliseconds, time_left())))
+        interrupted_at = now();
+    if (was_just_interrupted())
+        wait->ending = "wait_interrupted";
+    return !wait->ending;
 }
 
 bool gs_wait_for(struct gs_wait *wait, const char *format, ...)
@@ -85,15 +97,16 @@ bool gs_wait_for(struct gs_wait *wait, const char *format, ...)
     va_end(arguments);
     if (!wait->has_begun)
         begin(wait);
+    wait->doubts = 0;
+    return pause_for(wait, next_pause(wait));
+}
 
-    count_time(wait);
-    if (!time_left())
-        wait->ending = "wait_timed_out";
-    else if (!gs_sleep(&wait->listener, next_pause(wait)))
-        interrupted_at = now();
-    if (was_just_interrupted())
-        wait->ending = "wait_interrupted";
-    return !wait->ending;
+bool gs_wait_in_doubt(struct gs_wait *wait)
+{
+    wait->doubts++;
+    if (!wait->has_begun)
+        return wait->doubts == 1;
+    return wait->doubts <= MOST_DOUBTS && pause_for(wait, SHORTEST_PAUSE_MS);
 }
 
 void gs_wait_end(struct gs_wait *wait, bool succeeded)

@@ -12,6 +12,7 @@ struct gs_wait {
     int device;
     bool has_begun;
     const char *ending; /* the notice's reason, if it did not end well */
+    unsigned doubts;    /* looks in a row that saw no hope */
     uint64_t began;
     uint64_t counted_until;
     uint64_t cpu_mark;
@@ -24,6 +25,12 @@ bool gs_may_wait(void);
 
 /* Sleeps until the next look is due. False once the wait must end. The first call announces it. */
 bool gs_wait_for(struct gs_wait *wait, const char *format, ...) GS_PRINTF(2);
+
+/*
+ * The same after a look that saw no hope. That is believed only when it is seen again, since others
+ * free and take memory while we look, and the driver is slow to get back what a dead job held.
+ */
+bool gs_wait_in_doubt(struct gs_wait *wait);
 
 /* Does nothing for a wait that never began. */
 void gs_wait_end(struct gs_wait *wait, bool succeeded);

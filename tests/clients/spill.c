@@ -106,6 +106,20 @@ static void during_a_capture(char **arguments)
     take_spilled();
 }
 
+/* A stream-ordered free is no harm to another stream's capture. */
+static void free_beside_a_capture(char **arguments)
+{
+    (void)arguments;
+    client_start(0);
+    client_allocate(BYTES);
+    CUdeviceptr pointer = take_spilled();
+    CUstream capturing = client_stream(), other = client_stream();
+    MUST(cuStreamBeginCapture, capturing, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    MUST(cuMemFreeAsync, pointer, other);
+    client_instantiate(capturing);
+    EXPECT_EQUAL(spilled(), 0);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -114,6 +128,7 @@ int main(int argc, char **argv)
         {"virtual-memory", virtual_memory},
         {"export", export_both},
         {"during-a-capture", during_a_capture},
+        {"free-beside-a-capture", free_beside_a_capture},
     };
     return client_main(argv, cases, COUNT(cases));
 }

@@ -119,3 +119,18 @@ reclaimed() {
     run -0 python_shimmed memory.py cache_elsewhere
     assert_equal "$(records failure 'length > 0') $(records rescue length)" "true 0"
 }
+
+@test "and before each later spill, also with max_split_size_mb, and no request fails" {
+    export GPUSIM_MEMORY=256M GPUSIM_COMPUTE=off GPUSHIM_SPILL=1G
+    for option in expandable_segments:False expandable_segments:True max_split_size_mb:21; do
+        PYTORCH_CUDA_ALLOC_CONF=$option GPUSHIM_LOG=$HOME/${option#*:}.jsonl \
+            run -0 --separate-stderr python_shimmed memory.py churn
+        assert_output "spilled: True early: 0"
+    done
+}
+
+@test "use_mem_pool never empties the cache, so nothing spills in it" {
+    GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G run -0 --separate-stderr python_shimmed memory.py private_pool
+    assert_output "$(yes "2 blocks" | head -n 3)"
+    assert_equal "$(records rescue length)" 0
+}

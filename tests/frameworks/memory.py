@@ -2,6 +2,9 @@
 
 import atexit
 import ctypes
+import os
+import pathlib
+import random
 import subprocess
 import sys
 import time
@@ -196,6 +199,37 @@ def cache_elsewhere():
     for _ in range(3):
         with torch.cuda.stream(torch.cuda.Stream()):
             tensor(160)
+
+
+def churn():
+    """Tensors come and go. A spill is early if PyTorch has not counted a retry for it."""
+    import torch
+
+    def counts():
+        log = pathlib.Path(os.environ["GPUSHIM_LOG"])
+        spills = log.read_text().count('"action":"spill"') if log.exists() else 0
+        return spills, torch.cuda.memory_stats().get("num_alloc_retries", 0)
+
+    random.seed(1)
+    live, early = [], 0
+    tensor(1)
+    for _ in range(400):
+        while sum(t.numel() for t in live) > 330 * MIB or (live and random.random() < 0.3):
+            live.pop(random.randrange(len(live)))
+        spills, retries = counts()
+        live.append(tensor(random.choice([1, 4, 12, 30, 44, 70])))
+        spills_after, retries_after = counts()
+        early += spills_after > spills and retries_after == retries
+    print("spilled:", spills_after > 0, "early:", early)
+
+
+def private_pool():
+    import torch
+
+    pool = torch.cuda.MemPool()
+    with torch.cuda.use_mem_pool(pool):
+        for _ in range(3):
+            print(len(fill(lambda: tensor(100), torch.OutOfMemoryError)), "blocks")
 
 
 def numba_frees_late():

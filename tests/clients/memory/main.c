@@ -97,6 +97,29 @@ static void begin_capture(char **words)
     MUST(cuStreamBeginCapture, client_stream(), CU_STREAM_CAPTURE_MODE_RELAXED);
 }
 
+static void overfill_pool(char **words)
+{
+    CUmemoryPool pool;
+    CUdeviceptr pointer;
+    size_t bytes = client_size(words[0]);
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, device},
+                                 .maxSize = bytes};
+    MUST(cuMemPoolCreate, &pool, &properties);
+    printf("take %d\n", (int)CUDA(cuMemAllocFromPoolAsync)(&pointer, 2 * bytes, pool, NULL));
+}
+
+static void retain(char **words)
+{
+    printf("retain %d\n",
+           (int)CUDA(cuDevicePrimaryCtxRetain)(&context, (int)client_size(words[0])));
+}
+
+static void reset(char **words)
+{
+    MUST(cuDevicePrimaryCtxReset, (int)client_size(words[0]));
+}
+
 static void count_devices(char **words)
 {
     int count;
@@ -314,6 +337,9 @@ static const struct step {
     {"catch-signals", 0, catch_signals},
     {"capture", 0, begin_capture},
     {"count", 0, count_devices},
+    {"overfill-pool", 1, overfill_pool},
+    {"retain", 1, retain},
+    {"reset", 1, reset},
     {"fill", 2, fill},
     {"repeat", 3, repeat},
     {"race", 2, race_threads},
