@@ -121,4 +121,5 @@ lint: $(AFTER_SETUP)
 		-Itests/sim/include -Itests/clients/common
 
 include tests/tests.mk
+include tests/bench/bench.mk
 include tools/dist/dist.mk

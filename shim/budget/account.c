@@ -15,7 +15,7 @@
  */
 #define LARGEST_SLACK (2 * GS_MIB)
 #define TURNS_BEFORE_SLACK 64
-#define SECONDS_BETWEEN_VISITS 2
+#define MOMENTS_BETWEEN_VISITS 100 /* about half a second */
 
 struct account {
     atomic_bool is_open;
@@ -115,7 +115,7 @@ static bool claim(struct account *account, uint64_t wanted, uint64_t ceiling)
     /* Even so the roster is looked at now and then, in case it has been deleted or damaged. */
     bool is_claimed =
         wanted <= membership->record.held && gs_sum(wanted, membership->others) <= ceiling &&
-        (uint64_t)(gs_coarse_seconds() - membership->visited_at) < SECONDS_BETWEEN_VISITS;
+        gs_ticks() - membership->visited_at < MOMENTS_BETWEEN_VISITS * gs_ticks_in_a_moment();
     return is_claimed || gs_group_claim(membership, wanted, ceiling);
 }
 

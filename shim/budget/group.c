@@ -195,7 +195,7 @@ static bool enter(struct gs_membership *own, struct gs_roster *roster)
         warn(own->path, UNUSABLE);
         return false;
     }
-    own->visited_at = gs_coarse_seconds();
+    own->visited_at = gs_ticks();
     if (has_group())
         lock_door(own, roster);
     return true;

@@ -13,7 +13,7 @@ struct gs_membership {
     struct gs_seat seat;
     dev_t file_system;
     ino_t inode;
-    time_t visited_at;
+    uint64_t visited_at; /* in gs_ticks */
     bool door_was_stuck;
     bool has_given_up;
     char path[PATH_MAX];

@@ -48,12 +48,6 @@ static inline uint64_t gs_ticks_in_a_moment(void)
 }
 #endif
 
-/* It costs a few instructions, and no system call. */
-static inline time_t gs_coarse_seconds(void)
-{
-    return time(NULL);
-}
-
 /* Polling for something that is usually a moment away. */
 struct gs_patience {
     uint64_t milliseconds;

@@ -1,0 +1,219 @@
+"""Usage: bench.py BUILD_FOLDER [--counts]
+
+Prints what gpushim adds to each call, beside its targets, and beside HAMi-core if $PEER names that
+library. --counts leaves out the times. It exits 1 if a count misses its target; times never fail it.
+"""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+BUILD = Path(sys.argv[1]).resolve()
+BENCH = BUILD / "bench"
+SCRATCH = Path(tempfile.mkdtemp())
+TRUE = shutil.which("true")
+REPEATS = 2000
+RUNS = 7
+
+
+class Row(NamedTuple):
+    title: str
+    operation: str
+    live: int = 0
+    threads: int = 1
+    instructions: int | None = None
+    share_of_peer: int | None = None
+    dlsyms: float | None = None
+
+
+ROWS = [
+    Row("cuMemAlloc + cuMemFree", "pair", 0, 1, 1000, 20, 6),
+    Row("  1,000 live", "pair", 1000, 1, 1000, 20, 6),
+    Row("  100,000 live", "pair", 100_000, 1, 1400, 200, 30),
+    Row("  two threads", "pair", 0, 2, None, 10, 30),
+    Row("  two threads, 1,000 live", "pair", 1000, 2, None, 10, 30),
+    Row("  two threads, 100,000 live", "pair", 100_000, 2, None, 200, 30),
+    Row("cuLaunchKernel", "launch", 0, 1, 40, 5, 0.5),
+    Row("cuStreamQuery, only watched", "watched", 0, 1, 40),
+    Row("cuStreamSynchronize, hooked", "synchronise"),
+    Row("cuGetProcAddress", "proc-address", 0, 1, 400, 50),
+    Row("dlsym of an unrelated name", "dlsym", 0, 1, 50),
+]
+
+NONE = {"LD_LIBRARY_PATH": str(BENCH), "HOME": str(SCRATCH), "PATH": os.environ["PATH"]}
+EMPTY = NONE | {"LD_PRELOAD": str(BENCH / "libempty.so")}
+GPUSHIM = NONE | {
+    "LD_PRELOAD": str(BUILD / "libgpushim.so"),
+    "GPUSHIM_LIMIT": "1G",
+    "GPUSHIM_GROUP": "bench",
+    "GPUSHIM_RUNTIME_DIR": str(SCRATCH),
+}
+PEER = os.environ.get("PEER") and NONE | {
+    "LD_PRELOAD": os.path.abspath(os.environ["PEER"]),
+    "CUDA_REDIRECT": os.path.abspath(os.environ["PEER"]),
+    "CUDA_DEVICE_MEMORY_LIMIT": "1g",
+    "CUDA_DEVICE_MEMORY_SHARED_CACHE": str(SCRATCH / "peer"),
+}
+missed = []
+
+
+def run(command, environment):
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if result.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
+    return result
+
+
+def calls(row, count):
+    return [BENCH / "calls", row.operation, *map(str, (row.live, row.threads, count))]
+
+
+def instructions(command, environment, inside=None):
+    options = ["--tool=callgrind", "--callgrind-out-file=/dev/null"]
+    options += [f"--toggle-collect={inside}*"] if inside else []
+    report = run(["valgrind", *options, *command], environment).stderr
+    return int(re.search(r"Collected : (\d+)", report)[1])
+
+
+def system_calls(command, environment):
+    """strace, because under valgrind a look at the clock becomes a system call too."""
+    trace = SCRATCH / "trace"
+    settings = [f"-E{name}={value}" for name, value in environment.items()]
+    run(["strace", "-f", "-o", trace, "-e", "trace=!futex", *settings, *command], NONE)
+    return len(re.findall(r"^\d+ +\w+\(", trace.read_text(), re.MULTILINE))
+
+
+def within(title, figure, target, digits=0, counts=True):
+    text = f"{figure:,.{digits}f}"
+    if target is None:
+        return text
+    if figure > target and counts:
+        missed.append(title.strip())
+    return f"{text} {'<=' if figure <= target else 'MISSES'} {target:,}"
+
+
+def line(title, *cells):
+    print(f"{title:<34}" + "".join(f"{cell:>21}" for cell in cells), flush=True)
+
+
+def count_call(row):
+    plain, ours = (
+        instructions(calls(row, REPEATS), environment, "measured") / REPEATS
+        for environment in (NONE, GPUSHIM)
+    )
+    few, many = (system_calls(calls(row._replace(live=0), n), GPUSHIM) for n in (1, 100_001))
+    added = within(row.title, ours - plain, row.instructions)
+    line(row.title, f"{plain:,.0f}", added, within(row.title, round((many - few) / 1e5, 3), 0, 3))
+
+
+def count_on_simulator(title, thousand):
+    """The stand-ins read the environment at each call, so it must be as long without the shim."""
+    simulator = {"LD_LIBRARY_PATH": str(BUILD / "sim")}
+    padding = {name[:-1] + "_": value for name, value in GPUSHIM.items() if name not in NONE}
+    added = thousand(GPUSHIM | simulator) - thousand(NONE | padding | simulator)
+    line(title, "", within(title, added / 1000, 300))
+
+
+def thousand_ffts(environment):
+    return instructions([BUILD / "clients/fft", "repeat", "n=8"], environment, "thousand_execs")
+
+
+def thousand_convolutions(api, environment):
+    command = [BUILD / "clients/conv", "repeats", f"api={api}", "x=2x2x4x4", "given=2K"]
+    few, many = (instructions([*command, f"count={n}"], environment) for n in (1, 1001))
+    return many - few
+
+
+def count_start():
+    title, true = "start, over an empty library", [TRUE]
+    empty = EMPTY | {name: value for name, value in GPUSHIM.items() if name not in EMPTY}
+    plain, ours = (instructions(true, environment) for environment in (empty, GPUSHIM))
+    more_calls = system_calls(true, GPUSHIM) - system_calls(true, empty)
+    line(title, f"{plain:,}", within(title, ours - plain, 120_000), within(title, more_calls, 28))
+
+
+def count_memory():
+    def added(live):
+        row = Row("", "pair", live)
+        plain, ours = (int(run(calls(row, 1), e).stdout.split()[1]) for e in (NONE, GPUSHIM))
+        return ours - plain
+
+    base = added(0)
+    line("bytes of memory at rest", "", within("memory at rest", base, 1 << 20))
+    for live in 10_000, 100_000:
+        each = (added(live) - base) / live
+        line(f"  for each of {live:,} live", "", within("memory for each", each, 128))
+
+
+def print_counts():
+    line("Counts", "instructions", "added by gpushim", "system calls added")
+    for row in ROWS:
+        if row.threads == 1:
+            count_call(row)
+    count_on_simulator("FFT exec within its threshold", thousand_ffts)
+    for api in "legacy", "backend":
+        count_on_simulator(f"convolution, {api} API", partial(thousand_convolutions, api))
+    count_start()
+    count_memory()
+
+
+def medians(measure, environments, runs=RUNS):
+    """Takes turns, so that a change in the machine's load falls on each alike."""
+    rounds = [[measure(environment) for environment in environments] for _ in range(runs)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def time_call(row):
+    environments = [NONE, GPUSHIM] + ([PEER] if PEER else [])
+    return medians(lambda e: float(run(calls(row, 0), e).stdout.split()[0]), environments)
+
+
+def time_start(environment):
+    began = time.perf_counter_ns()
+    os.waitpid(os.posix_spawn(TRUE, ["true"], environment), 0)
+    return time.perf_counter_ns() - began
+
+
+def against_peer(added, peer_added, target):
+    if not target:
+        return ""
+    times = peer_added / max(added, 0.05)
+    return f"1/{times:,.1f} {'<=' if times >= target else 'MISSES'} 1/{target}"
+
+
+def time_line(title, times, share_of_peer, in_dlsyms=""):
+    plain, ours, *peer = times
+    cells = [f"{plain:,.1f}", f"{ours:,.1f}", in_dlsyms]
+    if peer:
+        cells += [f"{peer[0]:,.1f}", against_peer(ours - plain, peer[0] - plain, share_of_peer)]
+    line(title, *cells)
+
+
+def print_times():
+    titles = ["no shim", "gpushim", "added, in dlsyms"]
+    line("\nNanoseconds".ljust(35), *titles, *(["HAMi-core", "share of its cost"] if PEER else []))
+    times = {row: time_call(row) for row in ROWS}
+    dlsym = times[ROWS[-1]][0]
+    for row, (plain, ours, *_) in times.items():
+        in_dlsyms = within(row.title, (ours - plain) / dlsym, row.dlsyms, 2, counts=False)
+        time_line(row.title, times[row], row.share_of_peer, in_dlsyms)
+    starts = medians(time_start, [EMPTY, GPUSHIM] + ([PEER] if PEER else []), 1001)
+    time_line("start, over an empty library", starts, 2)
+
+
+try:
+    print_counts()
+    if "--counts" not in sys.argv:
+        print_times()
+finally:
+    shutil.rmtree(SCRATCH)
+if missed:
+    sys.exit(f"missed: {', '.join(missed)}")

@@ -1,0 +1,70 @@
+/*
+ * A driver whose every call takes a few nanoseconds, so that what a shim adds can be seen. It has
+ * what gpushim and HAMi-core need to start, and checks nothing.
+ */
+#include "driver.h"
+
+#include <cuda.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+
+#define STEP 4096
+#define ADDRESSES_OF_A_THREAD (UINT64_C(1) << 40)
+
+atomic_int bench_context_count;
+static __thread CUcontext current __attribute__((tls_model("initial-exec")));
+
+/* A thread gets its last freed address again, as from a real driver. */
+static __thread struct {
+    CUdeviceptr next, freed;
+} addresses __attribute__((tls_model("initial-exec")));
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
+{
+    static _Atomic uint64_t threads;
+    if (!addresses.next)
+        addresses.next = ++threads * ADDRESSES_OF_A_THREAD;
+    *address = addresses.freed ? addresses.freed : (addresses.next += bytes + STEP);
+    addresses.freed = 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr address)
+{
+    addresses.freed = address;
+    return CUDA_SUCCESS;
+}
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+#define DOES(effect)                                                                               \
+    {                                                                                              \
+        effect;                                                                                    \
+        return CUDA_SUCCESS;                                                                       \
+    }
+
+/* clang-format off */
+CUresult cuInit(unsigned flags) DOES()
+CUresult cuDriverGetVersion(int *version) DOES(*version = 12090)
+CUresult cuDeviceGetCount(int *count) DOES(*count = 1)
+CUresult cuDeviceGet(CUdevice *device, int ordinal) DOES(*device = ordinal)
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) DOES(*value = 0)
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) DOES(memset(uuid, 0, sizeof *uuid))
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) DOES(*bytes = BENCH_CARD_BYTES)
+CUresult cuMemGetInfo(size_t *free, size_t *total) DOES(*free = *total = BENCH_CARD_BYTES)
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) DOES(bench_context_count++; *context = (CUcontext)&bench_context_count)
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) DOES(bench_context_count--)
+CUresult cuCtxSetCurrent(CUcontext context) DOES(current = context)
+CUresult cuCtxGetCurrent(CUcontext *context) DOES(*context = current)
+CUresult cuCtxGetDevice(CUdevice *device) DOES(*device = 0)
+CUresult cuStreamQuery(CUstream stream) DOES()
+CUresult cuStreamSynchronize(CUstream stream) DOES()
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                        CUstream stream, void **parameters, void **extra) DOES()
+
+/* Only for the one name that the benchmark asks for. */
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *result) DOES(*function = (void *)cuStreamQuery)
+/* NOLINTEND(misc-unused-parameters) */
