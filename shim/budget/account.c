@@ -84,11 +84,20 @@ bool gs_account_is_open(int device)
     return accounts[device].is_open;
 }
 
+/* The caller must shield itself before it touches the roster. */
+static inline struct account *lock_briefly(int device)
+{
+    if (!accounts[device].is_open)
+        gs_account_open(device);
+    gs_lock_briefly(GS_LOCK_ACCOUNT);
+    return &accounts[device];
+}
+
 static struct account *lock_account(int device)
 {
-    gs_account_open(device);
-    gs_lock(GS_LOCK_ACCOUNT);
-    return &accounts[device];
+    struct account *account = lock_briefly(device);
+    gs_shield();
+    return account;
 }
 
 bool gs_account_join_group(void)
@@ -109,19 +118,22 @@ bool gs_account_join_group(void)
     return joined;
 }
 
-static bool claim(struct account *account, uint64_t wanted, uint64_t ceiling)
+static inline bool claim(struct account *account, uint64_t wanted, uint64_t ceiling)
 {
     struct gs_membership *membership = &account->membership;
     /* Even so the roster is looked at now and then, in case it has been deleted or damaged. */
     bool is_claimed =
         wanted <= membership->record.held && gs_sum(wanted, membership->others) <= ceiling &&
         gs_ticks() - membership->visited_at < MOMENTS_BETWEEN_VISITS * gs_ticks_in_a_moment();
-    return is_claimed || gs_group_claim(membership, wanted, ceiling);
+    if (is_claimed)
+        return true;
+    gs_shield();
+    return gs_group_claim(membership, wanted, ceiling);
 }
 
 bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached)
 {
-    struct account *account = lock_account(device);
+    struct account *account = lock_briefly(device);
     uint64_t wanted = gs_sum(account->used, gs_less(bytes, cached));
     bool fits = claim(account, wanted, gs_sum(account->enforced_limit, gs_less(cached, bytes)));
     if (fits)
@@ -142,11 +154,12 @@ void gs_account_charge(int device, uint64_t bytes)
 
 void gs_account_refund(int device, uint64_t bytes)
 {
-    struct account *account = lock_account(device);
+    struct account *account = lock_briefly(device);
     set_used(device, gs_less(account->used, bytes));
     account->freed_last = bytes <= LARGEST_SLACK;
     uint64_t allowed = account->turns == TURNS_BEFORE_SLACK ? LARGEST_SLACK : 0;
     if (gs_less(account->membership.record.held, account->used) > allowed) {
+        gs_shield();
         gs_group_tell(&account->membership, account->used);
         account->turns = allowed ? 0 : account->turns;
     }
@@ -229,7 +242,7 @@ struct gs_usage gs_account_usage(int device)
 
 uint64_t gs_account_last_room(int device)
 {
-    struct account *account = lock_account(device);
+    struct account *account = lock_briefly(device);
     uint64_t used = gs_sum(account->used, account->membership.others);
     gs_unlock(GS_LOCK_ACCOUNT);
     return gs_less(account->enforced_limit, used);

@@ -83,7 +83,9 @@ int gs_real_free_linear(uint64_t pointer)
     return gs_real_cuMemFree_v2(gs_driver(), pointer);
 }
 
-int gs_allocate_linear(struct gs_allocation *allocation, CUdeviceptr *pointer, uint64_t bytes)
+/* Flattened, since this is the one route that programs take a million times. */
+__attribute__((flatten)) int gs_allocate_linear(struct gs_allocation *allocation,
+                                                CUdeviceptr *pointer, uint64_t bytes)
 {
     static const struct gs_route_calls calls = {allocate_linear, gs_real_free_linear};
     gs_allocation_in_context(allocation, GS_BLOCK_POINTER, bytes);

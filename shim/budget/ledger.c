@@ -4,34 +4,35 @@
 #include "process/hash.h"
 #include "process/lock.h"
 
-#define KEY_BYTES offsetof(struct gs_block, bytes)
-
 struct entry {
     struct gs_block block;
     UT_hash_handle hh;
 };
 
-static struct entry *entries;
+static struct entry *tables[GS_BLOCK_KINDS];
+static struct entry *spare; /* the last one dropped, which saves a malloc and a free */
 static uint64_t last_serial;
 
 /* The parent's entries are not freed, as that would copy their pages into every child. */
 static void forget_parent(void)
 {
-    entries = NULL;
+    memset(tables, 0, sizeof tables);
 }
 
 /* uthash frees an empty table and builds it again, which one entry that never leaves prevents. */
-static void open_ledger(void)
+static __attribute__((noinline)) void open_table(enum gs_block_kind kind)
 {
-    static struct entry permanent = {.block.kind = UINT64_MAX};
+    static struct entry permanent[GS_BLOCK_KINDS];
     gs_reset_after_fork(GS_LOCK_LEDGER, forget_parent);
-    HASH_ADD(hh, entries, block, KEY_BYTES, &permanent);
+    HASH_ADD(hh, tables[kind], block.handle, sizeof(uint64_t), &permanent[kind]);
 }
 
-static struct entry *find(const struct gs_block *key)
+/* No block has the handle 0, which is the permanent entry's. */
+static inline struct entry *find(enum gs_block_kind kind, uint64_t handle)
 {
     struct entry *entry = NULL;
-    HASH_FIND(hh, entries, key, KEY_BYTES, entry);
+    if (handle)
+        HASH_FIND(hh, tables[kind], &handle, sizeof handle, entry);
     return entry;
 }
 
@@ -43,27 +44,25 @@ void gs_block_refund(const struct gs_block *block)
         gs_account_refund(block->device, block->bytes);
 }
 
-static bool add(const struct gs_block *block)
+static inline bool add(const struct gs_block *block)
 {
-    struct entry *entry = malloc(sizeof *entry);
+    struct entry *entry = spare ? spare : malloc(sizeof *entry);
     if (!entry)
         return false;
     entry->block = *block;
-    HASH_ADD(hh, entries, block, KEY_BYTES, entry);
-    if (GS_HASH_WAS_ADDED(entry))
-        return true;
-    free(entry);
-    return false;
+    HASH_ADD(hh, tables[block->kind], block.handle, sizeof block->handle, entry);
+    spare = GS_HASH_WAS_ADDED(entry) ? NULL : entry;
+    return !spare;
 }
 
 bool gs_ledger_enter(struct gs_block *block)
 {
-    gs_lock(GS_LOCK_LEDGER);
-    if (!entries)
-        open_ledger();
+    gs_lock_briefly(GS_LOCK_LEDGER);
+    if (!tables[block->kind])
+        open_table(block->kind);
     if (!block->serial)
         block->serial = ++last_serial;
-    struct entry *freed_unseen = find(block);
+    struct entry *freed_unseen = find(block->kind, block->handle);
     if (freed_unseen) {
         gs_block_refund(&freed_unseen->block);
         freed_unseen->block = *block;
@@ -73,21 +72,23 @@ bool gs_ledger_enter(struct gs_block *block)
     return entered;
 }
 
-static void drop(struct entry *entry)
+static inline void drop(enum gs_block_kind kind, struct entry *entry)
 {
-    HASH_DEL(entries, entry);
-    free(entry);
+    HASH_DEL(tables[kind], entry);
+    if (spare)
+        free(spare);
+    spare = entry;
 }
 
 bool gs_ledger_take(enum gs_block_kind kind, uint64_t handle, uint64_t serial,
                     struct gs_block *block)
 {
-    gs_lock(GS_LOCK_LEDGER);
-    struct entry *entry = find(&(struct gs_block){.handle = handle, .kind = kind});
+    gs_lock_briefly(GS_LOCK_LEDGER);
+    struct entry *entry = find(kind, handle);
     bool found = entry && (!serial || entry->block.serial == serial);
     if (found) {
         *block = entry->block;
-        drop(entry);
+        drop(kind, entry);
     }
     gs_unlock(GS_LOCK_LEDGER);
     return found;
@@ -104,7 +105,7 @@ void gs_ledger_settle(struct gs_block *block, bool freed)
 bool gs_ledger_is_spilled(uint64_t address)
 {
     gs_lock(GS_LOCK_LEDGER);
-    const struct entry *entry = entries;
+    const struct entry *entry = tables[GS_BLOCK_POINTER];
     while (entry &&
            !(entry->block.is_spilled && address - entry->block.handle < entry->block.bytes))
         entry = entry->hh.next;
@@ -124,11 +125,12 @@ void gs_ledger_end_context(const void *context, uint64_t last)
 {
     struct entry *entry, *next;
     gs_lock(GS_LOCK_LEDGER);
-    HASH_ITER(hh, entries, entry, next) {
-        if (context && entry->block.context == context && entry->block.serial <= last) {
-            gs_block_refund(&entry->block);
-            drop(entry);
+    for (int kind = 0; kind < GS_BLOCK_KINDS; kind++)
+        HASH_ITER(hh, tables[kind], entry, next) {
+            if (context && entry->block.context == context && entry->block.serial <= last) {
+                gs_block_refund(&entry->block);
+                drop(kind, entry);
+            }
         }
-    }
     gs_unlock(GS_LOCK_LEDGER);
 }

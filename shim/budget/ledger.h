@@ -9,12 +9,12 @@
 enum gs_block_kind {
     GS_BLOCK_POINTER,
     GS_BLOCK_ARRAY,
-    GS_BLOCK_MIPMAP
+    GS_BLOCK_MIPMAP,
+    GS_BLOCK_KINDS
 };
 
 struct gs_block {
     uint64_t handle;
-    uint64_t kind;
     uint64_t bytes;
     void *context;   /* whose end frees it, or NULL */
     uint64_t serial; /* the order of entry, since the driver reuses handles */
@@ -23,6 +23,7 @@ struct gs_block {
         void *host;            /* if it is spilled */
     };
     int device;
+    uint8_t kind;
     bool is_spilled;
 };
 

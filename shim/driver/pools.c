@@ -89,7 +89,7 @@ static int allocate_on(struct gs_allocation *allocation, struct request *r, int 
     int status = gs_allocate_cached(
         allocation, &(struct gs_cached_request){cache, 0, stream, forward, undo, r});
     if (status == CUDA_SUCCESS && is_created)
-        gs_ledger_enter(&(struct gs_block){*r->pointer, GS_BLOCK_POINTER, .pool = cache,
+        gs_ledger_enter(&(struct gs_block){*r->pointer, .kind = GS_BLOCK_POINTER, .pool = cache,
                                            .device = gs_cache_device(cache)});
     else
         gs_cache_release(cache);

@@ -5,7 +5,7 @@
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
-#include <string.h>
+gs_entry_lookup gs_driver_entry;
 
 /* The table knows every variant up to this version. A later one may have other arguments. */
 #define NEWEST_KNOWN_VERSION 13000
@@ -37,7 +37,7 @@ static int newest_variant(const struct request *request, bool per_thread)
 /* The variant that NVIDIA's rule gives for a name, a version and flags, or -1. */
 static int expected_variant(const struct request *request)
 {
-    if (strlen(request->name) != row(request->family.first)->stem_length)
+    if (request->name[row(request->family.first)->stem_length])
         return gs_api_function(&gs_driver_api, request->name);
     int variant = request->per_thread ? newest_variant(request, true) : -1;
     return variant >= 0 ? variant : newest_variant(request, false);
@@ -115,14 +115,18 @@ static void swap(struct gs_call *call, const char *name, void **function, int ve
         return;
 
     int expected = expected_variant(&request);
+    if (expected >= 0 && request.answer == gs_driver()->slots[expected]) {
+        *function = gs_driver_entry(0, expected);
+        return;
+    }
     /* A driver that takes the addresses of its own exports through the GOT answers with ours. */
     for (int i = request.family.first; i < request.family.end; i++)
-        if (request.answer == gs_entry(gs_driver(), i))
+        if (request.answer == gs_driver_entry(0, i))
             return;
     int variant = answered_variant(&request, expected);
     if (variant >= 0) {
         gs_library_adopt(gs_driver(), variant, request.answer);
-        *function = gs_entry(gs_driver(), variant);
+        *function = gs_driver_entry(0, variant);
     } else if (expected >= 0 && row(expected)->role == GS_ROLE_HOOK &&
                gs_settings()->limit.is_set) {
         warn_unhooked(&request);

@@ -116,3 +116,15 @@ int gs_leaf_failed(struct gs_library *library, int function, int status)
     struct gs_call call;
     return gs_call_begin(&call, library, function) ? gs_call_end(&call, status) : status;
 }
+
+int gs_branch_end(struct gs_call *call, int status)
+{
+    if (gs_holds_any_lock())
+        return status;
+    call->recorded = false;
+    call->began = 0;
+    call->errno_address = &errno;
+    call->saved_errno = errno;
+    gs_current_call = call;
+    return end_with_records(call, status);
+}

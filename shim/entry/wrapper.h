@@ -12,6 +12,9 @@ int gs_call_end(struct gs_call *call, int status);
 
 int gs_leaf_failed(struct gs_library *library, int function, int status);
 
+/* For a call that GS_BRANCH began, if it failed or a driver call inside it did. */
+int gs_branch_end(struct gs_call *call, int status);
+
 #define GS_SELDOM __attribute__((noinline, cold))
 #define GS_SHARED __attribute__((noinline))
 #define GS_VISIBLE __attribute__((visibility("default")))
@@ -44,6 +47,22 @@ int gs_leaf_failed(struct gs_library *library, int function, int status);
         return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
     return status == 0 ? 0 : gs_leaf_failed(library, GS_##name, status)
+
+/* The same for a library's call, inside which the driver's calls must find it in progress. */
+#define GS_BRANCH(name, arguments, library_, watched)                                              \
+    gs_type_##name *real =                                                                         \
+        atomic_load_explicit(&(library_)->slots[GS_##name], memory_order_acquire);                 \
+    if (!real || !(library_)->is_settled || gs_current_call)                                       \
+        return watched arguments;                                                                  \
+    struct gs_call call;                                                                           \
+    call.library = (library_);                                                                     \
+    call.function = GS_##name;                                                                     \
+    call.outer = NULL;                                                                             \
+    gs_call_forget_nested(&call);                                                                  \
+    gs_current_call = &call;                                                                       \
+    int status = real arguments;                                                                   \
+    gs_current_call = NULL;                                                                        \
+    return (status | (int)call.nested_count) == 0 ? 0 : gs_branch_end(&call, status)
 
 #define GS_WATCH(name, arguments)                                                                  \
     GS_FIND_REAL(name);                                                                            \

@@ -2,42 +2,71 @@
 
 #include "process/clock.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
-#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define FORK_PATIENCE_MS 1000
 
-static pthread_mutex_t mutexes[GS_LOCK_COUNT] = {[0 ... GS_LOCK_COUNT - 1] =
-                                                     PTHREAD_MUTEX_INITIALIZER};
+/* Most holders are gone within nanoseconds, and a sleep costs both threads a system call. */
+#define MOST_SPINS 256
+
+struct gs_lock_word gs_lock_words[GS_LOCK_COUNT];
+__thread volatile unsigned gs_held_locks;
+
 static void (*_Atomic resets[GS_LOCK_COUNT])(void);
-
 static atomic_int walkers, forkers;
-
-static __thread volatile unsigned held;
 static __thread int cancel_state;
 static __thread bool locked_for_fork;
 
-/* The log and the groups do I/O under their locks, where a cancelled thread would keep them. */
-void gs_lock(enum gs_lock lock)
+static void futex(enum gs_lock lock, int operation, int value)
 {
-    unsigned before = held;
-    held = before | 1U << lock;
-    if (!before)
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&mutexes[lock]);
+    int saved_errno = errno;
+    syscall(SYS_futex, &gs_lock_words[lock].state, operation, value, NULL, NULL, 0);
+    errno = saved_errno;
 }
 
-void gs_unlock(enum gs_lock lock)
+static void relax(int times)
 {
-    pthread_mutex_unlock(&mutexes[lock]);
-    held &= ~(1U << lock);
-    if (!held)
-        pthread_setcancelstate(cancel_state, NULL);
+    for (; times > 0; times--)
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#else
+        __asm__ volatile("isb");
+#endif
 }
 
-bool gs_holds_any_lock(void)
+void gs_lock_contended(enum gs_lock lock)
 {
-    return held != 0;
+    atomic_int *state = &gs_lock_words[lock].state;
+    for (int spins = 16; spins <= MOST_SPINS; spins *= 2) {
+        relax(spins);
+        if (atomic_compare_exchange_strong(state, &(int){GS_UNLOCKED}, GS_LOCKED))
+            return;
+    }
+    while (atomic_exchange(state, GS_LOCKED_WITH_SLEEPERS) != GS_UNLOCKED)
+        futex(lock, FUTEX_WAIT_PRIVATE, GS_LOCKED_WITH_SLEEPERS);
+}
+
+void gs_lock_wake(enum gs_lock lock)
+{
+    futex(lock, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void gs_shield(void)
+{
+    if (gs_held_locks & GS_SHIELDED)
+        return;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    gs_held_locks |= GS_SHIELDED;
+}
+
+void gs_unshield(void)
+{
+    gs_held_locks = 0;
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void))
@@ -50,7 +79,7 @@ void gs_begin_loader_walk(void)
     struct gs_patience patience = {.milliseconds = FORK_PATIENCE_MS};
     walkers++;
     /* A thread that holds all our locks is the one that forks, and is in another's fork handler. */
-    for (bool waits = !held; waits && forkers; walkers++) {
+    for (bool waits = !gs_holds_any_lock(); waits && forkers; walkers++) {
         walkers--;
         waits = gs_keep_waiting(&patience);
     }
@@ -63,7 +92,7 @@ void gs_end_loader_walk(void)
 
 static void before_fork(void)
 {
-    locked_for_fork = !held;
+    locked_for_fork = !gs_holds_any_lock();
     for (int lock = 0; locked_for_fork && lock < GS_LOCK_COUNT; lock++)
         gs_lock(lock);
     struct gs_patience patience = {.milliseconds = FORK_PATIENCE_MS};

@@ -2,6 +2,7 @@
 #ifndef GS_PROCESS_LOCK_H
 #define GS_PROCESS_LOCK_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* A thread may take a lock only while it holds none that is listed later. */
@@ -21,11 +22,56 @@ enum gs_lock {
     GS_LOCK_COUNT
 };
 
-void gs_lock(enum gs_lock lock);
-void gs_unlock(enum gs_lock lock);
+/* A futex: pthread's mutex, with its cancel state, would be a third of an allocation's cost. */
+enum gs_lock_state {
+    GS_UNLOCKED,
+    GS_LOCKED,
+    GS_LOCKED_WITH_SLEEPERS
+};
+
+extern __attribute__((visibility("hidden"))) struct gs_lock_word {
+    _Alignas(64) atomic_int state;
+} gs_lock_words[GS_LOCK_COUNT];
+
+/* A bit for each lock that this thread holds, and GS_SHIELDED while it cannot be cancelled. */
+extern __thread volatile unsigned gs_held_locks;
+#define GS_SHIELDED (1U << GS_LOCK_COUNT)
+
+void gs_lock_contended(enum gs_lock lock);
+void gs_lock_wake(enum gs_lock lock);
+
+/* Under a lock, before I/O: a thread that was cancelled there would keep the lock for ever. */
+void gs_shield(void);
+void gs_unshield(void);
+
+/* For code that reaches no cancellation point, or calls gs_shield before one. */
+static inline void gs_lock_briefly(enum gs_lock lock)
+{
+    int unlocked = GS_UNLOCKED;
+    gs_held_locks |= 1U << lock;
+    if (!atomic_compare_exchange_strong(&gs_lock_words[lock].state, &unlocked, GS_LOCKED))
+        gs_lock_contended(lock);
+}
+
+static inline void gs_lock(enum gs_lock lock)
+{
+    gs_lock_briefly(lock);
+    gs_shield();
+}
+
+static inline void gs_unlock(enum gs_lock lock)
+{
+    if (atomic_exchange(&gs_lock_words[lock].state, GS_UNLOCKED) == GS_LOCKED_WITH_SLEEPERS)
+        gs_lock_wake(lock);
+    if ((gs_held_locks &= ~(1U << lock)) == GS_SHIELDED)
+        gs_unshield();
+}
 
 /* True in a signal handler, or an exit from one, that has interrupted the library. */
-bool gs_holds_any_lock(void);
+static inline bool gs_holds_any_lock(void)
+{
+    return gs_held_locks != 0;
+}
 
 /*
  * Around dl_iterate_phdr and the unwinder. glibc does not reset their lock in a forked child, which

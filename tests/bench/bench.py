@@ -45,6 +45,7 @@ ROWS = [
     Row("cuStreamQuery, only watched", "watched", 0, 1, 40),
     Row("cuStreamSynchronize, hooked", "synchronise"),
     Row("cuGetProcAddress", "proc-address", 0, 1, 400, 50),
+    Row("  of a hooked function", "hooked-proc-address", 0, 1, 400, 50),
     Row("dlsym of an unrelated name", "dlsym", 0, 1, 50),
 ]
 

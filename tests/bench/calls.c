@@ -50,6 +50,12 @@ static void proc_address(void)
     must(cuGetProcAddress("cuStreamQuery", &function, 12000, 0, NULL));
 }
 
+static void hooked_proc_address(void)
+{
+    void *function;
+    must(cuGetProcAddress("cuMemAlloc", &function, 12000, 0, NULL));
+}
+
 static void *libc;
 
 static void look_up(void)
@@ -63,7 +69,7 @@ static const struct operation {
 } operations[] = {
     {"pair", pair},           {"launch", launch},
     {"watched", watched},     {"synchronise", synchronise},
-    {"dlsym", look_up},       {"proc-address", proc_address},
+    {"dlsym", look_up},       {"proc-address", proc_address}, {"hooked-proc-address", hooked_proc_address},
 };
 
 struct worker {

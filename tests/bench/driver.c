@@ -64,7 +64,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                         CUstream stream, void **parameters, void **extra) DOES()
 
-/* Only for the one name that the benchmark asks for. */
+/* Only for the two names that the benchmark asks for. */
 CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
-                          CUdriverProcAddressQueryResult *result) DOES(*function = (void *)cuStreamQuery)
+                          CUdriverProcAddressQueryResult *result) DOES(*function = name[2] == 'M' ? (void *)cuMemAlloc : (void *)cuStreamQuery)
 /* NOLINTEND(misc-unused-parameters) */

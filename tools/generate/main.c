@@ -57,6 +57,43 @@ static void print_header(const struct table *table)
         print_declarations(function);
 }
 
+static bool is_same_family(const struct function *one, const struct function *other)
+{
+    return !gs_compare_stems(one->name, gs_stem_length(one->name), other->name,
+                             gs_stem_length(other->name));
+}
+
+static int variants_left(const struct table *table, const struct function *function)
+{
+    int count = 1;
+    while (function + count < table->functions + table->function_count &&
+           is_same_family(function, function + count))
+        count++;
+    return count;
+}
+
+/* At most half full. Returns its mask. */
+static unsigned print_hash_table(const struct table *table)
+{
+    static int by_hash[1 << 16];
+    unsigned mask = 1;
+    while (mask < 2 * (unsigned)table->function_count)
+        mask = mask * 2 + 1;
+    for (int first = 0; first < table->function_count;
+         first += variants_left(table, &table->functions[first])) {
+        const char *name = table->functions[first].name;
+        unsigned hash = gs_hash_stem(name, gs_stem_length(name));
+        while (by_hash[hash & mask])
+            hash++;
+        by_hash[hash & mask] = first + 1;
+    }
+    printf("static const uint16_t by_hash[] = {");
+    for (unsigned i = 0; i <= mask; i++)
+        printf("%s%d,", i % 16 ? " " : "\n    ", by_hash[i]);
+    printf("\n};\n\n");
+    return mask;
+}
+
 static void print_names(const struct table *table)
 {
     printf("static const char names[] =\n");
@@ -68,9 +105,9 @@ static void print_names(const struct table *table)
     size_t offset = 0;
     printf(";\n\nstatic const struct gs_function functions[] = {\n");
     EACH(function, table->functions, table->function_count) {
-        printf("    {%zu, %d, %zu, %d, %d},\n", offset, function->since,
+        printf("    {%zu, %d, %zu, %d, %d, %d},\n", offset, function->since,
                gs_stem_length(function->name), gs_is_per_thread_name(function->name),
-               function->role);
+               function->role, variants_left(table, function));
         offset += strlen(function->name) + 1;
     }
     printf("};\n\nstatic const struct gs_status statuses[] = {\n");
@@ -86,6 +123,7 @@ static void print_data(const struct table *table)
     const char *api = table->api;
     printf("#include \"%s_api.h\"\n\n", api);
     print_names(table);
+    unsigned hash_mask = print_hash_table(table);
     printf("static void *_Atomic slots[%d][%d];\n", table->library_count, table->function_count);
     printf("struct gs_library gs_%s_libraries[] = {\n", api);
     EACH(library, table->libraries, table->library_count)
@@ -93,8 +131,8 @@ static void print_data(const struct table *table)
                library->major, library->missing_status, library - table->libraries);
     printf("};\n\nconst struct gs_api gs_%s_api = {\"%s\", \"%s\", %d, names, functions, %d,\n",
            api, api, table->prefix, table->versioned, table->function_count);
-    printf("    statuses, %d, gs_%s_libraries, %d};\n", table->status_count, api,
-           table->library_count);
+    printf("    statuses, %d, gs_%s_libraries, %d, by_hash, %u};\n", table->status_count, api,
+           table->library_count, hash_mask);
 }
 
 /* The macros are in shim/entry/wrapper.h. */
@@ -131,13 +169,14 @@ static void print_forwarder(const char *kind, const struct function *function, i
     printf("; }\n");
 }
 
-static void print_leaf(const struct function *function, int index, const char *pointer)
+static void print_watcher(const char *macro, const struct function *function, int index,
+                          const char *pointer)
 {
     printf("static GS_SELDOM ");
     print_forwarder("watched", function, index, pointer);
     printf("static int entry%d_%s", index, function->name);
     print_list("", function, true);
-    printf(" { GS_LEAF(%s, ", function->name);
+    printf(" { GS_%s(%s, ", macro, function->name);
     print_list("", function, false);
     printf(", %s, watched%d_%s); }\n", pointer, index, function->name);
 }
@@ -148,8 +187,8 @@ static void print_entry(const struct table *table, const struct function *functi
     const char *name = function->name;
     char pointer[64];
     snprintf(pointer, sizeof pointer, "&gs_%s_libraries[%d]", table->api, index);
-    if (function->role == GS_ROLE_WATCH && !table->versioned) {
-        print_leaf(function, index, pointer);
+    if (function->role == GS_ROLE_WATCH) {
+        print_watcher(table->versioned ? "BRANCH" : "LEAF", function, index, pointer);
     } else {
         printf("static ");
         print_forwarder("entry", function, index, pointer);
