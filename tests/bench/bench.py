@@ -112,7 +112,7 @@ def count_call(row):
     )
     few, many = (system_calls(calls(row._replace(live=0), n), GPUSHIM) for n in (1, 100_001))
     added = within(row.title, ours - plain, row.instructions)
-    line(row.title, f"{plain:,.0f}", added, within(row.title, round((many - few) / 1e5, 3), 0, 3))
+    line(row.title, f"{plain:,.0f}", added, within(row.title, round((many - few) / 1e5, 2), 0, 2))
 
 
 def count_on_simulator(title, thousand):

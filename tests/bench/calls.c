@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 #define BLOCK_BYTES 4096
@@ -67,9 +68,13 @@ static const struct operation {
     const char *name;
     void (*run)(void);
 } operations[] = {
-    {"pair", pair},           {"launch", launch},
-    {"watched", watched},     {"synchronise", synchronise},
-    {"dlsym", look_up},       {"proc-address", proc_address}, {"hooked-proc-address", hooked_proc_address},
+    {"pair", pair},
+    {"launch", launch},
+    {"watched", watched},
+    {"synchronise", synchronise},
+    {"dlsym", look_up},
+    {"proc-address", proc_address},
+    {"hooked-proc-address", hooked_proc_address},
 };
 
 struct worker {
@@ -142,6 +147,7 @@ int main(int argc, char **argv)
     int threads = argc == 5 ? atoi(argv[3]) : 0;
     if (threads < 1 || threads > 8)
         errx(2, "usage: calls OPERATION LIVE THREADS COUNT");
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* huge pages would blur the figure for memory */
     libc = dlopen("libc.so.6", RTLD_NOW);
     must(cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context));
     for (long live = atol(argv[2]); live > 0; live--)
