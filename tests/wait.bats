@@ -162,6 +162,18 @@ turned_away() {
     assert_line "take 0"
 }
 
+@test "it goes on waiting when only one of two holders has left" {
+    holder first 400M
+    launch second memory start 0 take linear 400M shell "$(hold second)" give
+    started second
+    waiter start 0 take linear 900M
+    let_go second
+    are_waiting 1
+    let_go first
+    ends waiter 0
+    assert_line "take 0"
+}
+
 @test "a library's allocation waits too" {
     export GPUSIM_COMPUTE=on
     holder first 976M

@@ -223,6 +223,12 @@ def churn():
     print("spilled:", spills_after > 0, "early:", early)
 
 
+def outgrow_cache():
+    tensor(300)
+    tensor(600)
+    print("fits")
+
+
 def private_pool():
     import torch
 

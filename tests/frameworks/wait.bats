@@ -1,0 +1,39 @@
+#!/usr/bin/env bats
+# Real PyTorch waits for another process's memory, on a card of 1 GiB.
+
+load helpers
+load ../jobs
+
+setup() {
+    jobs_setup
+    launch holder memory start 0 take linear 600M shell "$(hold holder)"
+    started holder
+}
+
+pytorch_waits() {
+    rm -f out.waiter
+    launch waiter "$@" GPUSHIM_WAIT=5m LD_PRELOAD="$SHIM $STAND_INS" \
+        "$FRAMEWORKS/bin/python" -B "$SCRIPTS/memory.py" outgrow_cache
+    waits waiter
+}
+
+@test "PyTorch waits once it has emptied its cache, and then goes on" {
+    run -1 python_plain memory.py outgrow_cache
+    assert_output --partial torch.OutOfMemoryError
+    pytorch_waits
+    assert_equal "$(gpushim status --json | jq -c '.processes | map([.waiting, .used])')" '[[true,0]]'
+    let_go holder
+    ends waiter 0
+    assert_line fits
+}
+
+@test "Ctrl-C ends that wait, under either allocator" {
+    for segments in False True; do
+        pytorch_waits PYTORCH_CUDA_ALLOC_CONF=expandable_segments:$segments
+        kill -INT "${PIDS[waiter]}"
+        eventually has_ended waiter
+        run cat out.waiter
+        assert_line --partial "gave up after waiting"
+        refute_line fits
+    done
+}
