@@ -7,6 +7,7 @@
 # make test-reports     the report in Chromium and Perfetto, and logs at full size
 # make test-frameworks  real PyTorch on the simulator (a 4 GB download)
 # make test-dist        the packages, the installation and the examples in config/
+# make bench            what the shim adds to each call; PEER=libvgpu.so adds HAMi-core
 # make lint             clang-format, clang-tidy, shellcheck, ruff and mypy
 
 BUILD ?= build

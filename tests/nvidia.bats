@@ -88,6 +88,16 @@ with_real_libraries() {
     done
 }
 
+@test "our cuBLAS and cuSOLVER exports carry the versions that the real libraries give them" {
+    local real
+    for library_and_name in "libcublas.so.13 cublasCreate_v2" "libcusolver.so.12 cusolverDnCreate"; do
+        read -r library name <<<"$library_and_name"
+        real=$(nm -D --defined-only "$NVIDIA_LIB/$library" | grep -o " $name@.*")
+        run -0 nm -D --defined-only "$SHIM"
+        assert_output --partial "${real/@@/@}"
+    done
+}
+
 @test "NVIDIA's real runtime receives our cuMemAlloc" {
     export GPUSIM_DRIVER_VERSION=13000
     for addresses in exported private; do

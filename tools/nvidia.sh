@@ -37,7 +37,7 @@ link_all() {
 is_usable_toolkit() {
     local file
     for file in include/{cuda,cudaTypedefs,cufftXt,cudnn,cublas_v2,cusolverDn}.h \
-        lib64/{libcudart.so.13,libcufft.so.12,libcudnn.so.9}; do
+        lib64/{libcudart.so.13,libcufft.so.12,libcudnn.so.9,libcublas.so.13,libcusolver.so.12}; do
         [[ -e $1/$file ]] || return 1
     done
     grep -Eq '^#define CUDNN_MINOR +19$' "$1/include/cudnn_version.h"

@@ -23,6 +23,7 @@ for goal; do
     test-reports) wanted+=("${simulator[@]}" "${suite[@]}" "${browser[@]}") ;;
     dist-portable) wanted+=("${aarch64[@]}") ;;
     test-dist) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}" "${examples[@]}") ;;
+    bench) wanted+=("${simulator[@]}" python3 strace valgrind) ;;
     lint) wanted+=("${simulator[@]}" "${lint[@]}") ;;
     esac
 done

@@ -2,6 +2,7 @@
 
 #include "process/clock.h"
 #include "process/files.h"
+#include "process/others.h"
 #include "record/json.h"
 
 #include <inttypes.h>
@@ -54,31 +55,13 @@ struct gs_host gs_host_name(void)
     return host;
 }
 
-static size_t read_about(long pid, const char *name, char *buffer, size_t capacity)
-{
-    struct gs_text path = GS_TEXT(48);
-    gs_text_add(&path, "/proc/%ld/%s", pid, name);
-    return gs_read_file(path.data, buffer, capacity);
-}
-
-/* Fields count from 1, as in proc(5). The second is the program's name, which may hold anything. */
-static long stat_field(long pid, int field)
-{
-    char line[512];
-    read_about(pid, "stat", line, sizeof line);
-    const char *space = strrchr(line, ')');
-    for (int i = 2; space && i < field; i++)
-        space = strchr(space + 1, ' ');
-    return space ? strtol(space, NULL, 10) : 0;
-}
-
 static bool was_started_with_us(long pid)
 {
     enum {
         CAPACITY = 128 << 10
     };
     char *variables = malloc(CAPACITY);
-    size_t length = variables ? read_about(pid, "environ", variables, CAPACITY) : 0;
+    size_t length = variables ? gs_read_about(pid, "environ", variables, CAPACITY) : 0;
     bool preloaded = false;
     for (size_t at = 0; at < length && !preloaded; at += strlen(variables + at) + 1)
         preloaded =
@@ -90,16 +73,13 @@ static bool was_started_with_us(long pid)
 /* We may not put an id in the environment, so a job is known by its first preloaded process. */
 static uint64_t identify_process_tree(void)
 {
-    enum {
-        PARENT = 4,
-        START_TIME = 22
-    };
     long root = getpid();
-    for (long parent; (parent = stat_field(root, PARENT)) > 0 && was_started_with_us(parent);)
+    for (long parent;
+         (parent = gs_stat_field(root, GS_STAT_PARENT)) > 0 && was_started_with_us(parent);)
         root = parent;
     char boot[64];
     size_t length = gs_read_file("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
-    long identity[] = {root, stat_field(root, START_TIME)};
+    long identity[] = {root, gs_stat_field(root, GS_STAT_START_TIME)};
     return gs_hash(gs_hash(GS_HASH_SEED, boot, length), identity, sizeof identity);
 }
 

@@ -1,7 +1,7 @@
 """Usage: bench.py BUILD_FOLDER [--counts]
 
 Prints what gpushim adds to each call, beside its targets, and beside HAMi-core if $PEER names that
-library. --counts leaves out the times. It exits 1 if a count misses its target; times never fail it.
+library. --counts leaves out the times. It exits 1 if a count, not a time, misses its target.
 """
 
 import os
