@@ -100,7 +100,7 @@ COMMAND_OBJECTS := $(call objects_of,$(wildcard tools/gpushim/*.c shim/settings/
 JANSSON ?= -ljansson
 
 $(BUILD)/gpushim: $(COMMAND_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(JANSSON) -ldl
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(JANSSON) -ldl -lm
 
 -include $(SHIM_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
 

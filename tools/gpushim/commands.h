@@ -11,6 +11,7 @@
     X(explain, "[--json] [LOG...]", "Name the cause of a failure, by default in the latest run")   \
     X(report, "[LOG...] -o FILE", "Write a page (.html), or a trace for Perfetto (.json)")         \
     X(doctor, "[-- COMMAND...]", "Check the driver and the libraries, or those of a command")      \
+    X(selftest, "[FOLDER...]", "Check caps, splits and slices on your own card and libraries")     \
     X(status, "[--json] [--watch]", "Show the live processes and what they hold")
 
 #define DECLARE_COMMAND(name, ...) int command_##name(int argc, char **argv);

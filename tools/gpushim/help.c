@@ -60,6 +60,12 @@ void help_details(const char *command, FILE *out)
             "\nThe exit status is the command's own, or 125 if gpushim failed or --gpus got none,\n"
             "126 if the command could not be run, and 127 if it was not found.\n",
             out);
+    } else if (strcmp(command, "selftest") == 0) {
+        fputs("\nIt uses the first visible card, and under 256 MiB of it beside a context. A "
+              "FOLDER is\n"
+              "a Python environment, a toolkit, or any folder that holds cuFFT or cuDNN.\n"
+              "\nThe exit status is 0 if no check failed, 1 if one did, and 3 if none could run.\n",
+              out);
     } else if (strcmp(command, "config") == 0) {
         fputs("\nIt takes the flags of `gpushim run`, and exits 2 if a setting is bad.\n"
               "\nExamples:\n"
