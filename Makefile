@@ -6,6 +6,7 @@
 # make test             the bats suite and the unit tests
 # make test-reports     the report in Chromium and Perfetto, and logs at full size
 # make test-frameworks  real PyTorch on the simulator (a 4 GB download)
+# make test-gpu         the suite for a real card; `make gpu-kit` packs what it needs offline
 # make test-dist        the packages, the installation and the examples in config/
 # make bench            what the shim adds to each call; PEER=libvgpu.so adds HAMi-core
 # make lint             clang-format, clang-tidy, shellcheck, ruff and mypy
@@ -123,4 +124,5 @@ lint: $(AFTER_SETUP)
 
 include tests/tests.mk
 include tests/bench/bench.mk
+include tests/gpu/gpu.mk
 include tools/dist/dist.mk

@@ -19,9 +19,11 @@ static cudnnHandle_t create_cudnn(void)
 /* A kernel's code and stack come from outside the pool, at its first launch. */
 static void launch_kernel(void)
 {
+    static const char ptx[] = ".version 6.0\n.target sm_50\n.address_size 64\n"
+                              ".visible .entry step() { ret; }\n";
     CUmodule module;
     CUfunction function;
-    MUST(cuModuleLoadData, &module, "");
+    MUST(cuModuleLoadData, &module, ptx);
     MUST(cuModuleGetFunction, &function, module, "step");
     MUST(cuLaunchKernel, function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
     MUST(cuCtxSynchronize);

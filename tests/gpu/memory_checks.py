@@ -1,0 +1,86 @@
+"""The limit, spilling, and whole jobs that die of memory."""
+
+import re
+import shlex
+from functools import partial
+
+from jobs import Check, Verdict
+from machine import GIB, MIB
+
+# Each route asks for these blocks and no more, so a broken limit cannot flood the card with
+# managed memory. The suite does not start unless the card has room for them.
+BLOCKS, BLOCK_MIB, ALLOWED = 6, 32, 4
+LEAST_FREE = 2 * BLOCKS * BLOCK_MIB * MIB
+
+
+def answers(ran):
+    return [int(status) for status in re.findall(r"^take (\d+)$", ran.output, re.MULTILINE)]
+
+
+def route_is_capped(route, door, jobs):
+    takes = ["take", route, f"{BLOCK_MIB}M"] * BLOCKS
+    command = [jobs.suite.client("memory"), "start", "0", *takes, "give-all", "usage"]
+    variables = {"DOOR": door}
+    control = answers(jobs.control(*command, variables=variables))
+    if any(control):
+        return "SKIP", f"without gpushim the driver answers {control}"
+    ran = jobs.must_finish(*command, variables=variables, limit=f"{ALLOWED * BLOCK_MIB}M")
+    got = answers(ran)
+    granted = got.count(0)
+    # A pool or a graph may keep part of a block for itself.
+    if granted not in (ALLOWED - 1, ALLOWED) or got.count(2) != BLOCKS - granted:
+        return "FAIL", f"the limit allows {ALLOWED} blocks, and the statuses were {got}"
+    if "used 0 group 0" not in ran.output:
+        return "FAIL", f"after the frees: {ran.output.splitlines()[-1]}"
+    return "PASS", f"{granted} of {BLOCKS} blocks granted, and all refunded"
+
+
+def group_shares_limit(jobs):
+    member = [str(jobs.suite.client("memory")), "start", "0", "take", "linear", "96M"]
+    command = [*member, "shell", shlex.join(member)]
+    if answers(jobs.control(*command)) != [0, 0]:
+        return "SKIP", "the card refuses a second process without gpushim"
+    got = answers(jobs.must_finish(*command, limit="128M", group="card"))
+    return "PASS" if got == [0, 2] else "FAIL", f"two of 96 MiB under 128 MiB got statuses {got}"
+
+
+def spills(case, jobs):
+    command = [jobs.suite.client("spill"), case]
+    if jobs.shimmed(*command, limit="64M").status != 1:
+        return "FAIL", "with no spill allowed, the limit did not refuse it"
+    jobs.must_finish(*command, limit="64M", spill="256M")
+    return "PASS", "refused with no spill, and right with it"
+
+
+def limit_checks(routes):
+    pairs = [(route, "dlsym") for route in routes] + [("linear", "proc"), ("async", "proc_v2")]
+    for route, door in pairs:
+        yield Check(f"{route}, found by {door}", partial(route_is_capped, route, door))
+    yield Check("a group of two processes", group_shares_limit)
+    for case in ("every-free", "virtual-memory"):
+        yield Check(f"spill: {case}", partial(spills, case))
+
+
+def scenario(words, settings, jobs):
+    command = [jobs.suite.client("scenario"), *words]
+    with jobs.suite.card.shrunk_to(4 * GIB):
+        control = jobs.plain(*command)
+        ran = jobs.shimmed(*command, **settings)
+    if ran.status:
+        raise Verdict("FAIL", f"under gpushim: {ran.describe()}; without: {control.describe()}")
+    if not control.status:
+        return "SKIP", "it finishes under gpushim, but on this card it needs no rescue"
+    return "PASS", f"it finishes; without gpushim, {control.describe()}"
+
+
+def scenario_checks(suite, cufft, cudnn):
+    reserve = {"reserve": "auto"}
+    # Half of a card that has been shrunk is still all that is free.
+    half = {"limit": f"{min(suite.card.free, 4 * GIB) // 2 // MIB}M"}
+    for words, settings, libraries in [
+        (["hog"], half, (cufft,)),
+        (["greedy-pool", "tensorflow-2.1"], reserve, (cudnn,)),
+        (["starved-plan", "tensorflow-2.1"], reserve, (cufft, cudnn)),
+        (["greedy-pool", "kaldi"], reserve, (cudnn,)),
+    ]:
+        yield Check(" ".join(words), partial(scenario, words, settings), libraries, alone=True)
