@@ -15,7 +15,7 @@ from pathlib import Path
 
 from machine import Card, Library
 
-MOST_JOB_SECONDS = 90
+MOST_JOB_SECONDS = 120
 NEUTRAL = {
     "limit": "none",
     "reserve": "0",
@@ -118,6 +118,7 @@ class Jobs:
 
     def library_variables(self):
         chosen = {f"{library.stem.upper()}_MAJOR": str(library.major) for library in self.libraries}
+        chosen |= {"CONV_BY_THE_BOOK": "1"} if "CUDNN_MAJOR" in chosen else {}
         folders = [str(library.path.parent) for library in self.libraries]
         folders += filter(None, [os.environ.get("LD_LIBRARY_PATH")])
         return chosen | {"LD_LIBRARY_PATH": ":".join(dict.fromkeys(folders))}

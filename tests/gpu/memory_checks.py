@@ -11,6 +11,7 @@ from machine import GIB, MIB
 # managed memory. The suite does not start unless the card has room for them.
 BLOCKS, BLOCK_MIB, ALLOWED = 6, 32, 4
 LEAST_FREE = 2 * BLOCKS * BLOCK_MIB * MIB
+SMALL_CARD = 4 * GIB
 
 
 def answers(ran):
@@ -63,9 +64,10 @@ def limit_checks(routes):
 
 def scenario(words, settings, jobs):
     command = [jobs.suite.client("scenario"), *words]
-    with jobs.suite.card.shrunk_to(4 * GIB):
-        control = jobs.plain(*command)
-        ran = jobs.shimmed(*command, **settings)
+    variables = {"NVIDIA_TF32_OVERRIDE": "0"}  # the scenarios expect the whole of a float
+    with jobs.suite.card.shrunk_to(SMALL_CARD):
+        control = jobs.plain(*command, variables=variables)
+        ran = jobs.shimmed(*command, variables=variables, **settings)
     if ran.status:
         raise Verdict("FAIL", f"under gpushim: {ran.describe()}; without: {control.describe()}")
     if not control.status:
@@ -75,8 +77,8 @@ def scenario(words, settings, jobs):
 
 def scenario_checks(suite, cufft, cudnn):
     reserve = {"reserve": "auto"}
-    # Half of a card that has been shrunk is still all that is free.
-    half = {"limit": f"{min(suite.card.free, 4 * GIB) // 2 // MIB}M"}
+    # Not 50%: that is of the total, and would be more than a shrunken card has free.
+    half = {"limit": f"{min(suite.card.free, SMALL_CARD) // 2 // MIB}M"}
     for words, settings, libraries in [
         (["hog"], half, (cufft,)),
         (["greedy-pool", "tensorflow-2.1"], reserve, (cudnn,)),

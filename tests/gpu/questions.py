@@ -3,21 +3,26 @@
 import sys
 from functools import partial
 
-from jobs import Check
+from jobs import Check, Verdict
 from machine import find_libraries
 
 
-def seen(ran):
+def seen(run, command):
+    try:
+        ran = run(*command)
+    except Verdict as verdict:
+        word, detail = verdict.args
+        return word if word == "LATE" else "SEEN", detail
     ending = f", and then: {ran.describe()}" if ran.status else ""
-    return "SEEN", f"{len(ran.output.splitlines())} lines of output{ending}"
+    return "SEEN", f"its output is in the report{ending}"
 
 
 def ask(command, jobs):
-    return seen(jobs.plain(*command))
+    return seen(jobs.plain, command)
 
 
 def ask_under_shim(command, jobs):
-    return seen(jobs.shimmed(*command))
+    return seen(jobs.shimmed, command)
 
 
 def runtime_calls(jobs):

@@ -11,7 +11,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from build import KIT_ADVICE, build
+from building import KIT_ADVICE, build
 from framework_checks import framework_checks
 from jobs import Check, Jobs, Suite, Verdict, size_text
 from machine import GIB, Card, Unusable, find_libraries
@@ -112,7 +112,9 @@ def prepare(arguments, scratch, started):
     clear_settings()
     card = Card()
     if not card.is_real and not arguments.simulator:
-        raise Unusable(f'there is no card: "{card.name}" is not a device of NVIDIA\'s kernel driver')
+        raise Unusable(
+            f'there is no card: "{card.name}" is not a device of NVIDIA\'s kernel driver'
+        )
     if card.free < LEAST_FREE:
         raise Unusable(f"only {size_text(card.free)} is free, and it needs {size_text(LEAST_FREE)}")
     print(f"On {card.name}" if card.is_real else NOT_A_CARD, flush=True)

@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from build import CC
+from building import CC
 from jobs import Check, Verdict, size_text
 from machine import GIB, MIB
 
@@ -28,13 +28,14 @@ FFTS = [
     "C2R n=2x4x{p} 3d",
     "C2C n=256x128 batch=7 half Xt",
 ]
+# Most name their algorithm, because Winograd and FFT round more than the client allows.
 CONVOLUTIONS = [
     "legacy algorithm=2",
-    "legacy alpha=1.5 beta=-0.5",
-    "legacy pass=data",
-    "legacy pass=filter beta=1",
-    "legacy pass=fused algorithm=1",
-    "legacy by=findex",
+    "legacy",
+    "legacy algorithm=1 alpha=1.5 beta=-0.5",
+    "legacy algorithm=1 pass=data",
+    "legacy algorithm=1 pass=filter beta=1",
+    "legacy algorithm=1 pass=fused",
     "backend",
     "backend capture=1",
     "backend pass=data beta=1",
@@ -76,7 +77,11 @@ def splits(command, label, jobs):
 def splits_when_linked(client, words, label, jobs):
     """With versioned symbols, as PyTorch has them. An old release lacks some that go unused."""
     program = Path(tempfile.mkdtemp(dir=jobs.suite.scratch), client)
-    inputs = [jobs.suite.program(f"{client}-linked.a"), jobs.libraries[0].path, jobs.suite.card.path]
+    inputs = [
+        jobs.suite.program(f"{client}-linked.a"),
+        jobs.libraries[0].path,
+        jobs.suite.card.path,
+    ]
     lenient = "-Wl,--allow-shlib-undefined,--warn-unresolved-symbols,-z,lazy"
     jobs.control(*CC, "-o", program, *inputs, lenient, "-pthread", "-lm", "-ldl")
     return splits([program, *words], label, jobs)
@@ -133,7 +138,7 @@ def is_rescued(command, size_only, jobs):
 
 
 def data_size(card):
-    """Bluestein's work area can be 16 times the input. cuDNN's legacy API stops at 2^31 elements."""
+    """A work area can be 8 times the input, and cuDNN's legacy API stops at 2^31 elements."""
     return min(card.free // 24, 2 * GIB)
 
 

@@ -9,6 +9,17 @@ enum {
 };
 static const int64_t uids[] = {[X] = 'x', [W] = 'w', [Y] = 'y'};
 
+/*
+ * NVIDIA promises neither that a child may go before its parent has run, nor that a pack may name
+ * a tensor that is not in the graph. On a real card CONV_BY_THE_BOOK avoids both.
+ */
+static bool is_by_the_book;
+
+__attribute__((constructor)) static void read_environment(void)
+{
+    is_by_the_book = getenv("CONV_BY_THE_BOOK");
+}
+
 void *backend_create(cudnnBackendDescriptorType_t type)
 {
     void *descriptor;
@@ -30,7 +41,8 @@ void *backend_finalize(void *descriptor)
 
 void backend_destroy(void *descriptor)
 {
-    MUST(cudnnBackendDestroyDescriptor, descriptor);
+    if (!is_by_the_book)
+        MUST(cudnnBackendDestroyDescriptor, descriptor);
 }
 
 int64_t backend_integer(void *descriptor, cudnnBackendAttributeName_t name)
@@ -271,11 +283,12 @@ size_t backend_workspace(void *plan)
 
 void backend_fill_pack(void *pack, const struct data *data)
 {
-    int64_t listed[] = {uids[Y], UNUSED_UID, uids[X], uids[W]};
-    void *pointers[] = {data->device[Y], data->device[W], data->device[X], data->device[W]};
-    backend_set(pack, ATTR(VARIANT_PACK_DATA_POINTERS), CUDNN_TYPE_VOID_PTR, COUNT(pointers),
-                pointers);
-    backend_set(pack, ATTR(VARIANT_PACK_UNIQUE_IDS), CUDNN_TYPE_INT64, COUNT(listed), listed);
+    int64_t listed[] = {UNUSED_UID, uids[Y], uids[X], uids[W]};
+    void *pointers[] = {data->device[W], data->device[Y], data->device[X], data->device[W]};
+    int first = is_by_the_book, count = (int)COUNT(listed) - first;
+    backend_set(pack, ATTR(VARIANT_PACK_DATA_POINTERS), CUDNN_TYPE_VOID_PTR, count,
+                pointers + first);
+    backend_set(pack, ATTR(VARIANT_PACK_UNIQUE_IDS), CUDNN_TYPE_INT64, count, listed + first);
     backend_set(pack, ATTR(VARIANT_PACK_WORKSPACE), CUDNN_TYPE_VOID_PTR, 1, &data->workspace);
     backend_finalize(pack);
 }
