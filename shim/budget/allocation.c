@@ -54,6 +54,12 @@ int gs_allocation_conclude(struct gs_allocation *allocation, int status)
     return status;
 }
 
+int gs_allocation_abandon(struct gs_allocation *allocation)
+{
+    gs_block_refund(&allocation->block);
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 int gs_allocate(struct gs_allocation *allocation, const struct gs_route_calls *calls,
                 const void *request, bool looks_right)
 {
@@ -65,9 +71,11 @@ int gs_allocate(struct gs_allocation *allocation, const struct gs_route_calls *c
         calls->free(block->handle);
         status = CUDA_ERROR_OUT_OF_MEMORY;
     }
-    if (gs_allocation_conclude(allocation, status) == CUDA_SUCCESS && block->bytes)
-        gs_ledger_enter(block);
-    return status;
+    if (gs_allocation_conclude(allocation, status) != CUDA_SUCCESS || !block->bytes ||
+        gs_ledger_enter(block))
+        return status;
+    calls->free(block->handle);
+    return gs_allocation_abandon(allocation);
 }
 
 static int allocate_linear(const void *request, struct gs_block *block)

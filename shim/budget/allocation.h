@@ -26,6 +26,12 @@ bool gs_allocation_reserve(struct gs_allocation *allocation);
 /* Takes the driver's answer and returns it. After a success block.bytes stay charged. */
 int gs_allocation_conclude(struct gs_allocation *allocation, int status);
 
+/*
+ * For a block that has been freed again because the host had no memory for its entry. It would
+ * have stayed charged for ever. Returns the status for the caller.
+ */
+int gs_allocation_abandon(struct gs_allocation *allocation);
+
 /* What differs between the routes whose blocks the ledger keeps. */
 struct gs_route_calls {
     /* Sets block->handle, and block->bytes if only the driver knows them. */

@@ -68,18 +68,20 @@ static void let_go(struct gs_physical *physical)
     free(physical);
 }
 
-void gs_physical_enter(const struct gs_block *block)
+bool gs_physical_enter(const struct gs_block *block)
 {
     struct gs_physical *physical = malloc(sizeof *physical);
     if (!physical)
-        return;
+        return false;
     *physical = (struct gs_physical){block->handle, block->bytes, block->device, block->is_spilled,
                                      .holders = 1};
     lock_tables();
     add_reference(physical);
-    if (!physical->references)
+    bool entered = physical->references;
+    if (!entered)
         free(physical);
     gs_unlock(GS_LOCK_PHYSICAL);
+    return entered;
 }
 
 struct gs_physical *gs_physical_take(uint64_t handle)
@@ -147,13 +149,14 @@ bool gs_mapping_is_spilled(uint64_t address)
 struct gs_mapping *gs_mapping_new(uint64_t address, uint64_t bytes, uint64_t handle)
 {
     struct gs_mapping *mapping = malloc(sizeof *mapping);
+    if (!mapping)
+        return NULL;
     lock_tables();
     struct gs_physical *physical = find_handle(handle);
     if (physical)
         physical->holders++;
     gs_unlock(GS_LOCK_PHYSICAL);
-    if (mapping)
-        *mapping = (struct gs_mapping){address, bytes, .physical = physical};
+    *mapping = (struct gs_mapping){address, bytes, .physical = physical};
     return mapping;
 }
 
@@ -179,6 +182,15 @@ struct gs_mapping *gs_mappings_take(uint64_t address, uint64_t bytes)
     }
     gs_unlock(GS_LOCK_PHYSICAL);
     return list;
+}
+
+bool gs_mapping_enter(struct gs_mapping *mapping)
+{
+    lock_tables();
+    HASH_ADD(hh, mappings, address, sizeof mapping->address, mapping);
+    bool entered = GS_HASH_WAS_ADDED(mapping);
+    gs_unlock(GS_LOCK_PHYSICAL);
+    return entered;
 }
 
 void gs_mappings_settle(struct gs_mapping *list, bool are_mapped)

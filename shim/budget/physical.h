@@ -10,8 +10,8 @@
 struct gs_physical;
 struct gs_mapping;
 
-/* For a block that is already charged. */
-void gs_physical_enter(const struct gs_block *block);
+/* For a block that is already charged. False if there is no host memory. */
+bool gs_physical_enter(const struct gs_block *block);
 
 /* Takes one reference of a handle, or gives NULL. */
 struct gs_physical *gs_physical_take(uint64_t handle);
@@ -25,6 +25,9 @@ bool gs_mapping_is_spilled(uint64_t address);
 
 /* A mapping that is about to be made, as a list of one. NULL if there is no host memory. */
 struct gs_mapping *gs_mapping_new(uint64_t address, uint64_t bytes, uint64_t handle);
+
+/* Once it has been made. If there is no host memory, it is still the caller's to settle. */
+bool gs_mapping_enter(struct gs_mapping *mapping);
 
 /* Takes out the list of mappings that start in a range. */
 struct gs_mapping *gs_mappings_take(uint64_t address, uint64_t bytes);

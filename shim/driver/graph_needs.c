@@ -35,6 +35,7 @@ static void note_allocation(struct walk *walk, void *node)
     }
     const CUmemLocation *location = &params.poolProps.location;
     struct gs_graph_block *block = block_at(walk, params.dptr);
+    walk->is_unreadable |= !block;
     if (!block || location->type != CU_MEM_LOCATION_TYPE_DEVICE || !gs_is_device(location->id))
         return;
     int device = block->device = location->id;
@@ -61,8 +62,10 @@ static void walk_graph(struct walk *walk, void *graph)
     walk->is_unreadable |=
         gs_real_cuGraphGetNodes(gs_driver(), graph, NULL, &count) != CUDA_SUCCESS;
     void **nodes = count ? calloc(count, sizeof *nodes) : NULL;
-    if (!nodes || gs_real_cuGraphGetNodes(gs_driver(), graph, nodes, &count) != CUDA_SUCCESS)
+    if (!nodes || gs_real_cuGraphGetNodes(gs_driver(), graph, nodes, &count) != CUDA_SUCCESS) {
+        walk->is_unreadable |= count > 0;
         count = 0;
+    }
     for (size_t i = 0; i < count; i++) {
         int type = -1;
         void *child = NULL;
@@ -102,8 +105,11 @@ bool gs_graph_needs_read(struct gs_graph_needs *needs, void *graph)
     drop_blocks(needs, false);
     /* Any need at all has the driver asked what the graph took. */
     int device;
-    if (walk.is_unreadable && gs_current_device(&device))
+    if (walk.is_unreadable) {
+        if (!gs_current_device(&device))
+            device = 0;
         needs->peak[device] = gs_max(needs->peak[device], 1);
+    }
     return walk.found || walk.is_unreadable;
 }
 

@@ -47,14 +47,16 @@ static void discard(struct executable *executable)
     free(executable);
 }
 
-static void put(struct executable *executable)
+static bool put(struct executable *executable)
 {
     any_takes_memory = true;
     gs_lock(GS_LOCK_GRAPHS);
     HASH_ADD(hh, executables, handle, sizeof executable->handle, executable);
-    if (!GS_HASH_WAS_ADDED(executable))
+    bool added = GS_HASH_WAS_ADDED(executable);
+    if (!added)
         discard(executable);
     gs_unlock(GS_LOCK_GRAPHS);
+    return added;
 }
 
 static struct gs_graph_block *find_live(uint64_t pointer)
@@ -150,7 +152,8 @@ static int upload(void *context)
     return gs_real_cuGraphUpload(gs_driver(), given->handle, given->stream);
 }
 
-/* False if the limit refuses it. Any other failure is left for the program's own call to meet. */
+/* False if the limit refuses it, or cannot count it. The program's own call meets other failures.
+ */
 static bool admit(struct gs_allocation *allocation, struct executable *executable, void *stream)
 {
     int device = allocation->block.device;
@@ -160,7 +163,7 @@ static bool admit(struct gs_allocation *allocation, struct executable *executabl
         return true;
     struct gs_cache *cache = gs_cache_open(GS_GRAPH_MEMORY, device, NULL);
     if (!cache)
-        return true;
+        return false;
     struct upload given = {executable->handle, stream};
     struct gs_cached_request request = {cache, beside, .allocate = upload, .context = &given};
     if (gs_allocate_cached(allocation, &request) == CUDA_SUCCESS)
@@ -234,21 +237,30 @@ int gs_hook_cuGraphUpload(struct gs_call *call, void *handle, void *stream)
 GS_SAME_HOOK(cuGraphLaunch_ptsz, cuGraphLaunch);
 GS_SAME_HOOK(cuGraphUpload_ptsz, cuGraphUpload);
 
-/* After a call that returned `status` and, on success, made *handle run `graph`. */
+/* False if the host has no memory for it. */
+static bool remember(void *handle, void *graph)
+{
+    discard(find(handle, true));
+    struct executable *executable = calloc(1, sizeof *executable);
+    if (!executable)
+        return false;
+    if (!gs_graph_needs_read(&executable->needs, graph)) {
+        discard(executable);
+        return true;
+    }
+    executable->handle = handle;
+    refresh_each(&executable->needs); /* instantiating can upload */
+    return put(executable);
+}
+
+/* After a call that was to make *handle of `graph`. One that we forgot could pass the limit. */
 static int study(void *const *handle, void *graph, int status)
 {
-    if (status != CUDA_SUCCESS || !handle)
+    if (status != CUDA_SUCCESS || !handle || remember(*handle, graph) ||
+        !gs_settings()->limit.is_set || !gs_may_intervene())
         return status;
-    discard(find(*handle, true));
-    struct executable *executable = calloc(1, sizeof *executable);
-    if (!executable || !gs_graph_needs_read(&executable->needs, graph)) {
-        discard(executable);
-        return status;
-    }
-    executable->handle = *handle;
-    refresh_each(&executable->needs); /* instantiating can upload */
-    put(executable);
-    return status;
+    gs_real_cuGraphExecDestroy(gs_driver(), *handle);
+    return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 int gs_hook_cuGraphInstantiate(struct gs_call *call, void **handle, void *graph, void **node,
@@ -278,7 +290,9 @@ GS_SAME_HOOK(cuGraphInstantiateWithParams_ptsz, cuGraphInstantiateWithParams);
 /* An update keeps the kinds of the nodes, so a graph with no memory node gains none. */
 static int updated(void *handle, void *graph, int status)
 {
-    return find(handle, false) ? study(&handle, graph, status) : status;
+    if (status == CUDA_SUCCESS && find(handle, false))
+        remember(handle, graph);
+    return status;
 }
 
 int gs_hook_cuGraphExecUpdate(struct gs_call *call, void *handle, void *graph, void **node,

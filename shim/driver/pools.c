@@ -1,4 +1,5 @@
 /* Stream-ordered allocation, and the pools that serve it. */
+#include "budget/account.h"
 #include "budget/cached.h"
 #include "budget/pending.h"
 #include "driver/finish.h"
@@ -88,11 +89,14 @@ static int allocate_on(struct gs_allocation *allocation, struct request *r, int 
     void *stream = gs_explicit_stream(r->call, r->stream);
     int status = gs_allocate_cached(
         allocation, &(struct gs_cached_request){cache, 0, stream, forward, undo, r});
-    if (status == CUDA_SUCCESS && is_created)
-        gs_ledger_enter(&(struct gs_block){*r->pointer, .kind = GS_BLOCK_POINTER, .pool = cache,
-                                           .device = gs_cache_device(cache)});
-    else
-        gs_cache_release(cache);
+    if (status == CUDA_SUCCESS && is_created) {
+        if (gs_ledger_enter(&(struct gs_block){*r->pointer, .kind = GS_BLOCK_POINTER, .pool = cache,
+                                               .device = gs_cache_device(cache)}))
+            return status;
+        undo(r);
+        status = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    gs_cache_release(cache);
     return status;
 }
 
@@ -128,37 +132,44 @@ int gs_hook_cuMemAllocFromPoolAsync(struct gs_call *call, CUdeviceptr *pointer, 
 GS_SAME_HOOK(cuMemAllocAsync_ptsz, cuMemAllocAsync);
 GS_SAME_HOOK(cuMemAllocFromPoolAsync_ptsz, cuMemAllocFromPoolAsync);
 
-/* A managed pool counts wherever it prefers to be, as managed memory does. */
-static void remember(void *pool, const CUmemLocation *location, int type)
+/*
+ * A managed pool counts wherever it prefers to be, as managed memory does. False if the host
+ * has no memory to remember it by, so that it would escape a limit.
+ */
+static bool remember(void *pool, const CUmemLocation *location, int type)
 {
     int device = location->id;
     if (location->type != CU_MEM_LOCATION_TYPE_DEVICE) {
         if (type != CU_MEM_ALLOCATION_TYPE_MANAGED)
-            return;
+            return true;
         if (!gs_current_device(&device))
             device = 0;
     }
-    struct gs_cache *cache =
-        gs_is_device(device) ? gs_cache_open(GS_CREATED_POOL, device, pool) : NULL;
+    if (!gs_is_device(device))
+        return true;
+    struct gs_cache *cache = gs_cache_open(GS_CREATED_POOL, device, pool);
     if (cache)
         gs_cache_release(cache);
+    return cache || !gs_account_is_limited(device);
 }
 
 int gs_hook_cuMemPoolCreate(struct gs_call *call, void **pool, const void *properties)
 {
     const CUmemPoolProps *given = properties;
     int status = gs_real_cuMemPoolCreate(call->library, pool, properties);
-    if (status == CUDA_SUCCESS)
-        remember(*pool, &given->location, given->allocType);
-    return status;
+    if (status != CUDA_SUCCESS || remember(*pool, &given->location, given->allocType))
+        return status;
+    gs_real_cuMemPoolDestroy(call->library, *pool);
+    return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 int gs_hook_cuMemGetDefaultMemPool(struct gs_call *call, void **pool, void *location, int type)
 {
     gs_type_cuMemGetDefaultMemPool *real = gs_real_function(call);
     int status = real(pool, location, type);
-    if (status == CUDA_SUCCESS && location && type == CU_MEM_ALLOCATION_TYPE_MANAGED)
-        remember(*pool, location, type);
+    if (status == CUDA_SUCCESS && location && type == CU_MEM_ALLOCATION_TYPE_MANAGED &&
+        !remember(*pool, location, type))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     return status;
 }
 

@@ -40,9 +40,10 @@ static int create_on_device(struct gs_allocation *allocation, const void *reques
         gs_real_cuMemRelease(gs_driver(), block->handle);
         status = CUDA_ERROR_OUT_OF_MEMORY;
     }
-    if (gs_allocation_conclude(allocation, status) == CUDA_SUCCESS)
-        gs_physical_enter(block);
-    return status;
+    if (gs_allocation_conclude(allocation, status) != CUDA_SUCCESS || gs_physical_enter(block))
+        return status;
+    gs_real_cuMemRelease(gs_driver(), block->handle);
+    return gs_allocation_abandon(allocation);
 }
 
 static int create_on_host(struct gs_block *block, const void *request)
@@ -91,8 +92,15 @@ int gs_hook_cuMemMap(struct gs_call *call, CUdeviceptr address, size_t bytes, si
                      unsigned long long handle, unsigned long long flags)
 {
     struct gs_mapping *mapping = gs_mapping_new(address, bytes, handle);
+    if (!mapping)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     int status = gs_real_cuMemMap(call->library, address, bytes, offset, handle, flags);
-    gs_mappings_settle(mapping, status == CUDA_SUCCESS);
+    if (status == CUDA_SUCCESS && !gs_mapping_enter(mapping)) {
+        gs_real_cuMemUnmap(call->library, address, bytes);
+        status = CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (status != CUDA_SUCCESS)
+        gs_mappings_settle(mapping, false);
     return status;
 }
 

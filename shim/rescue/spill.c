@@ -83,7 +83,8 @@ int gs_spill_physical(struct gs_block *block, const CUmemAllocationProp *propert
         status = create_at(block, nearest, 0);
     if (status != CUDA_SUCCESS)
         status = create_at(block, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0}, 0);
-    if (status == CUDA_SUCCESS)
-        gs_physical_enter(block);
-    return status;
+    if (status != CUDA_SUCCESS || gs_physical_enter(block))
+        return status;
+    gs_real_cuMemRelease(gs_driver(), block->handle);
+    return CUDA_ERROR_OUT_OF_MEMORY;
 }

@@ -168,7 +168,9 @@ bool gs_setting_values_agree(enum gs_setting_id id, const char *one, const char 
     if (strcmp(one, other) == 0)
         return true;
     struct gs_settings *both = calloc(2, sizeof *both);
-    bool agree = both && gs_settings_set(&both[0], id, one, &GS_TEXT(1)) &&
+    if (!both)
+        return true; /* the later line wins, which is better than a false complaint */
+    bool agree = gs_settings_set(&both[0], id, one, &GS_TEXT(1)) &&
                  gs_settings_set(&both[1], id, other, &GS_TEXT(1)) &&
                  memcmp(&both[0], &both[1], offsetof(struct gs_settings, spelled)) == 0;
     free(both);

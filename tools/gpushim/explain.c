@@ -60,7 +60,7 @@ static void print_json(const struct diagnosis *diagnosis, const struct log_reade
 
 static void complain(struct diagnosis *diagnosis, const struct log_reader *reader)
 {
-    diagnosis->cause = CAUSE_unknown;
+    *diagnosis = (struct diagnosis){.cause = CAUSE_unknown};
     say(&diagnosis->evidence, "%s", reader->problem);
     if (!reader->files.count)
         advise_without_log(&diagnosis->advice);
