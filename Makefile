@@ -88,10 +88,12 @@ $(OBJECTS)/%.o: $(GENERATED)/%.c | $(API_HEADERS)
 	$(compile)
 
 # nodelete: callers keep pointers to our wrappers. static-libgcc: the library links only glibc.
+link_library = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -static-libgcc -o $@ $(filter %.o,$^) -ldl \
+	-Wl,-soname,$(@F),--version-script=$(GENERATED)/versions.map,-Bsymbolic-functions \
+	-Wl,-z,nodelete,-z,relro,-z,defs,--exclude-libs=ALL
+
 $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) $(GENERATED)/versions.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -static-libgcc -o $@ $(SHIM_OBJECTS) -ldl \
-		-Wl,-soname,$(@F),--version-script=$(GENERATED)/versions.map,-Bsymbolic-functions \
-		-Wl,-z,nodelete,-z,relro,-z,defs,--exclude-libs=ALL
+	$(link_library)
 
 COMMAND_OBJECTS := $(call objects_of,$(wildcard tools/gpushim/*.c shim/settings/*.c) \
 	$(addprefix shim/,$(addprefix budget/,group roster runtime_dir) \

@@ -5,22 +5,25 @@ TEST_CFLAGS = $(BASE_CFLAGS) -pthread -Iinclude -Itests/sim/include -Itests/clie
 # Clients: each tests/clients/NAME.c, or folder NAME, gives NAME and NAME-dlopen.
 
 CLIENTS := $(BUILD)/clients
+CLIENT_PARTS := $(CLIENTS)
 CLIENT_NAMES := $(filter-out common,$(basename $(notdir $(wildcard tests/clients/*))))
 client_sources = $(wildcard tests/clients/$(1).c tests/clients/$(1)/*.c tests/clients/common/*.c)
-client_objects = $(patsubst tests/clients/%.c,$(CLIENTS)/$(2)/%.o,$(call client_sources,$(1)))
+client_objects = $(patsubst tests/clients/%.c,$(CLIENT_PARTS)/$(2)/%.o,$(call client_sources,$(1)))
 
-$(CLIENTS)/.linked/%.o: tests/clients/%.c
+$(CLIENT_PARTS)/.linked/%.o: tests/clients/%.c
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) -DCLIENT_LINKED -c -o $@ $<
-$(CLIENTS)/.dlopen/%.o: tests/clients/%.c
+$(CLIENT_PARTS)/.dlopen/%.o: tests/clients/%.c
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) -c -o $@ $<
 
 define client_rules
 $(CLIENTS)/$(1): $(call client_objects,$(1),.linked) | sim
+	@mkdir -p $$(@D)
 	$$(CC) $$(CFLAGS) $$(LDFLAGS) -pthread -o $$@ $$^ -L$(SIM) -L$(SIM)/handles -Wl,--as-needed \
 		-lcufft -lcudnn -lcudart -lcublas -lcusolver -lnvidia-ml -lcuda -lm -ldl
 $(CLIENTS)/$(1)-dlopen: $(call client_objects,$(1),.dlopen)
+	@mkdir -p $$(@D)
 	$$(CC) $$(CFLAGS) $$(LDFLAGS) -pthread -o $$@ $$^ -lm -ldl
 endef
 $(foreach name,$(CLIENT_NAMES),$(eval $(call client_rules,$(name))))
@@ -35,7 +38,8 @@ UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 $(BUILD)/unit/shim.a: $(filter-out %_wrappers.o $(OBJECTS)/shim/entry/%,$(SHIM_OBJECTS))
 	@mkdir -p $(@D)
 	rm -f $@ && $(AR) rcs $@ $^
-$(UNITS): $(BUILD)/unit/%: tests/unit/%.c $(CLIENTS)/.dlopen/common/checks.o $(BUILD)/unit/shim.a
+$(UNITS): $(BUILD)/unit/%: tests/unit/%.c $(CLIENT_PARTS)/.dlopen/common/checks.o \
+		$(BUILD)/unit/shim.a
 	$(CC) $(TEST_CFLAGS) $(INCLUDES) $(LDFLAGS) -o $@ $(filter-out %.h,$^) -lm -ldl
 
 .PHONY: units
@@ -51,7 +55,7 @@ $(LOADER)/libnext.so $(LOADER)/libmiddle.so $(LOADER)/libinterposer.so $(LOADER)
 		$(LOADER)/lib%.so: tests/loader/%.c
 	@mkdir -p $(@D)
 	$(LOADER_LIBRARY) $< -ldl
-$(LOADER)/libplugin.so: tests/loader/plugin.c $(SIM)/libcuda.so.1
+$(LOADER)/libplugin.so $(LOADER)/libearly.so: $(LOADER)/lib%.so: tests/loader/%.c $(SIM)/libcuda.so.1
 	@mkdir -p $(@D)
 	$(LOADER_LIBRARY) $^ -ldl
 $(LOADER)/libfft%.so: tests/loader/fft.c $(SIM)/libcufft.so.%
@@ -63,7 +67,7 @@ $(LOADER)/loader: tests/loader/loader.c tests/clients/common/checks.c $(LOADER)/
 
 .PHONY: portable loader-tests unoptimised aarch64
 portable: $(BUILD)/libgpushim.so $(LOADER)/loader $(LOADER)/libplugin.so
-loader-tests: portable $(addprefix $(LOADER)/lib,interposer.so through.so fft10.so fft11.so fft12.so) \
+loader-tests: portable $(patsubst %,$(LOADER)/lib%.so,interposer through early fft10 fft11 fft12) \
 	unoptimised $(if $(shell command -v aarch64-linux-gnu-gcc),aarch64)
 
 unoptimised:
@@ -76,7 +80,7 @@ aarch64:
 .PHONY: thread-sanitizer
 thread-sanitizer:
 	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS="-O0 -g -fsanitize=thread" LDFLAGS= \
-		$(addprefix $(BUILD)/$@/,libgpushim.so clients/memory-dlopen clients/group-dlopen)
+		$(addprefix $(BUILD)/$@/,libgpushim.so $(patsubst %,clients/%-dlopen,memory group crowd))
 
 # NVIDIA's real headers and libraries, and the client that calls them with no card.
 
@@ -118,5 +122,8 @@ $(BUILD)/perfetto/ready: tests/reports/requirements.txt
 test-reports: $(AFTER_SETUP)
 	@+$(BUILD_NOW) all sim $(CLIENTS)/faults $(CLIENTS)/memory $(BUILD)/perfetto/ready
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/reports/*.bats)
+
+include tests/faults/faults.mk
+include tests/fuzz/fuzz.mk
 
 -include $(wildcard $(CLIENTS)/.[ld]*/*.d $(CLIENTS)/.[ld]*/*/*.d $(BUILD)/unit/*.d)

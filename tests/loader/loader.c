@@ -136,6 +136,28 @@ static void fork_during_lookups(char **arguments)
     _exit(0);
 }
 
+/* LIBRARY... are each loaded, used and unloaded. What they allocated stays. */
+static void allocate_in_each(char **arguments)
+{
+    for (; *arguments; arguments++) {
+        void *plugin = open_local(*arguments);
+        printf("%d\n", FUNCTION(plugin, plugin_allocate)());
+        EXPECT_EQUAL(dlclose(plugin), 0);
+        EXPECT(!dlopen(*arguments, RTLD_NOW | RTLD_NOLOAD));
+    }
+}
+
+/* A program may open the library itself for gpushim.h, and keep a pointer after closing it. */
+static void reopen_shim(char **arguments)
+{
+    for (int round = 0; round < 2; round++) {
+        void *shim = open_local(arguments[0]);
+        const char *(*version)(void) = dlsym(shim, "gpushim_version");
+        EXPECT_EQUAL(dlclose(shim), 0);
+        puts(version());
+    }
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -147,6 +169,8 @@ int main(int argc, char **argv)
         {"owner", print_owner},
         {"side-by-side", load_side_by_side},
         {"reload", reload},
+        {"allocate-in-each", allocate_in_each},
+        {"reopen-shim", reopen_shim},
         {"fork", fork_during_lookups},
     };
     return client_main(argv, cases, COUNT(cases));
