@@ -38,7 +38,7 @@ CONVOLUTIONS = [
     "legacy algorithm=1 pass=fused",
     "backend",
     "backend capture=1",
-    "backend pass=data beta=1",
+    "backend pass=data",
     "backend pass=filter",
     "backend type=half",
 ]

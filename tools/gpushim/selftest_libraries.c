@@ -34,7 +34,7 @@ static void *load_under(const struct gs_api *api, const char *root)
     static const char *const places[] = {"", WHEELS, "nvidia/*/lib/", "lib64/", "lib/"};
     void *handle = NULL;
     for (size_t i = 0; root && *root && !handle && i < GS_COUNT(places); i++) {
-        struct gs_text pattern = GS_TEXT(2 * PATH_MAX);
+        struct gs_text pattern = GS_TEXT((size_t)2 * PATH_MAX);
         glob_t found = {0};
         add_literally(&pattern, root);
         gs_text_add(&pattern, "/%s", places[i]);
