@@ -19,6 +19,38 @@ setup() {
     assert_cause none "CUDA_ERROR_DEVICE_UNAVAILABLE (46); the program went on"
 }
 
+@test "none: each public case that is rescued, by a split, slices, another algorithm, reclaim or a spill" {
+    GPUSIM_MEMORY=24G shimmed fft run Many64 R2C double packed n=100000000 batch=10 caller-area most-area=4G unchecked
+    assert_cause none "fft_split of cufftMakePlanMany64"
+    GPUSIM_MEMORY=2G shimmed fft run Xt C2R n=8000 batch=25088 stream unchecked
+    assert_cause none "fft_split of cufftXtMakePlanMany"
+    GPUSIM_MEMORY=32G shimmed fft run Many one-step R2C n=1440x1440x1440 unchecked
+    assert_cause none "fft_split of cufftPlanMany"
+    for api in legacy backend; do
+        GPUSIM_MEMORY=12G shimmed conv-dlopen $api check=0 x=1x128x768x1024 filters=64 taps=7
+        assert_cause none conv_algorithm
+        GPUSIM_MEMORY=6G shimmed conv-dlopen $api check=0 x=128x64x256x192
+        assert_cause none conv_slice
+    done
+    for call in cudnn plan; do
+        shimmed python3 -B "$ROOT/tests/reclaim.py" torch.cuda $call
+        assert_cause none "reclaim of cu"
+    done
+    # PyTorch's first try fails each time, and only the first spill of a size has a record.
+    GPUSHIM_LIMIT=64M GPUSHIM_SPILL=1G shimmed memory start 0 through "$(library_named libc10_cuda.so)" \
+        repeat 6 linear 128M
+    assert_cause none "spill of cuMemAlloc_v2 128 MiB"
+}
+
+@test "small-card: tensors that do not fit are device_full, and none when they spill" {
+    export GPUSIM_MEMORY=6G
+    local job=(conv-dlopen backend check=0 x=320x64x256x192)
+    run -1 shimmed "${job[@]}"
+    assert_cause device_full "--spill 8G"
+    GPUSIM_MEMORY=96M GPUSIM_COMPUTE=on GPUSHIM_SPILL=256M shimmed scenario large-convolution
+    assert_cause none "spill of"
+}
+
 @test "limit_reached, and the limit that it advises lets the job finish" {
     local job=(memory start 0 take linear 48M take linear 32M)
     GPUSHIM_LIMIT=64M shimmed "${job[@]}"
@@ -115,7 +147,7 @@ setup() {
 
 @test "busy-devices, kaldi 4374 and nanoGPT 116: device_busy, by either status" {
     for status in 46 101; do
-        GPUSIM_BUSY_STATUS=$status GPUSIM_COMPUTE_MODE=exclusive beside 1M memory start 0
+        GPUSIM_BUSY_STATUS=$status GPUSIM_COMPUTE_MODE=exclusive beside 1M kaldi any true
         assert_cause device_busy "--wait 30m" "--gpus 1"
     done
     run -1 shimmed memory start 5

@@ -100,9 +100,9 @@ reads_alike() {
 
 @test "a log's text cannot steer the terminal" {
     jq -c 'walk(if type == "object" then with_entries(if (.key | test("^(program|host|call|status_name|name)$"))
-        then .value += "\u001b]0;x\u0007\u009b2J\u202e\n" else . end) else . end)' log >hostile
+        then .value += "\u001b]0;x\u0007\u009b2J\u202e\u2067\n" else . end) else . end)' log >hostile
     run -0 gpushim explain hostile
-    assert_line --partial "memory?]0;x???2J???? (pid"
+    assert_line --partial "memory?]0;x???2J??????? (pid"
     assert_equal "$(LC_ALL=C tr -d '[:print:]\n' <<<"$output")" ""
 }
 

@@ -31,6 +31,7 @@ waiter() {
         serve_five_on_two
     done
     assert_equal "$(records rescue 'map(.action) | [unique, length]')" '[["wait"],6]'
+    assert_equal "$(gpushim explain --json "$LOGS" | jq -r .cause)" none
 }
 
 @test "a job that only counts devices does not wait, nor one whose other device is free" {

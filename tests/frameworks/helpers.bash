@@ -17,6 +17,11 @@ python_shimmed() {
     plain LD_PRELOAD="$SHIM $STAND_INS" "$FRAMEWORKS/bin/python" -B "$SCRIPTS/$1" "${@:2}"
 }
 
+# Whatever failed on the way was made good.
+assert_no_cause() {
+    assert_equal "$("$BUILD/gpushim" explain --json | jq -r .cause)" none
+}
+
 # The simulator drops kernels, so a result that needed one would mean nothing.
 assert_no_kernel() {
     assert [ -s "$GPUSIM_TRACE" ]

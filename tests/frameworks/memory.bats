@@ -60,6 +60,7 @@ reclaimed() {
     run -0 python_shimmed memory.py "$1"
     assert_line "matches the CPU"
     assert_equal "$(records rescue 'map([.action, .call])')" "[[\"reclaim\",\"$3\"]]"
+    assert_no_cause
     assert_no_kernel
 }
 
@@ -100,6 +101,7 @@ reclaimed() {
         GPUSHIM_SPILL=1G run -0 --separate-stderr python_shimmed memory.py half_again
         assert_output "$(yes "matches the CPU" | head -n 3)"
         assert [ "$(records summary '.[0].spilled')" -ge $((128 * MIB)) ]
+        assert_no_cause
         assert_no_kernel
     done
 }

@@ -25,6 +25,7 @@ pytorch_waits() {
     let_go holder
     ends waiter 0
     assert_line fits
+    assert_no_cause
 }
 
 @test "Ctrl-C ends that wait, under either allocator" {

@@ -78,11 +78,12 @@ bool is_refused_context(const struct record *failure)
     return has_any(failure->own.call, context_calls);
 }
 
-/* A refusal of cuMemCreate on a device always names its refuser. */
+/* A refusal of cuMemCreate on a device names its refuser wherever it names its size. */
 bool asks_for_host_memory(const struct outcome *outcome)
 {
     return has_any(outcome->call, pinning_calls) ||
-           (strcmp(outcome->call, "cuMemCreate") == 0 && outcome->status && !outcome->refused_by);
+           (strcmp(outcome->call, "cuMemCreate") == 0 && outcome->status && outcome->bytes &&
+            !outcome->refused_by);
 }
 
 uint64_t held_by_others(const struct gs_memory *memory)
@@ -184,10 +185,13 @@ static bool is_busy_by_another_name(const struct process *process, const struct 
            strcmp(failure->driver.status_name, "CUDA_ERROR_INVALID_DEVICE") == 0;
 }
 
+/* A list that lacks the failing library too proves nothing. Only a driver tells of cards. */
 static bool lacks_driver(const struct process *process, const struct record *failure)
 {
-    return process->inventory.is_known && !inventory_library(&process->inventory, "driver") &&
-           !failure->driver.status && strcmp(failure->api, "nvml") != 0;
+    const struct inventory *inventory = &process->inventory;
+    return inventory_library(inventory, failure->api) && !inventory_library(inventory, "driver") &&
+           !inventory->card_count && !failure->has_used && !failure->driver.status &&
+           strcmp(failure->api, "nvml") != 0;
 }
 
 /* No driver call ran out of memory, and the status alone does not decide. */

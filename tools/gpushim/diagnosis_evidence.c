@@ -82,7 +82,7 @@ static void tell_driver(struct diagnosis *diagnosis)
     const struct inventory *inventory = &diagnosis->process->inventory;
     const struct library *driver = inventory_library(inventory, "driver");
     const struct library *library = unfit_for_driver(diagnosis->process, diagnosis->failure);
-    if (!driver && inventory->is_known)
+    if (!driver && inventory_library(inventory, diagnosis->failure->api))
         say(&diagnosis->evidence, "The process had not loaded the driver, libcuda.so.1.");
     else if (driver && driver->version)
         say(&diagnosis->evidence, "The driver %s supports CUDA %s.", driver->path,

@@ -97,6 +97,10 @@ static void read_nested(struct record *record, const json_t *nested)
             record->driver.status != CUDA_ERROR_OUT_OF_MEMORY)
             record->driver = outcome;
     }
+    if (!record->driver.status && record->own.refused_by) {
+        record->driver = record->own;
+        record->driver.status = CUDA_ERROR_OUT_OF_MEMORY;
+    }
 }
 
 static void read_memory(struct record *record, const json_t *json)
@@ -104,9 +108,10 @@ static void read_memory(struct record *record, const json_t *json)
     const json_t *figures = json_object_get(json, "memory");
     uint64_t used = member_size(figures, "used"), limit = member_size(figures, "limit");
     record->has_used = json_is_number(json_object_get(figures, "used"));
+    bool is_whole = record->has_used && json_is_number(json_object_get(figures, "free"));
     record->memory = (struct gs_memory){
         .device = member_int(json, "device", NO_DEVICE),
-        .total = member_size(figures, "total"),
+        .total = is_whole ? member_size(figures, "total") : 0,
         .free = member_size(figures, "free"),
         .limit = limit ? limit : GS_UNLIMITED,
         .used = used,
@@ -155,6 +160,20 @@ static void read_rescue(struct record *record, const json_t *json)
         gs_text_add(&text, ", in %d slices", member_int(json, "slices", 0));
 }
 
+/* `reason` and `message` are optional, so another writer may say it under any key. */
+static bool says_recovered(const json_t *json)
+{
+    const char *key;
+    const json_t *value;
+    json_object_foreach((json_t *)json, key, value)
+    {
+        const char *text = string_of(value);
+        if (strcmp(key, "host") != 0 && strcmp(key, "run") != 0 && strcasestr(text, "recovered"))
+            return !strcasestr(text, "not recovered") && !strcasestr(text, "unrecovered");
+    }
+    return json_is_true(json_object_get(json, "recovered"));
+}
+
 void record_read(struct record *record, const json_t *json)
 {
     *record = (struct record){
@@ -181,6 +200,9 @@ void record_read(struct record *record, const json_t *json)
         MEMBER_TEXT(record->kind, json, "reason");
         MEMBER_TEXT(record->text, json, "message");
     }
+    bool has_reason = *record->kind && !strchr(record->kind, ' ');
+    if (record_is(record, "notice") && !has_reason && says_recovered(json))
+        strcpy(record->kind, "recovered");
 }
 
 bool record_is(const struct record *record, const char *event)
@@ -233,7 +255,6 @@ void inventory_read(struct inventory *inventory, const json_t *json)
     const json_t *libraries = json_object_get(json, "libraries");
     if (!json_is_array(libraries))
         return;
-    inventory->is_known = true;
     inventory->card_count = gs_min(json_array_size(cards), GS_COUNT(inventory->cards));
     inventory->library_count = gs_min(json_array_size(libraries), GS_COUNT(inventory->libraries));
     for (size_t i = 0; i < inventory->card_count; i++)

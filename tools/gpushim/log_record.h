@@ -50,7 +50,6 @@ struct library {
 };
 
 struct inventory {
-    bool is_known;
     size_t card_count, library_count;
     struct card cards[16];
     struct library libraries[12];

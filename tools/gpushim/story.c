@@ -108,6 +108,16 @@ static bool is_same_request(const struct record *a, const struct record *b)
     return strcmp(a->own.call, b->own.call) == 0 && strcmp(a->brief, b->brief) == 0;
 }
 
+/* The last refusal goes if there is one, since a recovery would close it and leave the others. */
+static void make_room(struct process *process)
+{
+    struct record *last = &process->failures[--process->failure_count], *victim = last;
+    while (victim > process->failures && !is_refused_allocation(victim))
+        victim--;
+    if (victim > process->failures)
+        memmove(victim, victim + 1, (size_t)(last - victim) * sizeof *victim);
+}
+
 static void add_failure(struct process *process, const struct record *failure)
 {
     for (size_t i = 0; i < process->failure_count; i++) {
@@ -121,8 +131,9 @@ static void add_failure(struct process *process, const struct record *failure)
             return;
         }
     }
-    process->failure_count += process->failure_count < MOST_OPEN_FAILURES;
-    process->failures[process->failure_count - 1] = *failure;
+    if (process->failure_count == MOST_OPEN_FAILURES)
+        make_room(process);
+    process->failures[process->failure_count++] = *failure;
 }
 
 typedef bool makes_good(const struct record *later, const struct record *failure);
@@ -137,6 +148,28 @@ static bool gives_memory(const struct record *later, const struct record *failur
 static bool gives_device(const struct record *later, const struct record *failure)
 {
     return is_refused_context(failure) && failure->time < later->time;
+}
+
+/* The length of a brief without the algorithm or engine at its end. */
+static size_t problem_length(const char *brief)
+{
+    const char *method = strstr(brief, " algorithm=");
+    method = method ? method : strstr(brief, " engine=");
+    return method ? (size_t)(method - brief) : strlen(brief);
+}
+
+/* A rescue that has no arguments stands for any. */
+static bool solves_problem(const struct record *later, const struct record *failure)
+{
+    size_t length = problem_length(later->brief);
+    return strcmp(later->own.call, failure->own.call) == 0 && !failure->is_sticky &&
+           (!*later->brief || (length == problem_length(failure->brief) &&
+                               memcmp(later->brief, failure->brief, length) == 0));
+}
+
+static bool feeds_library(const struct record *later, const struct record *failure)
+{
+    return is_starved_library(failure) && is_same_request(later, failure);
 }
 
 static void close_failures(struct story *story, struct process *process, makes_good *is_closed,
@@ -175,7 +208,9 @@ static bool is_kind(const struct record *record, const char *kind)
 static void add_rescue(struct story *story, struct process *process, const struct record *rescue)
 {
     count_in(story->rescues, GS_COUNT(story->rescues), rescue);
-    close_failures(story, process, is_same_request, rescue);
+    close_failures(story, process, solves_problem, rescue);
+    if (is_kind(rescue, "wait") && !rescue->own.bytes)
+        close_failures(story, process, gives_device, rescue);
     if (is_kind(rescue, "spill") || is_kind(rescue, "reclaim") ||
         (is_kind(rescue, "wait") && rescue->own.bytes))
         close_failures(story, process, gives_memory, rescue);
@@ -183,11 +218,13 @@ static void add_rescue(struct story *story, struct process *process, const struc
 
 static void add_notice(struct story *story, struct process *process, const struct record *notice)
 {
-    if (is_kind(notice, "recovered") && strcmp(notice->api, "driver") == 0) {
+    if (is_kind(notice, "recovered") && (!*notice->api || strcmp(notice->api, "driver") == 0)) {
         close_failures(story, process, is_refused_context(notice) ? gives_device : gives_memory,
                        notice);
     } else if (is_kind(notice, "recovered")) {
-        story->recoveries++;
+        uint64_t before = story->recoveries;
+        close_failures(story, process, feeds_library, notice);
+        story->recoveries += story->recoveries == before;
     } else if (is_kind(notice, "fresh_handle")) {
         close_failures(story, process, is_same_request, notice);
     } else if (is_kind(notice, "driver_too_old")) {
