@@ -119,6 +119,13 @@ old_log() {
     assert_cause device_full
 }
 
+@test "a job that gets over many different refusals at once, and is killed, has failed for none" {
+    local steps=() size
+    for size in {2..9}; do steps+=(take linear "${size}G" take linear 1M); done
+    run -137 shimmed memory start 0 "${steps[@]}" shell 'kill -KILL $PPID'
+    assert_cause none "recovered from 8 failed calls"
+}
+
 @test "the first failure carries the history of memory use, with no trace of refused requests" {
     shimmed memory start 0 take linear 100M take async 32M give give take linear 300M take linear 2G give take linear 3G
     assert_equal "$(records failure 'map([.first, (.history | map(.used / 1048576))])')" \
@@ -203,10 +210,24 @@ gpushim:   run \`gpushim explain\` for the cause"
     assert [ ! -s data ]
 }
 
+@test "a capture of stderr that begins after the first CUDA call gets our lines" {
+    run -0 --separate-stderr shimmed faults capture-stderr
+    assert_line --partial "gpushim: cuMemAlloc_v2 1 TiB failed"
+}
+
+@test "a library's failure after the driver has shut down is routine" {
+    run -0 shimmed faults outlive-driver
+    assert_output ""
+    assert_no_log
+    GPUSHIM_LOG=$LOGS/ shimmed faults outlive-driver
+    assert_equal "$(log 'map(select(.probe) | .api) - ["driver"] | unique')" '["cublas","cudnn","cufft"]'
+}
+
 @test "a link that was put where our log will be is not written through" {
     mkdir logs
     echo mine >victim
-    local plant='for s in 0 1 2 3 4 5; do ln $1 "$PWD/victim" "logs/$(date -u -d "+$s sec" +%FT%H%M%SZ)-$HOSTNAME-$$.jsonl"; done; exec faults fail-many 1'
+    local plant='now=$EPOCHSECONDS; for s in {0..30}; do TZ=UTC printf -v time "%(%FT%H%M%SZ)T" $((now + s))
+        ln $1 "$PWD/victim" "logs/$time-$HOSTNAME-$$.jsonl"; done; exec faults fail-many 1'
     for kind in -s -P; do
         GPUSHIM_LOG=logs run -0 shimmed bash -c "$plant" - $kind
         assert_line --partial "cannot write the log"

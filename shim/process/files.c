@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define MOST_DESCRIPTORS_SEARCHED 1024
+
 static bool write_whole(int descriptor, const char *data, size_t bytes, off_t offset)
 {
     for (size_t done = 0; done < bytes;) {
@@ -70,6 +72,18 @@ void gs_note_stderr(void)
             identity_of(fstat(STDERR_FILENO, &status) == 0 ? &status : &(struct stat){0});
 }
 
+/* As pytest captures: in a file with no name, which it reads back through another descriptor. */
+static bool is_capture(const struct stat *status)
+{
+    struct stat other;
+    if (!S_ISREG(status->st_mode) || status->st_nlink)
+        return false;
+    for (int descriptor = STDERR_FILENO + 1; descriptor < MOST_DESCRIPTORS_SEARCHED; descriptor++)
+        if (fstat(descriptor, &other) == 0 && identity_of(&other) == identity_of(status))
+            return true;
+    return false;
+}
+
 /* A stderr that was inherited, or put there with dup2, is never close-on-exec. */
 void gs_write_stderr(const void *data, size_t bytes)
 {
@@ -77,7 +91,8 @@ void gs_write_stderr(const void *data, size_t bytes)
     if (fstat(STDERR_FILENO, &status) != 0 || fcntl(STDERR_FILENO, F_GETFD) & FD_CLOEXEC)
         return;
     bool may_hold_data = S_ISREG(status.st_mode) || S_ISSOCK(status.st_mode);
-    if (!may_hold_data || !noted_stderr || noted_stderr == identity_of(&status))
+    if (!may_hold_data || !noted_stderr || noted_stderr == identity_of(&status) ||
+        is_capture(&status))
         gs_write_all(STDERR_FILENO, data, bytes, GS_AT_END);
 }
 

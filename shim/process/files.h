@@ -13,7 +13,7 @@ bool gs_write_all(int descriptor, const void *data, size_t bytes, off_t offset);
 
 /*
  * A program that closes stderr may get its number for a file of data. So after gs_note_stderr,
- * nothing is written if another file or a socket has taken its place.
+ * nothing is written if another file or a socket has taken its place, other than a capture.
  */
 void gs_note_stderr(void);
 void gs_write_stderr(const void *data, size_t bytes);

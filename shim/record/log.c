@@ -212,6 +212,9 @@ static struct run *find_run(const char *identity, bool probe)
     struct run *run = &state.runs[probe][state.next_run[probe]++ % RUN_COUNT];
     if (started)
         append_unwritten(run);
+    /* A new failure costs a record in any case, and its recovery only one more. */
+    if (!probe && state.recoveries.in_a_row)
+        state.recoveries.in_a_row--;
     *run = (struct run){.probe = probe};
     memcpy(run->identity, identity, strnlen(identity, sizeof run->identity - 1));
     return run;

@@ -65,12 +65,21 @@ static bool is_routine_for_cudnn(const char *name, int status)
            (plans && gs_cudnn_is_bad_parameter(status));
 }
 
+/* A library has no status for this, and fails as it pleases. */
+static bool driver_has_shut_down(void)
+{
+    void *context;
+    return gs_cuda_is_in_use &&
+           gs_real_cuCtxGetCurrent(gs_driver(), &context) == CUDA_ERROR_DEINITIALIZED;
+}
+
 bool gs_is_routine(const struct gs_call *call, int status)
 {
     const struct gs_api *api = call->library->api;
     const char *name = gs_api_function_name(api, call->function);
-    return (api == &gs_driver_api && is_routine_for_driver(name, status)) ||
-           (api == &gs_cudnn_api && is_routine_for_cudnn(name, status));
+    if (api == &gs_driver_api)
+        return is_routine_for_driver(name, status);
+    return (api == &gs_cudnn_api && is_routine_for_cudnn(name, status)) || driver_has_shut_down();
 }
 
 bool gs_is_answer(const struct gs_call *call, int status)

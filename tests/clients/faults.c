@@ -173,6 +173,36 @@ static void replace_stderr(char **arguments)
     take(TOO_MUCH + 1);
 }
 
+/* Prints what it has captured of stderr, in the way of pytest. */
+static void capture_stderr(char **arguments)
+{
+    (void)arguments;
+    char captured[1024] = "";
+    client_start(0);
+    FILE *file = tmpfile();
+    EXPECT(file && dup2(fileno(file), STDERR_FILENO) == STDERR_FILENO);
+    take(TOO_MUCH);
+    EXPECT(pread(fileno(file), captured, sizeof captured - 1, 0) >= 0);
+    fputs(captured, stdout);
+}
+
+static void call_libraries_late(void)
+{
+    cudnnHandle_t dnn;
+    cublasHandle_t blas;
+    EXPECT(plan(8) != CUFFT_SUCCESS);
+    EXPECT(CUDA(cudnnCreate)(&dnn) != CUDNN_STATUS_SUCCESS);
+    EXPECT(CUDA(cublasCreate_v2)(&blas) != CUBLAS_STATUS_SUCCESS);
+}
+
+/* An exit handler that was registered before cuInit runs after the driver's own. */
+static void outlive_driver(char **arguments)
+{
+    (void)arguments;
+    atexit(call_libraries_late);
+    client_start(0);
+}
+
 /* COUNT */
 static void launch(char **arguments)
 {
@@ -220,6 +250,8 @@ int main(int argc, char **argv)
         {"fail-many", fail_many},
         {"fail-among-calls", fail_among_calls},
         {"replace-stderr", replace_stderr},
+        {"capture-stderr", capture_stderr},
+        {"outlive-driver", outlive_driver},
         {"launch", launch},
         {"leak", leak},
     };
