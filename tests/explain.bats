@@ -129,6 +129,15 @@ setup() {
     assert_cause none
 }
 
+@test "a handle or a plan that the program gets by freeing memory itself is no cause" {
+    for what in handle plan; do
+        shimmed faults free-and-retry 1004M $what 1024
+        assert_cause none "recovered from 1 failed call"
+    done
+    shimmed faults free-and-retry 1004M plan 512
+    assert_cause library_starved "n=1024"
+}
+
 @test "greedy-pool: a launch that dies on a full card shows how full it was" {
     export GPUSHIM_MODE=observe GPUSIM_MEMORY=8G GPUSIM_KERNEL_MEMORY=500M
     GPUSIM_KERNEL_STATUS=719 run -1 shimmed scenario-dlopen greedy-pool tensorflow-2.1

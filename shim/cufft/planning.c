@@ -410,5 +410,7 @@ int gs_fft_serve(struct gs_call *call, enum gs_fft_verb verb, const struct gs_ff
     int status = verb == GS_FFT_PLAN || verb == GS_FFT_MAKE ? plan(&job) : tell_size(&job);
     if (status != CUFFT_SUCCESS)
         gs_fft_report_failure(call, status, &job.plan);
+    else if (!job.plan.split)
+        gs_fft_report_success(call, &job.plan);
     return status;
 }

@@ -95,6 +95,15 @@ void gs_fft_report_failure(struct gs_call *call, int status, const struct gs_fft
     gs_record_failure(call, status, &details);
 }
 
+void gs_fft_report_success(struct gs_call *call, const struct gs_fft_plan *plan)
+{
+    if (!gs_library_has_starved())
+        return;
+    struct description description;
+    struct gs_details details = describe(&description, &plan->shape, true);
+    gs_record_success(call, &details);
+}
+
 static void explain_schedule(struct gs_text *message, const struct gs_fft_plan *plan)
 {
     const struct gs_fft_schedule *schedule = &plan->split->schedule;

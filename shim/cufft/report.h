@@ -13,6 +13,9 @@ void gs_fft_report_unknown(struct gs_call *call, const struct gs_fft_request *re
 /* `plan` may be NULL. */
 void gs_fft_report_failure(struct gs_call *call, int status, const struct gs_fft_plan *plan);
 
+/* Writes nothing, unless the same plan has just failed for lack of memory. */
+void gs_fft_report_success(struct gs_call *call, const struct gs_fft_plan *plan);
+
 /* `whole` is GS_UNLIMITED if unknown, and `after` is the status of the failed try or 0. */
 void gs_fft_report_split(struct gs_call *call, const struct gs_fft_plan *plan, uint64_t whole,
                          int after);

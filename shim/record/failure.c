@@ -16,6 +16,9 @@ enum place {
 /* The size of this thread's last allocation in each place, if that failed. */
 static __thread uint64_t refused_bytes[2];
 
+/* A hash of this thread's last library call that failed for memory, with its arguments, or 0. */
+static __thread uint64_t starved_request;
+
 /* The context that a sticky error has killed. A reset revives it under the same handle. */
 #define NO_DEAD_CONTEXT 0
 static _Atomic uintptr_t dead_context;
@@ -123,6 +126,8 @@ static void write_failure(const struct gs_call *call, int status, const struct g
 {
     struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
     gs_fields_call(&json, call, details);
+    if (call->starved)
+        starved_request = gs_hash(GS_HASH_SEED, json.data, json.length);
     gs_fields_status(&json, call->library, status);
     gs_fields_refuser(&json, refuser_of(details));
     bool sticky = !probe && context_is_dead(call, status), echo = sticky && is_echo();
@@ -157,6 +162,23 @@ void gs_record_failure(struct gs_call *call, int status, const struct gs_details
         gs_record_nested(call->outer, gs_call_name(call), status, details->allocation);
     else
         write_failure(call, status, details, probe);
+}
+
+bool gs_library_has_starved(void)
+{
+    return starved_request != 0;
+}
+
+void gs_record_success(const struct gs_call *call, const struct gs_details *details)
+{
+    struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
+    gs_fields_call(&json, call, details);
+    if (gs_hash(GS_HASH_SEED, json.data, json.length) != starved_request)
+        return;
+    starved_request = 0;
+    gs_json_string(&json, "reason", "recovered");
+    gs_json_string(&json, "message", "it had failed for lack of memory, and has now succeeded");
+    gs_log_recovery(&json);
 }
 
 static void write_recovery(const struct gs_call *call, const struct gs_details *details,

@@ -17,6 +17,12 @@ struct gs_details {
 /* It is on disk when this returns, unless it is routine or a repeat. */
 void gs_record_failure(struct gs_call *call, int status, const struct gs_details *details);
 
+/* Notes a recovery, if this is the library call that last failed for memory in this thread. */
+void gs_record_success(const struct gs_call *call, const struct gs_details *details);
+
+/* False if gs_record_success would do nothing, so that no details need be made. */
+bool gs_library_has_starved(void);
+
 /* Adds a failed driver call to the record of the library call that it was made in. */
 void gs_record_nested(struct gs_call *outer, const char *name, int status,
                       const struct gs_allocation *allocation);

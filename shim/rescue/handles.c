@@ -45,6 +45,8 @@ int gs_create_handle(struct gs_call *call, void *handle)
     struct request request = {call, handle};
     struct gs_reclaim reclaim;
     int status = create(&request);
+    if (status == 0 && gs_library_has_starved())
+        gs_record_success(call, &(struct gs_details){0});
     if (status == 0 || !handle || !lacked_memory(call, status))
         return status;
     if (gs_reclaim(&reclaim, call, status)) {

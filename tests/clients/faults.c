@@ -7,6 +7,7 @@
 #include <cufft.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +48,23 @@ static void refused_then_plan(char **arguments)
     client_allocate(client_size(arguments[0]));
     EXPECT_EQUAL(take(6 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
     client_must("cufftPlan1d", (int)plan(4));
+}
+
+static void try_library(const char *what, int length, bool works)
+{
+    cudnnHandle_t handle;
+    int status = strcmp(what, "plan") == 0 ? (int)plan(length) : (int)CUDA(cudnnCreate)(&handle);
+    EXPECT_EQUAL(status == 0, works);
+}
+
+/* HELD plan|handle SECOND_LENGTH: the program frees memory itself, and tries again. */
+static void free_and_retry(char **arguments)
+{
+    client_start(0);
+    void *held = client_allocate(client_size(arguments[0]));
+    try_library(arguments[1], 1024, false);
+    MUST(cuMemFree, (uintptr_t)held);
+    try_library(arguments[1], (int)client_size(arguments[2]), true);
 }
 
 /* HELD */
@@ -240,6 +258,7 @@ int main(int argc, char **argv)
         {"hold-and-plan", hold_and_plan},
         {"refused-then-plan", refused_then_plan},
         {"hold-and-create-blas", hold_and_create_blas},
+        {"free-and-retry", free_and_retry},
         {"pin", pin},
         {"poison", poison},
         {"runtime", use_runtime},
