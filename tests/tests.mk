@@ -55,6 +55,9 @@ $(LOADER)/libnext.so $(LOADER)/libmiddle.so $(LOADER)/libinterposer.so $(LOADER)
 		$(LOADER)/lib%.so: tests/loader/%.c
 	@mkdir -p $(@D)
 	$(LOADER_LIBRARY) $< -ldl
+$(LOADER)/535/libnvidia-ml.so.1: tests/loader/nvml535.c
+	@mkdir -p $(@D)
+	$(LOADER_LIBRARY) $<
 $(LOADER)/libplugin.so $(LOADER)/libearly.so: $(LOADER)/lib%.so: tests/loader/%.c $(SIM)/libcuda.so.1
 	@mkdir -p $(@D)
 	$(LOADER_LIBRARY) $^ -ldl
@@ -68,6 +71,7 @@ $(LOADER)/loader: tests/loader/loader.c tests/clients/common/checks.c $(LOADER)/
 .PHONY: portable loader-tests unoptimised aarch64
 portable: $(BUILD)/libgpushim.so $(LOADER)/loader $(LOADER)/libplugin.so
 loader-tests: portable $(patsubst %,$(LOADER)/lib%.so,interposer through early fft10 fft11 fft12) \
+	$(LOADER)/535/libnvidia-ml.so.1 \
 	unoptimised $(if $(shell command -v aarch64-linux-gnu-gcc),aarch64)
 
 unoptimised:

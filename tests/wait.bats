@@ -56,6 +56,13 @@ waiter() {
     assert_equal "$(records notice 'map(.reason) | unique')" '["wait_timed_out","waiting"]'
 }
 
+@test "the holders are read right from the early 535 drivers, whose NVML has longer entries" {
+    export GPUSIM_COMPUTE_MODE=exclusive GPUSHIM_WAIT=0.1s
+    holder first 1M
+    run -1 shimmed LD_LIBRARY_PATH="$BUILD/loader/535:$SIM" memory-dlopen start 0
+    assert_line --index 0 --regexp '5000001.? with 300 MiB, .*5000002.? with 200 MiB, .*5000003.? with 100 MiB'
+}
+
 @test "nothing waits by default, when observing, or for a prohibited device" {
     export GPUSIM_DEVICES=2 GPUSIM_COMPUTE_MODE=exclusive,prohibited
     holder first 1M
