@@ -59,6 +59,17 @@ int gs_hook_cuCtxDestroy(struct gs_call *call, void *context)
     return status;
 }
 
+/* Our events go with a green context. Its memory is the primary context's, and stays. */
+int gs_hook_cuGreenCtxDestroy(struct gs_call *call, void *green)
+{
+    void *context = NULL;
+    gs_real_cuCtxFromGreenCtx(call->library, &context, green);
+    gs_pending_pause();
+    int status = gs_real_cuGreenCtxDestroy(call->library, green);
+    gs_pending_resume(status == CUDA_SUCCESS ? context : NULL);
+    return status;
+}
+
 int gs_hook_cuDevicePrimaryCtxRelease(struct gs_call *call, int device)
 {
     return leave_primary(gs_real_function(call), device, false);
