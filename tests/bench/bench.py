@@ -32,6 +32,7 @@ class Row(NamedTuple):
     instructions: int | None = None
     share_of_peer: int | None = None
     dlsyms: float | None = None
+    system_calls: int | None = 0
 
 
 ROWS = [
@@ -41,6 +42,8 @@ ROWS = [
     Row("  two threads", "pair", 0, 2, None, 10, 30),
     Row("  two threads, 1,000 live", "pair", 1000, 2, None, 10, 30),
     Row("  two threads, 100,000 live", "pair", 100_000, 2, None, 200, 30),
+    # A member keeps a claim of 2 MiB in hand. The group must be told of anything larger.
+    Row("  of 64 MiB, not 4 KiB", "large-pair", system_calls=None),
     Row("cuLaunchKernel", "launch", 0, 1, 40, 5, 0.5),
     Row("cuStreamQuery, only watched", "watched", 0, 1, 40),
     Row("cuStreamSynchronize, hooked", "synchronise"),
@@ -68,7 +71,7 @@ missed = []
 
 def run(command, environment):
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    if result.returncode:
+    if result.returncode or "cannot be preloaded" in result.stderr:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
     return result
 
@@ -81,14 +84,17 @@ def instructions(command, environment, inside=None):
     options = ["--tool=callgrind", "--callgrind-out-file=/dev/null"]
     options += [f"--toggle-collect={inside}*"] if inside else []
     report = run(["valgrind", *options, *command], environment).stderr
-    return int(re.search(r"Collected : (\d+)", report)[1])
+    count = int(re.search(r"Collected : (\d+)", report)[1])
+    if not count:
+        sys.exit(f"nothing was counted: {command[0]} never entered {inside}")
+    return count
 
 
 def system_calls(command, environment):
     """strace, because under valgrind a look at the clock becomes a system call too."""
     trace = SCRATCH / "trace"
     settings = [f"-E{name}={value}" for name, value in environment.items()]
-    run(["strace", "-f", "-o", trace, "-e", "trace=!futex", *settings, *command], NONE)
+    run(["strace", "-f", "-o", trace, *settings, *command], NONE)
     return len(re.findall(r"^\d+ +\w+\(", trace.read_text(), re.MULTILINE))
 
 
@@ -110,9 +116,11 @@ def count_call(row):
         instructions(calls(row, REPEATS), environment, "measured") / REPEATS
         for environment in (NONE, GPUSHIM)
     )
-    few, many = (system_calls(calls(row._replace(live=0), n), GPUSHIM) for n in (1, 100_001))
+    more = REPEATS if row.system_calls is None else 100_000
+    few, many = (system_calls(calls(row._replace(live=0), n), GPUSHIM) for n in (1, 1 + more))
+    each = within(row.title, round((many - few) / more, 2), row.system_calls, 2)
     added = within(row.title, ours - plain, row.instructions)
-    line(row.title, f"{plain:,.0f}", added, within(row.title, round((many - few) / 1e5, 2), 0, 2))
+    line(row.title, f"{plain:,.0f}", added, each)
 
 
 def count_on_simulator(title, thousand):

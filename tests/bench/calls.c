@@ -15,6 +15,7 @@
 #include <time.h>
 
 #define BLOCK_BYTES 4096
+#define LARGE_BLOCK_BYTES (64 << 20)
 #define WARM_UP 200
 #define WINDOW_NS 60e6
 
@@ -28,6 +29,12 @@ static void pair(void)
 {
     CUdeviceptr pointer;
     must(cuMemAlloc(&pointer, BLOCK_BYTES) || cuMemFree(pointer));
+}
+
+static void large_pair(void)
+{
+    CUdeviceptr pointer;
+    must(cuMemAlloc(&pointer, LARGE_BLOCK_BYTES) || cuMemFree(pointer));
 }
 
 static void launch(void)
@@ -69,6 +76,7 @@ static const struct operation {
     void (*run)(void);
 } operations[] = {
     {"pair", pair},
+    {"large-pair", large_pair},
     {"launch", launch},
     {"watched", watched},
     {"synchronise", synchronise},
