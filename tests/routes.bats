@@ -69,8 +69,8 @@ charges() {
     charges last-step-is-not-handed-out
 }
 
-@test "making room never spoils a capture" {
-    charges room-during-a-capture
+@test "making room never spoils a capture, nor does asking how much there is" {
+    charges room-during-a-capture sizes-during-a-capture
 }
 
 @test "making room waits only for the streams that have freed" {

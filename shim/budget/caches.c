@@ -121,7 +121,9 @@ static bool read_state(const struct gs_cache *cache, struct gs_cache_state *stat
 static bool ask(struct gs_cache *cache, struct gs_cache_state *state)
 {
     cache->askers++;
+    int mode = gs_relax_capture_mode();
     bool answered = !cache->is_destroyed && read_state(cache, state);
+    gs_restore_capture_mode(mode);
     cache->askers--;
     return answered;
 }
@@ -145,10 +147,12 @@ static void trim_graph_memory(struct gs_cache *cache)
 static void trim(struct gs_cache *cache)
 {
     cache->askers++;
+    int mode = gs_relax_capture_mode();
     if (cache->kind == GS_GRAPH_MEMORY)
         trim_graph_memory(cache);
     else if (!cache->is_destroyed)
         gs_real_cuMemPoolTrimTo(gs_driver(), pool_of(cache), 0);
+    gs_restore_capture_mode(mode);
     cache->askers--;
 }
 
@@ -280,13 +284,10 @@ bool gs_caches_relieve(int device, uint64_t bytes, enum gs_relief effort)
         return false;
     gs_pending_poll(device);
     uint64_t unused = refresh_all(device, false) + gs_pending_refunds(device);
-    struct gs_context_visit visit;
-    if (!unused || !could_fit(device, bytes, unused) ||
-        gs_context_enter(&visit, gs_current_context()) != CUDA_SUCCESS)
+    if (!unused || !could_fit(device, bytes, unused))
         return true;
     if (effort == GS_WAIT_AND_TRIM)
         gs_pending_wait(device);
     refresh_all(device, true);
-    gs_context_leave(&visit);
     return true;
 }

@@ -25,8 +25,7 @@ bool gs_memory_now(struct gs_memory *memory)
 {
     int device;
     size_t free = 0, total = 0;
-    if (!gs_current_device(&device) ||
-        gs_real_cuMemGetInfo_v2(gs_driver(), &free, &total) != CUDA_SUCCESS)
+    if (!gs_current_device(&device) || gs_card_memory(&free, &total) != CUDA_SUCCESS)
         return false;
     *memory = gs_memory_of(device, free, total);
     return true;

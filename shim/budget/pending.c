@@ -142,19 +142,14 @@ uint64_t gs_pending_refunds(int device)
     return bytes;
 }
 
-/*
- * A pool lets go only of what the host has seen to be done, hence the synchronise. The mode keeps a
- * capture on another stream from being spoilt.
- */
+/* A pool lets go only of what the host has seen to be done, hence the synchronise. */
 static bool has_caught_up(void *event)
 {
-    int mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    bool is_relaxed = gs_real_cuThreadExchangeStreamCaptureMode(gs_driver(), &mode) == CUDA_SUCCESS;
+    int mode = gs_relax_capture_mode();
     int status = gs_real_cuEventQuery(gs_driver(), event);
     if (status == CUDA_SUCCESS)
         gs_real_cuEventSynchronize(gs_driver(), event);
-    if (is_relaxed)
-        gs_real_cuThreadExchangeStreamCaptureMode(gs_driver(), &mode);
+    gs_restore_capture_mode(mode);
     return status != CUDA_ERROR_NOT_READY;
 }
 

@@ -149,7 +149,10 @@ struct upload {
 static int upload(void *context)
 {
     const struct upload *given = context;
-    return gs_real_cuGraphUpload(gs_driver(), given->handle, given->stream);
+    int mode = gs_relax_capture_mode();
+    int status = gs_real_cuGraphUpload(gs_driver(), given->handle, given->stream);
+    gs_restore_capture_mode(mode);
+    return status;
 }
 
 /* False if the limit refuses it, or cannot count it. The program's own call meets other failures.

@@ -50,7 +50,7 @@ static bool context_is_dead(const struct gs_call *call, int status)
     const struct gs_nested_failure *nested = last_nested(call);
     size_t free, total;
     return (nested && gs_is_sticky(nested->status)) ||
-           (gs_cuda_is_in_use && gs_is_sticky(gs_real_cuMemGetInfo_v2(gs_driver(), &free, &total)));
+           (gs_cuda_is_in_use && gs_is_sticky(gs_card_memory(&free, &total)));
 }
 
 static bool is_echo(void)

@@ -38,17 +38,15 @@ static int wait_for_context(const struct gs_block *block)
     return status;
 }
 
-/* The visit is for its relaxed mode, without which these calls would spoil any open capture. */
 static int free_after_stream(const struct gs_block *block, void *stream)
 {
     if (gs_stream_is_capturing(stream))
         return CUDA_ERROR_INVALID_VALUE; /* as for any memory that no graph allocated */
-    struct gs_context_visit visit;
-    gs_context_enter(&visit, gs_current_context());
+    int mode = gs_relax_capture_mode();
     int status = gs_real_cuStreamSynchronize(gs_driver(), stream);
     if (status == CUDA_SUCCESS)
         status = gs_real_cuMemFreeHost(gs_driver(), block->host);
-    gs_context_leave(&visit);
+    gs_restore_capture_mode(mode);
     return status;
 }
 

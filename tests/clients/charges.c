@@ -198,6 +198,36 @@ static void room_during_a_capture(char **arguments)
     EXPECT_EQUAL(CUDA(cuMemAlloc)(&pointer, LIMIT * MIB), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
+static void *ask_for_sizes(void *context)
+{
+    size_t free, total;
+    MUST(cuCtxSetCurrent, context);
+    MUST(cuMemGetInfo, &free, &total);
+    EXPECT_EQUAL(free, (LIMIT - 64) * MIB);
+    return NULL;
+}
+
+/* The answer needs the pool's attributes, which a capture forbids every thread to read. */
+static void sizes_during_a_capture(char **arguments)
+{
+    (void)arguments;
+    caching_default_pool();
+    CUstream capturing = client_stream();
+    CUcontext context;
+    pthread_t monitor;
+    take_and_free(64, capturing);
+    MUST(cuCtxGetCurrent, &context);
+    MUST(cuStreamBeginCapture, capturing, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    ask_for_sizes(context);
+    EXPECT_EQUAL(pthread_create(&monitor, NULL, ask_for_sizes, context), 0);
+    pthread_join(monitor, NULL);
+    client_instantiate(capturing);
+
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+    MUST(cuThreadExchangeStreamCaptureMode, &mode);
+    EXPECT_EQUAL(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
+}
+
 static void destroyed_pool(char **arguments)
 {
     (void)arguments;
@@ -371,6 +401,7 @@ int main(int argc, char **argv)
         {"free-pending-on-another-stream", free_pending_on_another_stream},
         {"last-step-is-not-handed-out", last_step_is_not_handed_out},
         {"room-during-a-capture", room_during_a_capture},
+        {"sizes-during-a-capture", sizes_during_a_capture},
         {"other-work-is-not-awaited", other_work_is_not_awaited},
         {"pending-free-stays-charged", pending_free_stays_charged},
         {"threads-that-just-fit", threads_that_just_fit},

@@ -130,6 +130,7 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep)
 {
     ENTER();
     REQUIRE_VALUE(pool_is_live(pool));
+    TRY(capture_refuse_unsafe());
     trim(pool, keep);
     return CUDA_SUCCESS;
 }
@@ -144,6 +145,7 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 {
     ENTER();
     REQUIRE_VALUE(pool_is_live(pool) && value);
+    TRY(capture_refuse_unsafe());
     if (is_reuse_policy(attribute)) {
         *(int *)value = pool->reuses[attribute];
         return CUDA_SUCCESS;
@@ -164,6 +166,7 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 {
     ENTER();
     REQUIRE_VALUE(pool_is_live(pool) && value);
+    TRY(capture_refuse_unsafe());
     if (is_reuse_policy(attribute))
         pool->reuses[attribute] = *(int *)value != 0;
     else if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
