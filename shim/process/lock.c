@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -124,5 +125,8 @@ static void after_fork_in_child(void)
  */
 __attribute__((constructor)) static void watch_forks(void)
 {
+    /* We allocate under our locks, so an allocator that starts at first use must start before. */
+    void *volatile first_use = malloc(1);
+    free(first_use);
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
