@@ -1,5 +1,6 @@
 #include "budget/own.h"
 
+#include "process/captures.h"
 #include "vendor/driver.h"
 
 int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t bytes)
@@ -26,6 +27,9 @@ bool gs_own_free(struct gs_block *own)
         if (status == CUDA_SUCCESS) {
             status = gs_real_cuMemFree_v2(gs_driver(), block.handle);
             gs_context_leave(&visit);
+        } else if (!gs_any_capture_is_open()) {
+            /* The address alone names the memory, and nobody else would ever free it. */
+            status = gs_real_cuMemFree_v2(gs_driver(), block.handle);
         }
         gs_ledger_settle(&block, status == CUDA_SUCCESS);
     }
