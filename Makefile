@@ -4,6 +4,7 @@
 # make dist             a .tar.gz and a .deb in build/dist; `make dist-portable` for glibc 2.17
 # make demo             show jobs failing and being rescued, on the simulator
 # make test             the bats suite and the unit tests
+# make test-faults      fail each call in turn; `make test-sanitizers`, `test-fuzz` and `coverage`
 # make test-reports     the report in Chromium and Perfetto, and logs at full size
 # make test-frameworks  real PyTorch on the simulator (a 4 GB download)
 # make test-gpu         the suite for a real card; `make gpu-kit` packs what it needs offline

@@ -238,6 +238,7 @@ conv_workspace = 2G # $USER_FILE:4"
 }
 
 @test "only a process that uses CUDA looks for the files" {
+    not_sanitized "a sanitizer opens files of its own"
     looks() {
         plain strace -e trace=%file -E LD_PRELOAD="$SHIM" -E GPUSHIM_CONFIG="$FILE" "$@" 2>&1 |
             grep -c '/gpushim\.conf\|job\.conf'

@@ -35,6 +35,7 @@ cost_of_execs() {
 }
 
 @test "an exec within the threshold adds under 300 instructions and no system call" {
+    not_sanitized "valgrind cannot run a sanitizer"
     command -v valgrind || skip "valgrind is not installed"
     [[ -z ${CFLAGS:-} ]] || skip "the figure is for the default CFLAGS"
     local without with

@@ -86,6 +86,7 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
 }
 
 @test "over 1,000 SIGKILLs in mid-allocation nobody hangs and nothing leaks" {
+    not_sanitized "a thousand starts take too long"
     run -0 shimmed group kills 1000 1G
     assert_output "all of the limit came back 1000 times"
 }
@@ -98,6 +99,7 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
 }
 
 @test "a forked child that exits, and a close of every descriptor, leave the count alone" {
+    allow_leaks
     run -0 shimmed memory start 0 repeat 1 linear 640M reuse-descriptors "$BATS_TEST_TMPDIR/own" fork shell "$FILL"
     assert_output $'filled 3 then 2\nfilled 3 then 2'
     assert [ ! -s "$BATS_TEST_TMPDIR/own" ]
@@ -164,6 +166,7 @@ refuses_to_start() {
 }
 
 @test "a roster that cannot be written fails clearly, with no signal" {
+    not_sanitized "writing the counters for coverage passes a file size limit"
     refuses_to_start shimmed sh -c 'ulimit -f 0; exec "$@"' -
 }
 

@@ -31,7 +31,7 @@ setup() {
 }
 
 @test "the library itself outlives a dlclose" {
-    [[ -z ${SANITIZED:-} ]] || skip "a sanitizer's runtime cannot be loaded late"
+    not_sanitized "a sanitizer's runtime cannot be loaded late"
     run -0 plain "$LOADER/loader" reopen-shim "$SHIM"
     assert_output --regexp $'^[0-9.]+\n[0-9.]+$'
 }

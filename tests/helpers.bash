@@ -62,7 +62,18 @@ forget_log() {
     rm -rf "$LOGS" "$GPUSIM_TRACE"
 }
 
+# not_sanitized REASON: the rest of the test does not run under `make test-sanitizers`.
+not_sanitized() {
+    [[ -z ${SANITIZED:-} ]] || skip "$1"
+}
+
+# A forked child drops its parent's tables without freeing them, so as not to copy their pages.
+allow_leaks() {
+    [[ -z ${SANITIZED:-} ]] || ASAN_OPTIONS+=:detect_leaks=0
+}
+
 need_namespaces() {
+    not_sanitized "LeakSanitizer needs its own view of /proc"
     unshare --user --map-root-user --pid --mount --fork true 2>/dev/null || skip "no user namespaces here"
 }
 

@@ -120,6 +120,7 @@ gpushim:   run \`gpushim explain\` for the cause"
 }
 
 @test "the processes of a job share a run, and a forked child has its own file" {
+    allow_leaks
     shimmed bash -c '"$@"; "$@"; true' - "${FAILS[@]}"
     assert_equal "$(log '[(map(.pid) | unique | length), (map(.run) | unique | length)]')" '[2,1]'
     shimmed "${FAILS[@]}" fork take linear 32M
@@ -129,6 +130,7 @@ gpushim:   run \`gpushim explain\` for the cause"
 }
 
 @test "a log that cannot be written never harms the job" {
+    not_sanitized "writing the counters for coverage passes a file size limit"
     mkfifo "$BATS_TEST_TMPDIR/pipe"
     for place in /dev/full /dev/null/log "$BATS_TEST_TMPDIR/pipe"; do
         GPUSHIM_LOG=$place run -0 shimmed "${FAILS[@]}" take linear 1M

@@ -139,6 +139,7 @@ old_log() {
 }
 
 @test "a forked child does not repeat its parent's history" {
+    allow_leaks
     shimmed memory start 0 take linear 100M fork take linear 2G
     assert_equal "$(records failure 'map(.history | length) | sort')" '[0,1]'
 }
@@ -236,6 +237,7 @@ gpushim:   run \`gpushim explain\` for the cause"
 }
 
 @test "with a home that cannot be written, explain finds the log in the temporary folder" {
+    not_sanitized "valgrind cannot run a sanitizer"
     export XDG_STATE_HOME=/proc/self/state HOME=/dev/null TMPDIR=$BATS_TEST_TMPDIR
     run -0 shimmed faults fail-many 1
     assert_equal "$(gpushim explain --json | jq -r .cause)" device_full

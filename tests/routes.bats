@@ -137,6 +137,7 @@ charges() {
 }
 
 @test "NVML's cards are matched to ordinals by UUID, and asking it starts no CUDA" {
+    allow_leaks
     export GPUSIM_DEVICES=2 GPUSHIM_LIMIT=0=128M CUDA_VISIBLE_DEVICES=1
     GPUSIM_NVML_ORDER=reversed run -0 shimmed memory start 0 take linear 32M nvml 0 nvml 1
     assert_output $'take 0\nnvml free 96 used 32 total 128\nnvml free 1024 used 0 total 1024'

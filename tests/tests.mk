@@ -68,11 +68,11 @@ $(LOADER)/loader: tests/loader/loader.c tests/clients/common/checks.c $(LOADER)/
 		$(LOADER)/libnext.so
 	$(CC) $(LOADER_CFLAGS) -Wl,--no-as-needed,-rpath,'$$ORIGIN' -o $@ $^ -ldl
 
-.PHONY: portable loader-tests unoptimised aarch64
+.PHONY: portable loader-parts loader-tests unoptimised aarch64
 portable: $(BUILD)/libgpushim.so $(LOADER)/loader $(LOADER)/libplugin.so
-loader-tests: portable $(patsubst %,$(LOADER)/lib%.so,interposer through early fft10 fft11 fft12) \
-	$(LOADER)/535/libnvidia-ml.so.1 \
-	unoptimised $(if $(shell command -v aarch64-linux-gnu-gcc),aarch64)
+loader-parts: portable $(patsubst %,$(LOADER)/lib%.so,interposer through early fft10 fft11 fft12) \
+	$(LOADER)/535/libnvidia-ml.so.1
+loader-tests: loader-parts unoptimised $(if $(shell command -v aarch64-linux-gnu-gcc),aarch64)
 
 unoptimised:
 	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS=-O0 LDFLAGS= portable
@@ -81,8 +81,15 @@ aarch64:
 
 # The library and its threaded clients under ThreadSanitizer, on the plain simulator.
 
+TSAN_LINKED := $(patsubst %,$(BUILD)/thread-sanitizer/clients/%-dlopen,fft conv)
+$(foreach name,fft conv,$(eval $(filter %/$(name)-dlopen,$(TSAN_LINKED)): \
+	$(call client_objects,$(name),.dlopen)))
+$(TSAN_LINKED):
+	@mkdir -p $(@D)
+	$(CC) -fsanitize=thread -pthread -o $@ $^ -lm -ldl
+
 .PHONY: thread-sanitizer
-thread-sanitizer:
+thread-sanitizer: $(TSAN_LINKED)
 	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS="-O0 -g -fsanitize=thread" LDFLAGS= \
 		$(addprefix $(BUILD)/$@/,libgpushim.so $(patsubst %,clients/%-dlopen,memory group crowd))
 

@@ -33,3 +33,15 @@ sanitized() {
     run -0 sanitized group kills 10 256M
     assert_output "all of the limit came back 10 times"
 }
+
+@test "ThreadSanitizer is clean while 64 threads start CUDA and fill the limit" {
+    run -0 sanitized crowd threads 64
+    assert_output $'256 MiB\n256 MiB\n256 MiB'
+}
+
+@test "ThreadSanitizer is clean while threads split FFTs and slice convolutions" {
+    export GPUSIM_COMPUTE=on GPUSHIM_FFT_WORKSPACE=4K GPUSHIM_CONV_WORKSPACE=32K
+    run -0 sanitized fft threads R2C n=99 batch=21
+    run -0 sanitized conv threads count=5 pass=filter
+    assert_equal "$(records rescue 'map(.action) | unique')" '["conv_slice","fft_split"]'
+}

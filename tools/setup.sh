@@ -10,10 +10,11 @@ suite=(bats bats-assert bats-support binutils git groff-base jq strace python3 p
 aarch64=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 examples=(busybox jupyter-client jupyter-core mpich openmpi-bin python3-ipykernel python3-yaml)
 browser=(chromium chromium-driver fonts-dejavu-core python3-selenium time)
+fuzzer=(clang libclang-rt-dev llvm)
 lint=(clang-format clang-tidy shellcheck git python3 python3-venv)
 [[ $(uname -m) == x86_64 ]] || aarch64=()
 
-(($#)) || set -- test test-dist lint
+(($#)) || set -- test test-dist test-fuzz coverage lint
 wanted=("${build[@]}")
 for goal; do
     case $goal in
@@ -21,6 +22,9 @@ for goal; do
     test) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}") ;;
     test-frameworks) wanted+=("${simulator[@]}" "${suite[@]}") ;;
     test-reports) wanted+=("${simulator[@]}" "${suite[@]}" "${browser[@]}") ;;
+    test-faults | test-sanitizers) wanted+=("${simulator[@]}" "${suite[@]}") ;;
+    test-fuzz) wanted+=("${suite[@]}" "${fuzzer[@]}") ;;
+    coverage) wanted+=(gcovr) ;;
     dist-portable) wanted+=("${aarch64[@]}") ;;
     test-dist) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}" "${examples[@]}") ;;
     bench) wanted+=("${simulator[@]}" python3 strace valgrind) ;;

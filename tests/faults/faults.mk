@@ -7,7 +7,7 @@ MAKE_SANITIZED = $(MAKE) BUILD=$(SANITIZED) SIM=$(SIM) CLIENT_PARTS=$(CLIENT_PAR
 	CPPFLAGS="$(SANITIZERS) --coverage" LDFLAGS="$(SANITIZERS) --coverage"
 
 .PHONY: sanitized
-sanitized: clients loader-tests
+sanitized: clients loader-parts
 	+$(MAKE_SANITIZED) all clients units swept
 
 # The sweep: a copy of the library whose calls can be failed, and clients whose main is sweep.c's.
@@ -36,12 +36,12 @@ swept: $(FAULTS)/libgpushim.so $(SWEPT)
 
 # Left out: the simulator's own tests, those of NVIDIA's libraries, and those that need other builds.
 SANITIZED_SUITE := $(filter-out $(patsubst %,tests/%.bats,sim_% nvidia conv_planner conv_cost \
-	doors threads demo help sweep),$(wildcard tests/*.bats))
+	doors threads demo help sweep real_card),$(wildcard tests/*.bats))
 
 .PHONY: test-faults test-sanitizers coverage
 test-faults: $(AFTER_SETUP)
-	@+$(BUILD_NOW) sanitized
-	@tests/faults/sanitized.sh $(BUILD) $(wildcard tests/faults/*.bats)
+	@+$(BUILD_NOW) sim $(CLIENTS)/memory swept
+	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/faults/*.bats)
 
 test-sanitizers: $(AFTER_SETUP)
 	@+$(BUILD_NOW) sanitized

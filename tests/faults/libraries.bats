@@ -3,6 +3,12 @@
 
 load sweeping
 
+# A failed call is repeated, which a handle that cuFFT has spoilt would not allow.
+setup() {
+    common_setup
+    export GPUSIM_FFT_FAILED_PLAN=harmless
+}
+
 @test "an FFT in slices, in a work area of the library's or of the caller's" {
     export GPUSHIM_FFT_WORKSPACE=8K
     sweep "driver cufft malloc file" $'done\n' fft run R2C n=99 batch=41 one-step
@@ -12,8 +18,6 @@ load sweeping
 }
 
 @test "an FFT that is split by axis" {
-    # With no memory to remember a handle by, the library cannot replace one that cuFFT has spoilt.
-    export GPUSIM_FFT_FAILED_PLAN=harmless
     GPUSHIM_FFT_WORKSPACE=1K sweep "cufft malloc" $'done\n' fft run n=16x16 batch=1
     assert_output --partial axis
 }

@@ -11,6 +11,7 @@
 #include "thunks.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,10 +21,12 @@
 
 #pragma weak faults_state
 
+__attribute__((weak)) void __lsan_do_leak_check(void);
 int __real_main(int argc, char **argv);
 __typeof__(client_find) __real_client_find, __wrap_client_find;
 
 static struct trial_result *trial;
+static int exit_status;
 
 long thunk_called(const struct thunk_call *call)
 {
@@ -67,11 +70,24 @@ static int count_descriptors(void)
     return count;
 }
 
-/* After the library's destructors, whose calls are swept too. */
+static void note_status(int status, void *unused)
+{
+    (void)unused;
+    exit_status = status;
+}
+
+/*
+ * After the library's destructors, whose calls are swept too. It ends the process, since writing
+ * the counters for coverage would take longer than the run.
+ */
 static void take_stock(void)
 {
     trial->faults = *faults_state();
     trial->descriptors = count_descriptors();
+    fflush(stdout);
+    if (__lsan_do_leak_check)
+        __lsan_do_leak_check();
+    _exit(exit_status);
 }
 
 static void note_usage(void)
@@ -87,6 +103,7 @@ static void note_usage(void)
 void fault_trial(struct trial_result *result, int argc, char **argv)
 {
     trial = result;
+    on_exit(note_status, NULL);
     alarm(PATIENCE_SECONDS);
     if (getenv("SWEEP_HOLDER"))
         holder_start(client_size(getenv("SWEEP_HOLDER")));
