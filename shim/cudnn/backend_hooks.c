@@ -3,15 +3,21 @@
 #include "cudnn/backend_plans.h"
 #include "cudnn/backend_table.h"
 #include "cudnn/sizing.h"
+#include "vendor/cudnn.h"
 
 #include <string.h>
 
 int gs_hook_cudnnBackendCreateDescriptor(struct gs_call *call, int type, void **descriptor)
 {
     int status = gs_real_cudnnBackendCreateDescriptor(call->library, type, descriptor);
-    if (status == CUDNN_STATUS_SUCCESS && descriptor && gs_descriptor_type_is_noted(type))
-        gs_table_add(*descriptor, type);
-    return status;
+    if (status != CUDNN_STATUS_SUCCESS || !descriptor || !gs_descriptor_type_is_noted(type) ||
+        gs_table_add(*descriptor, type) || type != CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR ||
+        !gs_conv_may_rescue())
+        return status;
+    /* The host is out of memory, and a sliced plan could never run with a pack that we forgot. */
+    gs_real_cudnnBackendDestroyDescriptor(call->library, *descriptor);
+    *descriptor = NULL;
+    return gs_cudnn_no_host_memory(call->library);
 }
 
 /* The record goes first, since another thread may be given the address at once. */

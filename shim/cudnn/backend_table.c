@@ -88,7 +88,7 @@ static struct entry *insert(void *address)
 }
 
 /* An entry is already there only if its descriptor was destroyed out of our sight. */
-void gs_table_add(void *address, int type)
+bool gs_table_add(void *address, int type)
 {
     struct entry *entry = lock_and_find(address);
     if (!entry)
@@ -99,6 +99,7 @@ void gs_table_add(void *address, int type)
         renew(entry);
     }
     unlock();
+    return entry != NULL;
 }
 
 struct gs_sliced_plan *gs_table_remove(void *address)

@@ -6,7 +6,8 @@
 
 struct gs_sliced_plan;
 
-void gs_table_add(void *address, int type);
+/* False if the host has no memory for it. */
+bool gs_table_add(void *address, int type);
 
 /* These two return a plan's slices, or NULL. The caller must release them. */
 struct gs_sliced_plan *gs_table_remove(void *address);
