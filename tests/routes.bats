@@ -65,6 +65,10 @@ charges() {
     done
 }
 
+@test "the pitched allocation and the queries of 32 bits keep the limit too" {
+    charges variants-of-32-bits
+}
+
 @test "a pool's last step may pass the limit, but nothing beyond the limit is handed out" {
     charges last-step-is-not-handed-out
 }

@@ -5,6 +5,7 @@
 #include "gpushim.h"
 #include "taking.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -391,6 +392,28 @@ static void graph_is_charged_for_its_peak(char **arguments)
     EXPECT_EQUAL(most, 192 * MIB);
 }
 
+/* The header gives these names to their later variants. */
+static void variants_of_32_bits(char **arguments)
+{
+    (void)arguments;
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    int (*pitched)(unsigned *, unsigned *, unsigned, unsigned, unsigned) =
+        dlsym(driver, "cuMemAllocPitch");
+    int (*get_info)(unsigned *, unsigned *) = dlsym(driver, "cuMemGetInfo");
+    int (*get_total)(unsigned *, int) = dlsym(driver, "cuDeviceTotalMem");
+    unsigned pointer, pitch, free, total, rows = 160 * MIB / 512;
+    size_t wide_free, wide_total;
+    client_start(0);
+    EXPECT_EQUAL(pitched(&pointer, &pitch, 4, rows, 4), CUDA_SUCCESS);
+    EXPECT_USED(160);
+    EXPECT_EQUAL(pitched(&pointer, &pitch, 4, rows, 4), CUDA_ERROR_OUT_OF_MEMORY);
+    MUST(cuMemGetInfo, &wide_free, &wide_total);
+    EXPECT_EQUAL(get_info(&free, &total), CUDA_SUCCESS);
+    EXPECT(free == wide_free && total == wide_total);
+    EXPECT_EQUAL(get_total(&total, 0), CUDA_SUCCESS);
+    EXPECT_EQUAL(total, LIMIT * MIB);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -411,6 +434,7 @@ int main(int argc, char **argv)
         {"released-and-unmapped", released_and_unmapped},
         {"one-unmap-for-several", one_unmap_for_several},
         {"reset-frees-only-its-own", reset_frees_only_its_own},
+        {"variants-of-32-bits", variants_of_32_bits},
         {"array-shapes", array_shapes},
         {"graph-is-charged-for-its-peak", graph_is_charged_for_its_peak},
     };

@@ -34,9 +34,10 @@ $(SWEPT): $(SWEEPER)
 .PHONY: swept
 swept: $(FAULTS)/libgpushim.so $(SWEPT)
 
-# Left out: the simulator's own tests, those of NVIDIA's libraries, and those that need other builds.
-SANITIZED_SUITE := $(filter-out $(patsubst %,tests/%.bats,sim_% nvidia conv_planner conv_cost \
-	doors threads demo help sweep real_card),$(wildcard tests/*.bats))
+# The other files test the simulator, the loader or other builds, or are too slow here.
+SANITIZED_SUITE := $(patsubst %,tests/%.bats,config conv_arithmetic conv_backend conv_cases \
+	conv_legacy doctor explain fft fft_cases group guest limit log readers reclaim recording reserve \
+	routes settings spill wait)
 
 .PHONY: test-faults test-sanitizers coverage
 test-faults: $(AFTER_SETUP)

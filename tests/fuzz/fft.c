@@ -57,7 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct gs_fft_shape shape = next_shape(&input);
     if (!gs_fft_is_sane(&shape) || gs_fft_layout_obstacle(&shape))
         return 0;
-    HOLDS(gs_fft_worst_workspace(&shape) / (uint64_t)shape.batch >= (uint64_t)shape.n[0]);
+    HOLDS(gs_fft_worst_workspace(&shape) >= (uint64_t)shape.batch * (uint64_t)shape.n[0]);
     struct gs_fft_schedule schedule = gs_fft_schedule_batch(&shape);
     if (next_byte(&input) % 2 && gs_fft_schedule_axes(&shape, &schedule))
         return 0;

@@ -2,17 +2,19 @@
 #include "fuzz.h"
 #include "settings/values.h"
 
+#define SPACE " \t\r\n\v\f"
+
 /* Rough on purpose: it is there to catch a wrapped or dropped digit. */
 static void check_size(const char *text, uint64_t bytes)
 {
     static const char units[] = "kmgtpe";
     char digits[256];
-    text += strspn(text, " \t");
+    text += strspn(text, SPACE);
     size_t length = strspn(text, "0123456789.");
     if (!length || length >= sizeof digits)
         return;
     snprintf(digits, sizeof digits, "%.*s", (int)length, text);
-    const char *unit = strchr(units, text[length + strspn(text + length, " \t")] | 0x20);
+    const char *unit = strchr(units, text[length + strspn(text + length, SPACE)] | 0x20);
     double wanted = strtod(digits, NULL) * (double)(1ULL << (unit ? 10 * (unit - units + 1) : 0));
     HOLDS((double)bytes <= wanted * 1.001 + 1 && (double)bytes >= wanted * 0.999 - 1);
 }

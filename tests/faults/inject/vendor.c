@@ -20,7 +20,9 @@ static const struct api_faults {
 
 static const char ACQUIRING[] = "@(*Create*|cuMemAlloc*|cuMemHostAlloc|cufftPlan*|*Instantiate*|"
                                 "cuMemRetain*|cuMemMap|nvmlInit*)";
-static const char WITHOUT_STATUS[] = "cudnnGet@(Version|CudartVersion|LastErrorString)";
+
+/* These return no status, but for the last, without which the simulator frees nothing. */
+static const char SPARED[] = "@(cudnnGet@(Version|CudartVersion|LastErrorString)|cuCtxGetId)";
 
 static bool matches(const char *pattern, const char *name)
 {
@@ -47,7 +49,7 @@ static void *stand_in(const struct gs_library *library, int function, void *addr
 {
     const char *name = gs_api_function_name(library->api, function);
     for (size_t i = 0; address && i < GS_COUNT(apis); i++)
-        if (strcmp(apis[i].name, library->api->name) == 0 && !matches(WITHOUT_STATUS, name))
+        if (strcmp(apis[i].name, library->api->name) == 0 && !matches(SPARED, name))
             return thunk_for((struct thunk_target){name, address, faults_is_release(name),
                                                    matches(ACQUIRING, name), (int)i});
     return address;
