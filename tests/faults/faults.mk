@@ -37,7 +37,7 @@ swept: $(FAULTS)/libgpushim.so $(SWEPT)
 # The other files test the simulator, the loader or other builds, or are too slow here.
 SANITIZED_SUITE := $(patsubst %,tests/%.bats,config conv_arithmetic conv_backend conv_cases \
 	conv_legacy doctor explain fft fft_cases group guest limit log readers reclaim recording reserve \
-	routes settings spill wait)
+	routes settings spill wait faults/libraries faults/memory)
 
 .PHONY: test-faults test-sanitizers coverage
 test-faults: $(AFTER_SETUP)
