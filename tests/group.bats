@@ -207,7 +207,7 @@ refuses_to_start() {
 
 @test "a member that only churns small blocks notices too" {
     run -0 shimmed memory start 0 repeat 1 linear 640M churn 200 linear 4096 shell "rm $ROSTERS; sleep 2" \
-        churn 1 linear 4096 shell "$FILL"
+        churn 8 linear 4096 shell "$FILL"
     assert_line --index 0 --partial "was deleted"
     assert_line --index 1 "filled 2 then 2"
 }

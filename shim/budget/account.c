@@ -15,12 +15,14 @@
  */
 #define LARGEST_SLACK (2 * GS_MIB)
 #define TURNS_BEFORE_SLACK 64
+#define CLAIMS_BETWEEN_CLOCKS 8
 #define MOMENTS_BETWEEN_VISITS 100 /* about half a second */
 
 struct account {
     atomic_bool is_open;
     bool freed_last;
     unsigned turns;
+    unsigned claims;
     unsigned waiting_threads;
     uint64_t enforced_limit;
     uint64_t used;
@@ -118,13 +120,19 @@ bool gs_account_join_group(void)
     return joined;
 }
 
+/* The roster is looked at now and then even with no need, in case it is deleted or damaged. */
+static inline bool visit_is_due(struct account *account)
+{
+    return ++account->claims % CLAIMS_BETWEEN_CLOCKS == 0 &&
+           gs_ticks() - account->membership.visited_at >=
+               MOMENTS_BETWEEN_VISITS * gs_ticks_in_a_moment();
+}
+
 static inline bool claim(struct account *account, uint64_t wanted, uint64_t ceiling)
 {
     struct gs_membership *membership = &account->membership;
-    /* Even so the roster is looked at now and then, in case it has been deleted or damaged. */
-    bool is_claimed =
-        wanted <= membership->record.held && gs_sum(wanted, membership->others) <= ceiling &&
-        gs_ticks() - membership->visited_at < MOMENTS_BETWEEN_VISITS * gs_ticks_in_a_moment();
+    bool is_claimed = wanted <= membership->record.held &&
+                      gs_sum(wanted, membership->others) <= ceiling && !visit_is_due(account);
     if (is_claimed)
         return true;
     gs_shield();

@@ -119,14 +119,23 @@ static void after_fork_in_child(void)
     after_fork();
 }
 
+/* We allocate under our locks, and jemalloc registers its fork handlers only at its first use. */
+extern int mallctl(const char *, void *, size_t *, void *, size_t) __attribute__((weak));
+
+static void start_jemalloc(void)
+{
+    if (!mallctl)
+        return;
+    void *volatile first_use = malloc(1);
+    free(first_use);
+}
+
 /*
  * Handlers that are registered first prepare last. So we lock after the CUDA libraries have
  * taken their own locks, which is also the order when they call our hooks.
  */
 __attribute__((constructor)) static void watch_forks(void)
 {
-    /* We allocate under our locks, so an allocator that starts at first use must start before. */
-    void *volatile first_use = malloc(1);
-    free(first_use);
+    start_jemalloc();
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
