@@ -89,9 +89,10 @@ $(OBJECTS)/%.o: $(GENERATED)/%.c | $(API_HEADERS)
 	$(compile)
 
 # nodelete: callers keep pointers to our wrappers. static-libgcc: the library links only glibc.
+# noseparate-code: two mappings in place of four, which halves what each process pays at start.
 link_library = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -static-libgcc -o $@ $(filter %.o,$^) -ldl \
 	-Wl,-soname,$(@F),--version-script=$(GENERATED)/versions.map,-Bsymbolic-functions \
-	-Wl,-z,nodelete,-z,relro,-z,defs,--exclude-libs=ALL
+	-Wl,-z,nodelete,-z,relro,-z,defs,-z,noseparate-code,--exclude-libs=ALL
 
 $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) $(GENERATED)/versions.map
 	$(link_library)
