@@ -145,6 +145,13 @@ static bool gives_memory(const struct record *later, const struct record *failur
            asks_for_host_memory(&failure->own) == asks_for_host_memory(&later->own);
 }
 
+/* A framework's cache is the whole process's, so emptying it serves every thread. */
+static bool frees_cache(const struct record *later, const struct record *failure)
+{
+    (void)later;
+    return is_refused_allocation(failure) && !asks_for_host_memory(&failure->own);
+}
+
 static bool gives_device(const struct record *later, const struct record *failure)
 {
     return is_refused_context(failure) && failure->time < later->time;
@@ -211,8 +218,9 @@ static void add_rescue(struct story *story, struct process *process, const struc
     close_failures(story, process, solves_problem, rescue);
     if (is_kind(rescue, "wait") && !rescue->own.bytes)
         close_failures(story, process, gives_device, rescue);
-    if (is_kind(rescue, "spill") || is_kind(rescue, "reclaim") ||
-        (is_kind(rescue, "wait") && rescue->own.bytes))
+    if (is_kind(rescue, "reclaim"))
+        close_failures(story, process, frees_cache, rescue);
+    if (is_kind(rescue, "spill") || (is_kind(rescue, "wait") && rescue->own.bytes))
         close_failures(story, process, gives_memory, rescue);
 }
 
