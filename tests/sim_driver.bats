@@ -45,6 +45,20 @@ exports() {
     check runtime
 }
 
+@test "simulator: so does CUDA 13's runtime" {
+    GPUSIM_DRIVER_VERSION=13020 check runtime-13
+}
+
+@test "simulator: CUDA 13's runtime has the constants and structures of NVIDIA's header" {
+    local header=$BATS_TEST_TMPDIR/cuda_runtime_api.h
+    grep -v '^#include' "$BATS_TEST_DIRNAME/sim/include/cuda_runtime_api.h" |
+        cc -E -P -dD -undef -DCUDART_VERSION=13000 - | grep -v '^#define _' >"$header"
+    run python3 "$BATS_TEST_DIRNAME/nvidia/layouts.py" "$header" cuda_runtime_api.h \
+        "$SIM/../nvidia/include"
+    assert_success
+    assert_output --regexp ': [0-9]{3} values compared$'
+}
+
 @test "simulator: NVML sees what the driver holds" {
     check nvml
 }
@@ -86,6 +100,9 @@ exports() {
     assert_line nvmlInit_v2
     run exports libcudart.so.12
     assert_line cudaMalloc@@libcudart.so.12
+    run exports libcudart.so.13
+    assert_line cudaGetDeviceProperties@@libcudart.so.13
+    refute_line --partial _v2
     run exports handles/libcublas.so.12
     assert_line cublasCreate_v2@@libcublas.so.12
     run exports handles/libcusolver.so.11
@@ -93,7 +110,7 @@ exports() {
 }
 
 @test "simulator: no stand-in links to the driver" {
-    for library in libcudart.so.12 libnvidia-ml.so.1 handles/libcublas.so.12 \
+    for library in libcudart.so.{12,13} libnvidia-ml.so.1 handles/libcublas.so.12 \
         handles/libcusolver.so.11; do
         run readelf --dynamic "$SIM/$library"
         assert_output --partial "soname: [${library#handles/}]"

@@ -10,12 +10,6 @@ $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread $(BINDING) -Wl,-z,nodelete,-soname,$
 	-Wl,--version-script=$(filter %.map,$^) -o $@ $(filter %.o,$^) $(1)
 endef
 
-# A library's version node is its soname.
-.PRECIOUS: $(SIM)/maps/%.map
-$(SIM)/maps/%.map:
-	@mkdir -p $(@D)
-	echo '$* { global: cufft*; __cufft*; cudnn*; local: *; };' >$@
-
 CUFFT := $(SIM)/core/cufft
 CUFFT_LIBRARIES := $(addprefix $(SIM)/libcufft.so.,10 11 12)
 CUFFT_OBJECTS := $(filter-out $(CUFFT)/release% $(CUFFT)/callbacks.o,$(call sim_objects,cufft))

@@ -6,13 +6,14 @@ SIM_CFLAGS = $(BASE_CFLAGS) -fPIC -pthread -Itests/sim -Itests/sim/include
 # $(call sim_objects,FOLDER): an object for each C file of tests/sim/FOLDER.
 sim_objects = $(patsubst tests/sim/%.c,$(SIM)/core/%.o,$(wildcard tests/sim/$(1)/*.c))
 
-# Links the objects and the version script among the prerequisites, and adds the link-time name.
+# Links the objects and the version script among the prerequisites, and adds the link-time name,
+# which stays with CUDA 12.
 # A stand-in is never unloaded, since its state must last as long as the process.
 define sim_link
 @mkdir -p $(@D)
 $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-Bsymbolic,-z,nodelete,-soname,$(@F) \
 	-Wl,--version-script=$(filter %.map,$^) -o $@ $(filter %.o,$^) -ldl
-ln -sf $(@F) $(basename $@)
+$(if $(filter %.13,$@),,ln -sf $(@F) $(basename $@))
 endef
 
 $(SIM)/core/%.o: tests/sim/%.c
@@ -37,8 +38,21 @@ $(SIM)/libcuda.so.1: $(call sim_objects,driver) $(SIM_COMMON) $(SIM)/core/common
 $(SIM)/core/driver/proc_address.o: $(SIM)/stubs/driver.inc
 $(SIM)/core/driver/proc_address.o: SIM_CFLAGS += -DSTUB_LIST='"$(abspath $(SIM)/stubs/driver.inc)"'
 
-$(SIM)/libcudart.so.12: $(call sim_objects,runtime) $(SIM)/core/common/report.o \
-		$(SIM)/stubs/runtime.o tests/sim/runtime/exports.map
+# The runtime and its self-tests are compiled once more for CUDA 13, whose structures differ.
+$(SIM)/core/%-13.o: tests/sim/%.c
+	@mkdir -p $(@D)
+	$(CC) $(SIM_CFLAGS) $(CFLAGS) -DCUDART_VERSION=13020 -c -o $@ $<
+
+# A library's version node is its soname.
+.PRECIOUS: $(SIM)/maps/%.map
+$(SIM)/maps/%.map:
+	@mkdir -p $(@D)
+	echo '$* { global: cuda*; __cuda*; cufft*; __cufft*; cudnn*; local: *; };' >$@
+
+SIM_RUNTIMES := $(SIM)/libcudart.so.12 $(SIM)/libcudart.so.13
+$(SIM)/libcudart.so.12: $(call sim_objects,runtime)
+$(SIM)/libcudart.so.13: $(patsubst %.o,%-13.o,$(call sim_objects,runtime))
+$(SIM_RUNTIMES): $(SIM)/%: $(SIM)/core/common/report.o $(SIM)/stubs/runtime.o $(SIM)/maps/%.map
 	$(sim_link)
 
 $(SIM)/libnvidia-ml.so.1: $(call sim_objects,nvml) $(SIM_COMMON) $(SIM)/core/common/cards.o \
@@ -52,19 +66,22 @@ $(SIM)/handles/libcusolver.so.11: $(SIM)/core/handles/cusolver.o tests/sim/handl
 $(SIM_HANDLES): $(SIM)/core/handles/handle.o $(SIM_COMMON)
 	$(sim_link)
 
-SIM_CORE := $(SIM)/libcuda.so.1 $(SIM)/libcudart.so.12 $(SIM)/libnvidia-ml.so.1 $(SIM_HANDLES)
+SIM_CORE := $(SIM)/libcuda.so.1 $(SIM)/libnvidia-ml.so.1 $(SIM_HANDLES)
 
 SIM_CORE_CHECKS := $(patsubst tests/sim/%.c,$(SIM)/%, \
 	$(wildcard $(addprefix tests/sim/checks/,driver*.c runtime*.c nvml*.c)))
 
-$(SIM_CORE_CHECKS): $(SIM)/%: $(SIM)/core/%.o $(SIM)/core/common/check.o $(SIM_CORE)
+$(SIM_CORE_CHECKS): $(SIM)/libcudart.so.12
+$(SIM)/checks/runtime-13: $(SIM)/libcudart.so.13
+$(SIM_CORE_CHECKS) $(SIM)/checks/runtime-13: $(SIM)/%: $(SIM)/core/%.o $(SIM)/core/common/check.o \
+		$(SIM_CORE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed,-rpath,'$$ORIGIN/..:$$ORIGIN/../handles' \
 		-o $@ $^ -ldl
 
 .PHONY: sim sim-checks
-sim: $(SIM_CORE)
-sim-checks: $(SIM_CORE_CHECKS)
+sim: $(SIM_CORE) $(SIM_RUNTIMES)
+sim-checks: $(SIM_CORE_CHECKS) $(SIM)/checks/runtime-13
 
 -include $(wildcard $(SIM)/core/*/*.d)
 -include tests/sim/libraries.mk

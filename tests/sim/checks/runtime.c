@@ -1,4 +1,7 @@
-/* The runtime's implicit contexts and errors, and the handles of cuBLAS and cuSOLVER. */
+/*
+ * The runtime's implicit contexts and errors, and the handles of cuBLAS and cuSOLVER. It is built
+ * for each runtime, and CUDA 13's needs a GPUSIM_DRIVER_VERSION of its own major release.
+ */
 #include "common/check.h"
 #include "runtime/registration.h"
 
@@ -57,11 +60,14 @@ CASE(every_kind_of_lookup_will_do)
 
 CASE(an_old_driver_is_refused)
 {
-    set("GPUSIM_DRIVER_VERSION", "11080");
+    const bool is_13 = CUDART_VERSION >= 13000;
+    set("GPUSIM_DRIVER_VERSION", is_13 ? "12090" : "11080");
     int version;
     EQUAL(cudaFree(NULL), cudaErrorInsufficientDriver);
     OK(cudaDriverGetVersion(&version));
-    EQUAL(version, 11080);
+    EQUAL(version, is_13 ? 12090 : 11080);
+    OK(cudaRuntimeGetVersion(&version));
+    EQUAL(version, CUDART_VERSION);
 }
 
 CASE(questions_about_devices_make_no_context)
@@ -71,6 +77,7 @@ CASE(questions_about_devices_make_no_context)
     OK(cudaGetDeviceProperties(&properties, 0));
     EQUAL(properties.totalGlobalMem, GIB);
     EQUAL(properties.major, 12);
+    EQUAL(properties.memoryPoolsSupported, 1);
     EQUAL(current_device(), 0);
     HOLDS(!has_context(0));
     OK(cudaFree(NULL));
@@ -167,6 +174,55 @@ CASE(a_registered_kernel_is_loaded_once_in_each_context)
         OK(cudaDeviceReset());
     }
 }
+
+CASE(occupancy_follows_the_limits_of_a_multiprocessor)
+{
+    static const char kernel;
+    struct cudaDeviceProp card;
+    int blocks;
+    OK(cudaGetDeviceProperties(&card, 0));
+    EQUAL(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, &kernel, 1, 0),
+          cudaErrorInvalidDeviceFunction);
+    __cudaRegisterFunction(NULL, &kernel, NULL, "scale", -1, NULL, NULL, NULL, NULL, NULL);
+    OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, &kernel, 1, 0));
+    EQUAL(blocks, card.maxBlocksPerMultiProcessor);
+    OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, &kernel, 512, 0));
+    EQUAL(blocks, card.maxThreadsPerMultiProcessor / 512);
+    OK(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        &blocks, &kernel, 1, card.sharedMemPerMultiprocessor / 2, 0));
+    EQUAL(blocks, 2);
+}
+
+CASE(a_capture_is_described_with_no_dependencies)
+{
+    enum cudaStreamCaptureStatus status;
+    const cudaGraphNode_t *after;
+    size_t count = 1;
+    OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+#if CUDART_VERSION < 13000
+    OK(cudaStreamGetCaptureInfo(cudaStreamPerThread, &status, NULL, NULL, &after, &count));
+#else
+    const cudaGraphEdgeData *edges;
+    OK(cudaStreamGetCaptureInfo(cudaStreamPerThread, &status, NULL, NULL, &after, &edges, &count));
+#endif
+    EQUAL(status, cudaStreamCaptureStatusActive);
+    EQUAL(count, 0);
+}
+
+#if CUDART_VERSION >= 13000
+CASE(a_kernel_is_launched_by_its_handle)
+{
+    static const char address;
+    const dim3 one = {1, 1, 1};
+    cudaKernel_t kernel;
+    EQUAL(__cudaGetKernel(&kernel, &address), cudaErrorInvalidDeviceFunction);
+    __cudaRegisterFunction(NULL, &address, NULL, "scale", -1, NULL, NULL, NULL, NULL, NULL);
+    OK(__cudaGetKernel(&kernel, &address));
+    OK(__cudaLaunchKernel(kernel, one, one, NULL, 0, NULL));
+    OK(cudaLaunchKernel(&address, one, one, NULL, 0, NULL));
+    EQUAL(free_mib(), 1024 - 16 - 2);
+}
+#endif
 
 static void starve_handles(cublasStatus_t blas_status, cusolverStatus_t solver_status)
 {

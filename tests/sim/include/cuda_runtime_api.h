@@ -1,15 +1,21 @@
 /*
- * The part of the CUDA runtime API that the simulator implements, under NVIDIA's names and with the
- * renaming and layouts of CUDA 12, so that a client compiles against this file or the toolkit's.
+ * The part of the CUDA runtime API that the simulator implements, under NVIDIA's names, so that a
+ * client compiles against this file or the toolkit's. It has the renaming and layouts of CUDA 12,
+ * or those of CUDA 13 when the compiler is given a CUDART_VERSION of 13000 or more.
  */
 #ifndef GPUSIM_CUDA_RUNTIME_API_H
 #define GPUSIM_CUDA_RUNTIME_API_H
 
 #include <stddef.h>
 
+#ifndef CUDART_VERSION
 #define CUDART_VERSION 12090
+#endif
 
+#if CUDART_VERSION < 13000
 #define cudaGetDeviceProperties cudaGetDeviceProperties_v2
+#define cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_v2
+#endif
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define cudaMemcpy cudaMemcpy_ptds
@@ -33,9 +39,11 @@
 #define cudaLaunchHostFunc cudaLaunchHostFunc_ptsz
 #define cudaGetDriverEntryPoint cudaGetDriverEntryPoint_ptsz
 #define cudaGetDriverEntryPointByVersion cudaGetDriverEntryPointByVersion_ptsz
-#define cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_v2_ptsz
+#if CUDART_VERSION < 13000
+#define cudaStreamGetCaptureInfo_v2 cudaStreamGetCaptureInfo_v2_ptsz
 #else
-#define cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_v2
+#define cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_ptsz
+#endif
 #endif
 
 typedef struct CUstream_st *cudaStream_t;
@@ -44,6 +52,8 @@ typedef struct CUmemPoolHandle_st *cudaMemPool_t;
 typedef struct CUgraph_st *cudaGraph_t;
 typedef struct CUgraphNode_st *cudaGraphNode_t;
 typedef struct CUgraphExec_st *cudaGraphExec_t;
+typedef struct CUkern_st *cudaKernel_t;
+typedef struct cudaGraphEdgeData_st cudaGraphEdgeData;
 typedef void (*cudaHostFn_t)(void *data);
 
 #define cudaStreamLegacy ((cudaStream_t)0x1)
@@ -180,6 +190,9 @@ struct cudaPointerAttributes {
     int device;
     void *devicePointer;
     void *hostPointer;
+#if CUDART_VERSION >= 13000
+    long reserved[8];
+#endif
 };
 
 struct cudaDeviceProp {
@@ -195,21 +208,31 @@ struct cudaDeviceProp {
     int maxThreadsPerBlock;
     int maxThreadsDim[3];
     int maxGridSize[3];
+#if CUDART_VERSION < 13000
     int clockRate;
+#endif
     size_t totalConstMem;
     int major;
     int minor;
     size_t textureAlignment;
     size_t texturePitchAlignment;
+#if CUDART_VERSION < 13000
     int deviceOverlap;
+#endif
     int multiProcessorCount;
+#if CUDART_VERSION < 13000
     int kernelExecTimeoutEnabled;
+#endif
     int integrated;
     int canMapHostMemory;
+#if CUDART_VERSION < 13000
     int computeMode;
+#endif
     int maxTexture1D;
     int maxTexture1DMipmap;
+#if CUDART_VERSION < 13000
     int maxTexture1DLinear;
+#endif
     int maxTexture2D[2];
     int maxTexture2DMipmap[2];
     int maxTexture2DLinear[3];
@@ -236,7 +259,9 @@ struct cudaDeviceProp {
     int tccDriver;
     int asyncEngineCount;
     int unifiedAddressing;
+#if CUDART_VERSION < 13000
     int memoryClockRate;
+#endif
     int memoryBusWidth;
     int l2CacheSize;
     int persistingL2CacheMaxSize;
@@ -250,13 +275,17 @@ struct cudaDeviceProp {
     int isMultiGpuBoard;
     int multiGpuBoardGroupID;
     int hostNativeAtomicSupported;
+#if CUDART_VERSION < 13000
     int singleToDoublePrecisionPerfRatio;
+#endif
     int pageableMemoryAccess;
     int concurrentManagedAccess;
     int computePreemptionSupported;
     int canUseHostPointerForRegisteredMem;
     int cooperativeLaunch;
+#if CUDART_VERSION < 13000
     int cooperativeMultiDeviceLaunch;
+#endif
     size_t sharedMemPerBlockOptin;
     int pageableMemoryAccessUsesHostPageTables;
     int directManagedMemAccessFromHost;
@@ -276,7 +305,18 @@ struct cudaDeviceProp {
     int ipcEventSupported;
     int clusterLaunch;
     int unifiedFunctionPointers;
+#if CUDART_VERSION < 13000
     int reserved[63];
+#else
+    int deviceNumaConfig;
+    int deviceNumaId;
+    int mpsEnabled;
+    int hostNumaId;
+    unsigned int gpuPciDeviceID;
+    unsigned int gpuPciSubsystemID;
+    int hostNumaMultinodeIpcSupported;
+    int reserved[56];
+#endif
 };
 
 const char *cudaGetErrorName(cudaError_t status);
@@ -359,9 +399,16 @@ cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEve
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode);
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph);
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status);
+#if CUDART_VERSION < 13000
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
                                      unsigned long long *id, cudaGraph_t *graph,
                                      const cudaGraphNode_t **after, size_t *count);
+#else
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus *status,
+                                     unsigned long long *id, cudaGraph_t *graph,
+                                     const cudaGraphNode_t **after, const cudaGraphEdgeData **edges,
+                                     size_t *count);
+#endif
 cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode);
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count);
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *exec, cudaGraph_t graph,
@@ -375,6 +422,11 @@ cudaError_t cudaDeviceGraphMemTrim(int device);
 
 cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
                              size_t shared_bytes, cudaStream_t stream);
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel,
+                                                          int threads, size_t shared_bytes);
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *kernel,
+                                                                   int threads, size_t shared_bytes,
+                                                                   unsigned int flags);
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data);
 
 #endif

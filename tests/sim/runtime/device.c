@@ -25,7 +25,6 @@ static const struct field {
     FIELD(maxGridSize[0], MAX_GRID_DIM_X),
     FIELD(maxGridSize[1], MAX_GRID_DIM_Y),
     FIELD(maxGridSize[2], MAX_GRID_DIM_Z),
-    FIELD(clockRate, CLOCK_RATE),
     FIELD(totalConstMem, TOTAL_CONSTANT_MEMORY),
     FIELD(major, COMPUTE_CAPABILITY_MAJOR),
     FIELD(minor, COMPUTE_CAPABILITY_MINOR),
@@ -33,13 +32,11 @@ static const struct field {
     FIELD(texturePitchAlignment, TEXTURE_PITCH_ALIGNMENT),
     FIELD(multiProcessorCount, MULTIPROCESSOR_COUNT),
     FIELD(canMapHostMemory, CAN_MAP_HOST_MEMORY),
-    FIELD(computeMode, COMPUTE_MODE),
     FIELD(concurrentKernels, CONCURRENT_KERNELS),
     FIELD(pciBusID, PCI_BUS_ID),
     FIELD(pciDeviceID, PCI_DEVICE_ID),
     FIELD(pciDomainID, PCI_DOMAIN_ID),
     FIELD(unifiedAddressing, UNIFIED_ADDRESSING),
-    FIELD(memoryClockRate, MEMORY_CLOCK_RATE),
     FIELD(memoryBusWidth, GLOBAL_MEMORY_BUS_WIDTH),
     FIELD(l2CacheSize, L2_CACHE_SIZE),
     FIELD(maxThreadsPerMultiProcessor, MAX_THREADS_PER_MULTIPROCESSOR),
@@ -52,6 +49,11 @@ static const struct field {
     FIELD(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR),
     FIELD(hostRegisterSupported, HOST_REGISTER_SUPPORTED),
     FIELD(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED),
+#if CUDART_VERSION < 13000
+    FIELD(clockRate, CLOCK_RATE),
+    FIELD(computeMode, COMPUTE_MODE),
+    FIELD(memoryClockRate, MEMORY_CLOCK_RATE),
+#endif
 };
 
 static int fill_field(struct cudaDeviceProp *properties, const struct field *field, int device)

@@ -5,6 +5,7 @@
 #include "registration.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 #include <uthash.h>
 #include <utlist.h>
 
@@ -145,7 +146,65 @@ static int launch(const struct driver *driver, const void *address, struct confi
     return status == CUDA_ERROR_INVALID_VALUE ? cudaErrorInvalidConfiguration : status;
 }
 
+static bool is_registered(const void *address)
+{
+    pthread_mutex_lock(&lock);
+    bool is_found = find(address);
+    pthread_mutex_unlock(&lock);
+    return is_found;
+}
+
+static int device_attribute(int *value, CUdevice_attribute attribute)
+{
+    CUdevice device;
+    TRY(legacy_driver.cuCtxGetDevice(&device));
+    return legacy_driver.cuDeviceGetAttribute(value, attribute, device);
+}
+
+/* A kernel has no code, so it needs no registers, and no shared memory but what it is given. */
+static int occupancy(int *blocks, const void *address, int threads, size_t shared_bytes)
+{
+    if (!blocks || threads <= 0)
+        return cudaErrorInvalidValue;
+    if (!is_registered(address))
+        return cudaErrorInvalidDeviceFunction;
+    int most_threads, most_shared;
+    TRY(device_attribute(blocks, CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR));
+    TRY(device_attribute(&most_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR));
+    TRY(device_attribute(&most_shared, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR));
+    *blocks = MIN(*blocks, most_threads / threads);
+    if (shared_bytes)
+        *blocks = MIN(*blocks, (int)(most_shared / shared_bytes));
+    return cudaSuccess;
+}
+
+#if CUDART_VERSION >= 13000
+/* A kernel's handle is its address on the host, since the calls that take one accept either. */
+cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *address)
+{
+    if (!kernel)
+        return runtime_result(cudaErrorInvalidValue);
+    if (!is_registered(address))
+        return runtime_result(cudaErrorInvalidDeviceFunction);
+    *kernel = (cudaKernel_t)address;
+    return cudaSuccess;
+}
+#endif
+
 // clang-format off
+#if CUDART_VERSION >= 13000
+STREAM_CALL(__cudaLaunchKernel, _ptsz,
+            (cudaKernel_t kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
+             cudaStream_t stream),
+            launch(driver, kernel, (struct configuration){grid, block, shared_bytes, stream},
+                   arguments))
+#endif
+CONTEXT_CALL(cudaOccupancyMaxActiveBlocksPerMultiprocessor,
+             (int *blocks, const void *kernel, int threads, size_t shared_bytes),
+             occupancy(blocks, kernel, threads, shared_bytes))
+CONTEXT_CALL(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+             (int *blocks, const void *kernel, int threads, size_t shared_bytes, unsigned flags),
+             flags > 1 ? cudaErrorInvalidValue : occupancy(blocks, kernel, threads, shared_bytes))
 STREAM_CALL(cudaLaunchKernel, _ptsz,
             (const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
              cudaStream_t stream),

@@ -4,7 +4,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#define OLDEST_DRIVER 12000
+/* A runtime works with any driver of its own major release, or of a later one. */
+#define OLDEST_DRIVER (CUDART_VERSION / 1000 * 1000)
 #define FIRST_PER_THREAD_VERSION 7000
 
 struct driver legacy_driver, per_thread_driver = {.is_per_thread = true};

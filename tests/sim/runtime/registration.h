@@ -15,4 +15,10 @@ void __cudaRegisterFunction(void **binary, const char *kernel, char *symbol, con
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, void *stream);
 cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, void *stream);
 
+#if CUDART_VERSION >= 13000
+cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *address);
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void **arguments,
+                               size_t shared_bytes, cudaStream_t stream);
+#endif
+
 #endif

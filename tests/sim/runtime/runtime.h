@@ -6,6 +6,14 @@
 #include <cuda_runtime_api.h>
 #include <stdbool.h>
 
+#if CUDART_VERSION < 13000
+#define CAPTURE_INFO_VERSION 11030
+#else
+#define CAPTURE_INFO_VERSION 12030
+#undef cuStreamGetCaptureInfo
+#define cuStreamGetCaptureInfo cuStreamGetCaptureInfo_v3
+#endif
+
 /* Each call is asked for at the version that introduced the variant which cuda.h declares. */
 #define DRIVER_CALLS(X)                                                                            \
     X(cuInit, 2000)                                                                                \
@@ -77,7 +85,7 @@
     X(cuStreamBeginCapture, 10010)                                                                 \
     X(cuStreamEndCapture, 10000)                                                                   \
     X(cuStreamIsCapturing, 10000)                                                                  \
-    X(cuStreamGetCaptureInfo, 11030)                                                               \
+    X(cuStreamGetCaptureInfo, CAPTURE_INFO_VERSION)                                                \
     X(cuThreadExchangeStreamCaptureMode, 10010)                                                    \
     X(cuGraphGetNodes, 10000)                                                                      \
     X(cuGraphInstantiateWithFlags, 11040)                                                          \

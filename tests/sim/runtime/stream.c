@@ -40,11 +40,21 @@ STREAM_CALL(cudaStreamEndCapture, _ptsz, (cudaStream_t stream, cudaGraph_t *grap
 STREAM_CALL(cudaStreamIsCapturing, _ptsz,
             (cudaStream_t stream, enum cudaStreamCaptureStatus *status),
             driver->cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status))
+#if CUDART_VERSION < 13000
 STREAM_CALL(cudaStreamGetCaptureInfo_v2, _ptsz,
             (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
              cudaGraph_t *graph, const cudaGraphNode_t **after, size_t *count),
             driver->cuStreamGetCaptureInfo(stream, (CUstreamCaptureStatus *)status,
                                            (cuuint64_t *)id, graph, after, count))
+#else
+STREAM_CALL(cudaStreamGetCaptureInfo, _ptsz,
+            (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
+             cudaGraph_t *graph, const cudaGraphNode_t **after, const cudaGraphEdgeData **edges,
+             size_t *count),
+            driver->cuStreamGetCaptureInfo(stream, (CUstreamCaptureStatus *)status,
+                                           (cuuint64_t *)id, graph, after,
+                                           (const CUgraphEdgeData **)edges, count))
+#endif
 DEVICE_CALL(cudaThreadExchangeStreamCaptureMode, (enum cudaStreamCaptureMode *mode),
             driver->cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode))
 
