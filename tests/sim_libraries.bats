@@ -51,6 +51,13 @@ violates() {
     passes cufft_rules sizes starved_plan own_work_area context_reset
 }
 
+@test "cuFFT can take its start-up memory with no allocation that a hook could see" {
+    GPUSIM_TRACE=$BATS_TEST_TMPDIR/trace passes cufft_rules unseen_code
+    run grep "bytes=$((24 << 20))" "$BATS_TEST_TMPDIR/trace"
+    assert_output "refuse device=0 bytes=$((24 << 20))
+load-code device=0 bytes=$((24 << 20))"
+}
+
 @test "cuFFT refuses bad handles, plans and execs" {
     passes cufft_rules handles refused_execs lone_embed
 }

@@ -24,6 +24,12 @@ void *gpusim_resolve(const void *address, size_t bytes);
  */
 int gpusim_enqueue(void *stream, int (*run)(void *), void (*release)(void *), void *work);
 
+/*
+ * Takes memory for a library's code from the current context's card, until that context ends. It
+ * stands for the loading that real libraries do without a public call. Returns a CUresult.
+ */
+int gpusim_load_code(size_t bytes);
+
 /* Reports a broken rule that hardware might let pass, on stderr, and aborts the process. */
 _Noreturn void gpusim_violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -117,6 +117,26 @@ static void starved_plan(void)
     OK(plan_stft(manual_handle()));
 }
 
+static void unseen_code(void)
+{
+    setenv("GPUSIM_FFT_CODE", "unseen", 1);
+    size_t before = free_bytes();
+    void *pool = take_all_but(10 * MIB);
+    EXPECT(plan_stft(manual_handle()), CUFFT_INTERNAL_ERROR);
+    EXPECT(free_bytes(), 10 * MIB);
+
+    device_free(pool);
+    for (int plans = 0; plans < 2; plans++) {
+        OK(cufftDestroy(manual_plan()));
+        EXPECT(free_bytes(), before - 24 * MIB);
+    }
+
+    CUcontext context;
+    OK(cuDevicePrimaryCtxReset(0));
+    OK(cuDevicePrimaryCtxRetain(&context, 0));
+    EXPECT(free_bytes(), before);
+}
+
 static void own_work_area(void)
 {
     cufftHandle plan;
@@ -315,6 +335,7 @@ int main(int argc, char **argv)
         CASE(sizes),
         CASE(handles),
         CASE(starved_plan),
+        CASE(unseen_code),
         CASE(own_work_area),
         CASE(context_reset),
         CASE(refused_execs),

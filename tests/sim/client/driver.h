@@ -27,6 +27,7 @@
     X(cuStreamSynchronize)                                                                         \
     X(gpusim_resolve)                                                                              \
     X(gpusim_enqueue)                                                                              \
+    X(gpusim_load_code)                                                                            \
     X(gpusim_violation)                                                                            \
     X(gpusim_trace)                                                                                \
     X(gpusim_computes)

@@ -1,6 +1,7 @@
 /* The device memory behind a plan. */
 #include "plan.h"
 
+#include "client/switches.h"
 #include "model.h"
 
 #include <pthread.h>
@@ -16,12 +17,18 @@ struct started {
 static pthread_mutex_t started_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct started *started_contexts;
 
+static CUresult take_startup_memory(void)
+{
+    struct client_range kept;
+    if (client_switch_choice("GPUSIM_FFT_CODE", "allocated|unseen"))
+        return (CUresult)client_driver()->gpusim_load_code(fft_model_startup_bytes());
+    return client_allocate(&kept, fft_model_startup_bytes());
+}
+
 static CUresult pay_for_startup(unsigned long long context_id)
 {
     struct started *started = calloc(1, sizeof *started);
-    struct client_range kept;
-    CUresult status =
-        started ? client_allocate(&kept, fft_model_startup_bytes()) : CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult status = started ? take_startup_memory() : CUDA_ERROR_OUT_OF_MEMORY;
     if (status != CUDA_SUCCESS) {
         free(started);
         return status;

@@ -136,6 +136,7 @@ struct CUctx_st {
     CUstream streams;
     CUevent events;
     CUmodule modules;
+    size_t code_bytes; /* taken by gpusim_load_code */
     struct array *arrays;
     struct region *regions;
     struct block *blocks;

@@ -26,6 +26,15 @@ int gpusim_enqueue(void *handle, int (*run)(void *), void (*release)(void *), vo
     return status;
 }
 
+int gpusim_load_code(size_t bytes)
+{
+    ENTER_CONTEXT(context);
+    REQUIRE(capacity_take(context->device, bytes), CUDA_ERROR_OUT_OF_MEMORY);
+    context->code_bytes += bytes;
+    sim_trace("load-code device=%d bytes=%zu", context->device, bytes);
+    return CUDA_SUCCESS;
+}
+
 void gpusim_violation(const char *format, ...)
 {
     va_list arguments;

@@ -35,6 +35,8 @@ void modules_end(CUcontext context)
 {
     while (context->modules)
         module_delete(context->modules);
+    capacity_give_back(context->device, context->code_bytes);
+    context->code_bytes = 0;
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
