@@ -17,15 +17,18 @@ holds_limit() {
     assert_equal "$(records failure 'map(.refused_by) | unique')" '["limit"]'
 }
 
+# bats test_tags=allocator
 @test "PyTorch's native allocator holds the limit" {
     holds_limit pytorch 2 "6 blocks, card 256"
 }
 
+# bats test_tags=allocator
 @test "so do its expandable segments" {
     PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True holds_limit pytorch 2 "6 blocks, card 256"
     assert_equal "$(records failure 'map(.call) | unique')" '["cuMemCreate"]'
 }
 
+# bats test_tags=allocator
 @test "so does its async allocator" {
     PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync holds_limit pytorch 2 "6 blocks, card 272"
     assert_equal "$(records failure 'map(.call) | unique')" '["cuMemAllocAsync"]'
@@ -39,6 +42,7 @@ holds_limit() {
     holds_limit numba 2 "6 blocks, card 256"
 }
 
+# bats test_tags=allocator
 @test "two ranks under torchrun share a group" {
     torchrun() {
         plain LD_PRELOAD="$SHIM $STAND_INS" GLOO_SOCKET_IFNAME=lo "$FRAMEWORKS/bin/python" -B \
@@ -64,24 +68,29 @@ reclaimed() {
     assert_no_kernel
 }
 
+# bats test_tags=reclaim
 @test "with the card full of dead cache, PyTorch can plan an FFT" {
     reclaimed starved_stft CUFFT_INTERNAL_ERROR cufftXtMakePlanMany
 }
 
+# bats test_tags=reclaim
 @test "and create a cuDNN handle, also with expandable segments" {
     PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True reclaimed starved_forward CUDNN_STATUS_ cudnnCreate
 }
 
+# bats test_tags=reclaim
 @test "and create one on the autograd thread" {
     reclaimed starved_backward CUDNN_STATUS_ cudnnCreate
 }
 
+# bats test_tags=reclaim
 @test "a thread that sits on the interpreter's lock delays the error, and hangs nothing" {
     run -0 --separate-stderr python_shimmed memory.py lock_is_sat_on
     assert_output $'status 4000\nmatches the CPU'
     assert_equal "$(log 'map(select(.call == "cudnnCreate") | .event)')" '["failure","rescue"]'
 }
 
+# bats test_tags=allocator
 @test "a job whose live tensors need 99% of the card runs as without the shim" {
     run -0 python_plain memory.py nearly_full
     local without=$output
@@ -91,6 +100,7 @@ reclaimed() {
     assert_no_log
 }
 
+# bats test_tags=spill
 @test "PyTorch holds one and a half times the card with spill, under either allocator" {
     export GPUSIM_MEMORY=256M
     for segments in False True; do
@@ -106,6 +116,7 @@ reclaimed() {
     done
 }
 
+# bats test_tags=spill
 @test "PyTorch empties its cache before anything spills, and Numba its late frees" {
     export GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G
     run -0 python_shimmed memory.py cache_is_enough
@@ -116,12 +127,14 @@ reclaimed() {
     assert_equal "$(records rescue 'map(.args.bytes)')" "[$((100 * MIB))]"
 }
 
+# bats test_tags=spill
 @test "so it does with expandable segments, where pieces succeed between the two tries" {
     export GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True
     run -0 python_shimmed memory.py cache_elsewhere
     assert_equal "$(records failure 'length > 0') $(records rescue length)" "true 0"
 }
 
+# bats test_tags=spill
 @test "and before each later spill, also with max_split_size_mb, and no request fails" {
     export GPUSIM_MEMORY=256M GPUSIM_COMPUTE=off GPUSHIM_SPILL=1G
     for option in expandable_segments:False expandable_segments:True max_split_size_mb:21; do
@@ -131,6 +144,7 @@ reclaimed() {
     done
 }
 
+# bats test_tags=spill
 @test "use_mem_pool never empties the cache, so nothing spills in it" {
     GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G run -0 --separate-stderr python_shimmed memory.py private_pool
     assert_output "$(yes "2 blocks" | head -n 3)"

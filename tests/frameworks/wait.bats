@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Real PyTorch waits for another process's memory, on a card of 1 GiB.
+# bats file_tags=wait
 
 load helpers
 load ../jobs
