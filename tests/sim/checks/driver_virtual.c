@@ -83,8 +83,6 @@ CASE(the_rules_of_mapping_hold)
     CUdeviceptr address = reserve(2);
     EQUAL(try_create(&other, MIB, CU_MEM_LOCATION_TYPE_DEVICE, 0), CUDA_ERROR_INVALID_VALUE);
     EQUAL(try_create(&other, GIB, CU_MEM_LOCATION_TYPE_DEVICE, 0), CUDA_ERROR_OUT_OF_MEMORY);
-    EQUAL(try_create(&other, PIECE, CU_MEM_LOCATION_TYPE_DEVICE, CU_MEM_HANDLE_TYPE_FABRIC),
-          CUDA_ERROR_NOT_SUPPORTED);
     EQUAL(cuMemMap(address, 2 * MIB, 2 * MIB, handle, 0), CUDA_ERROR_INVALID_VALUE);
     OK(cuMemMap(address, PIECE, 0, handle, 0));
     HOLDS(!gpusim_resolve((void *)address, 1));
@@ -142,4 +140,26 @@ CASE(a_descriptor_and_an_import_keep_memory_alive)
     OK(cuMemRelease(imported));
     OK(cuMemUnmap(address, PIECE));
     EQUAL(taken_mib(), 0);
+}
+
+static void refuse_fabric_handles(CUresult status)
+{
+    CUmemGenericAllocationHandle handle;
+    start();
+    EQUAL(try_create(&handle, PIECE, CU_MEM_LOCATION_TYPE_DEVICE, CU_MEM_HANDLE_TYPE_FABRIC),
+          status);
+    EQUAL(try_create(&handle, 2 * GIB, CU_MEM_LOCATION_TYPE_DEVICE, CU_MEM_HANDLE_TYPE_FABRIC),
+          status);
+    EQUAL(taken_mib(), 0);
+}
+
+CASE(a_fabric_handle_is_not_permitted_whatever_its_size)
+{
+    refuse_fabric_handles(CUDA_ERROR_NOT_PERMITTED);
+}
+
+CASE(a_fabric_handle_can_be_unsupported_instead)
+{
+    set("GPUSIM_FABRIC_STATUS", "801");
+    refuse_fabric_handles(CUDA_ERROR_NOT_SUPPORTED);
 }

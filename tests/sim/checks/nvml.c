@@ -85,6 +85,26 @@ CASE(indices_differ_from_cudas_but_identities_agree)
     EQUAL(count, 3);
 }
 
+CASE(no_card_belongs_to_a_fabric)
+{
+    nvmlGpuFabricInfoV_t fabric = {.state = 1, .healthSummary = 1};
+    EQUAL(nvmlDeviceGetGpuFabricInfoV(device_at(0), &fabric), NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+    fabric.version = nvmlGpuFabricInfo_v2;
+    OK(nvmlDeviceGetGpuFabricInfoV(device_at(0), &fabric));
+    EQUAL(fabric.state, NVML_GPU_FABRIC_STATE_NOT_SUPPORTED);
+    EQUAL(fabric.healthSummary, 1);
+    fabric.version = nvmlGpuFabricInfo_v3;
+    OK(nvmlDeviceGetGpuFabricInfoV(device_at(0), &fabric));
+    EQUAL(fabric.healthSummary, 0);
+}
+
+CASE(the_question_about_a_fabric_can_be_unsupported)
+{
+    set("GPUSIM_NVML_FABRIC", "unsupported");
+    nvmlGpuFabricInfoV_t fabric = {.version = nvmlGpuFabricInfo_v3};
+    EQUAL(nvmlDeviceGetGpuFabricInfoV(device_at(0), &fabric), NVML_ERROR_NOT_SUPPORTED);
+}
+
 static void expect_uninitialized(void)
 {
     EQUAL(nvmlDeviceGetCount(&(unsigned){0}), NVML_ERROR_UNINITIALIZED);

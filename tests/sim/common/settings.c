@@ -111,6 +111,7 @@ static void read_settings(void)
     settings.busy_status = is_switched("GPUSIM_BUSY_STATUS", "46", "101") ? 101 : 46;
     settings.prohibited_status = is_switched("GPUSIM_PROHIBITED_STATUS", "999", "46") ? 46 : 999;
     settings.kernel_status = is_switched("GPUSIM_KERNEL_STATUS", "2", "719") ? 719 : 2;
+    settings.fabric_status = is_switched("GPUSIM_FABRIC_STATUS", "800", "801") ? 801 : 800;
     settings.unknown_symbol_status = is_switched("GPUSIM_UNKNOWN_SYMBOL", "null", "500") ? 500 : 0;
     settings.computes = !is_switched("GPUSIM_COMPUTE", "on", "off");
     settings.private_addresses = is_switched("GPUSIM_PROC_ADDRESS", "exported", "private");
@@ -118,6 +119,7 @@ static void read_settings(void)
     settings.managed_is_resident = is_switched("GPUSIM_MANAGED", "paged", "resident");
     settings.pools_yield = is_switched("GPUSIM_POOL_YIELD", "off", "on");
     settings.nvml_reversed = is_switched("GPUSIM_NVML_ORDER", "same", "reversed");
+    settings.nvml_knows_fabric = !is_switched("GPUSIM_NVML_FABRIC", "none", "unsupported");
     settings.handles_are_vague = is_switched("GPUSIM_HANDLE_STATUS", "alloc", "vague");
     settings.solver_uses_blas = is_switched("GPUSIM_SOLVER_HANDLE", "own", "cublas");
 }

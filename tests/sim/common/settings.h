@@ -32,6 +32,7 @@ struct settings {
     int busy_status;
     int prohibited_status;
     int kernel_status;
+    int fabric_status;
     int unknown_symbol_status;
     bool computes;
     bool private_addresses;
@@ -39,6 +40,7 @@ struct settings {
     bool managed_is_resident;
     bool pools_yield;
     bool nvml_reversed;
+    bool nvml_knows_fabric;
     bool handles_are_vague;
     bool solver_uses_blas;
 };

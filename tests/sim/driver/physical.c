@@ -156,6 +156,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     TRY(check_properties(properties, &place));
     REQUIRE_VALUE(properties->location.type != CU_MEM_LOCATION_TYPE_HOST ||
                   properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_NONE);
+    REQUIRE(!(properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC),
+            (CUresult)sim_settings()->fabric_status);
     REQUIRE(properties->requestedHandleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
             CUDA_ERROR_NOT_SUPPORTED);
     if (context_current())

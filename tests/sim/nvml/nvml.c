@@ -214,6 +214,21 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
     return NVML_SUCCESS;
 }
 
+/* No card belongs to a fabric. Every field of that answer is zero, in each version. */
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t *fabric)
+{
+    TRY(check(is_device(device) && fabric));
+    if (!sim_settings()->nvml_knows_fabric)
+        return NVML_ERROR_NOT_SUPPORTED;
+    unsigned version = fabric->version;
+    if (version != nvmlGpuFabricInfo_v2 && version != nvmlGpuFabricInfo_v3)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    memset(fabric, 0,
+           version == nvmlGpuFabricInfo_v2 ? sizeof(nvmlGpuFabricInfo_v2_t) : sizeof *fabric);
+    fabric->version = version;
+    return NVML_SUCCESS;
+}
+
 /* With no shared file, the only user there can be is the driver in this process. */
 static struct card_user own_use(int card)
 {
