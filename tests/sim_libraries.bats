@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The simulated cuFFT and cuDNN, held to their own manual: docs/simulator-libraries.md.
+# The simulated cuFFT, cuDNN and cuBLAS, held to their own manual: docs/simulator-libraries.md.
 
 setup() {
     bats_load_library bats-support
@@ -11,7 +11,7 @@ setup() {
 simulate() {
     local program=$1
     shift
-    LD_LIBRARY_PATH=$SIM run "$SIM/checks/$program" "$@"
+    LD_LIBRARY_PATH=$SIM:$SIM/blas run "$SIM/checks/$program" "$@"
 }
 
 # passes PROGRAM CASE...
@@ -143,4 +143,24 @@ load-code device=0 bytes=$((24 << 20))"
         passes "$program" reading_back engine_lists alignment memory_stays_flat
         violates "$program" short_workspace "workspace .* is not within one live allocation"
     done
+}
+
+@test "products and batch norm compute nothing, and the trace shows them as launches" {
+    GPUSIM_TRACE=$BATS_TEST_TMPDIR/trace passes no_ops blas_settings products lt_product batch_norm
+    run grep ^launch "$BATS_TEST_TMPDIR/trace"
+    assert_output "launch cublasSgemmStridedBatched
+launch cublasLtMatmul
+launch cudnnBatchNormalizationForwardTrainingEx"
+}
+
+@test "they still hold their operands to their allocations" {
+    violates no_ops short_product "cublasSgemmStridedBatched .* is not within one live allocation"
+    violates no_ops short_lt_product "cublasLtMatmul .* is not within one live allocation"
+    violates no_ops short_batch_norm "ForwardTrainingEx .* is not within one live allocation"
+}
+
+@test "the simulated cuBLASLt has the constants and structures of NVIDIA's header" {
+    run python3 "$BATS_TEST_DIRNAME/nvidia/layouts.py" "$BATS_TEST_DIRNAME/sim/include/cublasLt.h" \
+        cublasLt.h "$SIM/../nvidia/include"
+    assert_success
 }

@@ -7,12 +7,16 @@ FRAMEWORKS=${FRAMEWORKS:-$BUILD/frameworks}
 SCRIPTS=$ROOT/tests/frameworks
 
 # The wheel finds its own libraries by path, so only a preload puts the stand-ins first. They and
-# the driver are those of the CUDA release that this PyTorch was built for.
+# the driver are those of the CUDA release that this PyTorch was built for. A job that multiplies
+# matrices also needs BLAS_STAND_INS.
+# shellcheck disable=SC2034 # that variable is for the files that load this one
 if grep -qs "^cuda.* = '12\." "$FRAMEWORKS"/lib/python*/site-packages/torch/version.py; then
     STAND_INS="$SIM/libcudart.so.12 $SIM/libcufft.so.11 $SIM/libcudnn.so.9"
+    BLAS_STAND_INS="$SIM/blas/libcublas.so.12 $SIM/blas/libcublasLt.so.12"
     DRIVER_VERSION=12090
 else
     STAND_INS="$SIM/libcudart.so.13 $SIM/libcufft.so.12 $SIM/libcudnn.so.9"
+    BLAS_STAND_INS="$SIM/blas/libcublas.so.13 $SIM/blas/libcublasLt.so.13"
     DRIVER_VERSION=13020
 fi
 

@@ -1,5 +1,5 @@
-# The cuFFT and cuDNN stand-ins. Their objects are compiled once; a major differs from the others
-# in its release*.c, and in which objects it links.
+# The cuFFT, cuDNN and cuBLAS stand-ins. Their objects are compiled once; a major differs from the
+# others in its release*.c, and in which objects it links.
 
 CLIENT_OBJECTS := $(call sim_objects,client)
 SYMBOLIC := -Wl,-Bsymbolic
@@ -59,6 +59,21 @@ $(SIM)/libcudnn.so: $(SIM)/libcudnn.so.9
 
 sim: $(SIM)/libcudnn.so.7 $(CUDNN_FORWARDERS) $(SIM)/libcudnn.so
 
+# cuBLAS and cuBLASLt that compute nothing. They are in a folder of their own, so that only a
+# preload puts them in place of the real libraries, which NVIDIA's cuDNN needs.
+BLAS := $(SIM)/core/blas
+BLAS_LIBRARIES := $(foreach name,cublas cublasLt,$(addprefix $(SIM)/blas/lib$(name).so.,12 13))
+
+$(SIM)/blas/libcublas.so.12 $(SIM)/blas/libcublas.so.13: $(BLAS)/cublas.o $(SIM)/stubs/blas.o \
+	$(addprefix $(SIM)/core/handles/,cublas.o handle.o)
+$(SIM)/blas/libcublasLt.so.12 $(SIM)/blas/libcublasLt.so.13: $(BLAS)/lt/lt.o $(SIM)/stubs/blas/lt.o
+$(BLAS_LIBRARIES): BINDING := $(SYMBOLIC)
+$(BLAS_LIBRARIES): $(SIM)/blas/%: $(BLAS)/product.o $(CLIENT_OBJECTS) $(SIM_COMMON) $(SIM)/maps/%.map
+	@mkdir -p $(@D)
+	$(call library_link,-lm -ldl)
+
+sim: $(BLAS_LIBRARIES)
+
 # The self-tests. Those of cuDNN are linked against each major, whose number ends their names.
 CUFFT_CHECKS := $(addprefix $(SIM)/checks/,cufft_results cufft_rules)
 CUDNN_CHECKS := $(addprefix $(SIM)/checks/,cudnn_backend8 cudnn_backend9 \
@@ -68,8 +83,9 @@ $(CUFFT_CHECKS): $(SIM)/checks/%: $(SIM)/core/checks/%.o $(SIM)/libcufft.so.11 |
 $(filter %7,$(CUDNN_CHECKS)): $(SIM)/checks/%7: $(SIM)/core/checks/%.o $(SIM)/libcudnn.so.7
 $(filter %8,$(CUDNN_CHECKS)): $(SIM)/checks/%8: $(SIM)/core/checks/%.o $(SIM)/libcudnn.so.8
 $(filter %9,$(CUDNN_CHECKS)): $(SIM)/checks/%9: $(SIM)/core/checks/%.o $(SIM)/libcudnn.so.9
-$(CUFFT_CHECKS) $(CUDNN_CHECKS): $(SIM)/libcuda.so.1
+$(SIM)/checks/no_ops: $(SIM)/core/checks/no_ops.o $(SIM)/libcudnn.so.9 $(filter %.13,$(BLAS_LIBRARIES))
+$(CUFFT_CHECKS) $(CUDNN_CHECKS) $(SIM)/checks/no_ops: $(SIM)/libcuda.so.1
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(filter-out %.o,$^) -lm -ldl
 
-sim-checks: $(CUFFT_CHECKS) $(CUDNN_CHECKS)
+sim-checks: $(CUFFT_CHECKS) $(CUDNN_CHECKS) $(SIM)/checks/no_ops

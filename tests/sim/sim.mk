@@ -47,7 +47,7 @@ $(SIM)/core/%-13.o: tests/sim/%.c
 .PRECIOUS: $(SIM)/maps/%.map
 $(SIM)/maps/%.map:
 	@mkdir -p $(@D)
-	echo '$* { global: cuda*; __cuda*; cufft*; __cufft*; cudnn*; local: *; };' >$@
+	echo '$* { global: cuda*; __cuda*; cufft*; __cufft*; cudnn*; cublas*; local: *; };' >$@
 
 SIM_RUNTIMES := $(SIM)/libcudart.so.12 $(SIM)/libcudart.so.13
 $(SIM)/libcudart.so.12: $(call sim_objects,runtime)
@@ -83,5 +83,5 @@ $(SIM_CORE_CHECKS) $(SIM)/checks/runtime-13: $(SIM)/%: $(SIM)/core/%.o $(SIM)/co
 sim: $(SIM_CORE) $(SIM_RUNTIMES)
 sim-checks: $(SIM_CORE_CHECKS) $(SIM)/checks/runtime-13
 
--include $(wildcard $(SIM)/core/*/*.d)
+-include $(wildcard $(SIM)/core/*/*.d $(SIM)/core/*/*/*.d)
 -include tests/sim/libraries.mk

@@ -161,6 +161,28 @@ CASE(per_thread_variants_reach_the_threads_own_stream)
     EQUAL(nodes, 1);
 }
 
+CASE(the_peak_of_graph_memory_can_be_read_and_reset)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    void *pointer;
+    OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+    OK(cudaMallocAsync(&pointer, 4, cudaStreamPerThread));
+    OK(cudaFreeAsync(pointer, cudaStreamPerThread));
+    OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    OK(cudaGraphInstantiate(&exec, graph, 0));
+    OK(cudaGraphLaunch(exec, cudaStreamPerThread));
+    OK(cudaDeviceSynchronize());
+    OK(cudaDeviceGraphMemTrim(0));
+
+    cuuint64_t bytes;
+    OK(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrReservedMemHigh, &bytes));
+    EQUAL(bytes, 32 * MIB);
+    OK(cudaDeviceSetGraphMemAttribute(0, cudaGraphMemAttrReservedMemHigh, &(cuuint64_t){0}));
+    OK(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrReservedMemHigh, &bytes));
+    EQUAL(bytes, 0);
+}
+
 CASE(a_registered_kernel_is_loaded_once_in_each_context)
 {
     static const char kernel;

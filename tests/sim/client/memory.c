@@ -1,6 +1,8 @@
 #include "memory.h"
 
+#include <assert.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,6 +62,34 @@ CUresult client_enqueue(CUstream stream, int (*run)(void *), const void *work, s
         return CUDA_ERROR_OUT_OF_MEMORY;
     memcpy(copy, work, bytes);
     return (CUresult)client_driver()->gpusim_enqueue(stream, run, free, copy);
+}
+
+struct idle_kernel {
+    const char *name;
+    struct client_range operands[CLIENT_MAX_OPERANDS];
+};
+
+static int check_operands(void *work)
+{
+    const struct idle_kernel *kernel = work;
+    char what[128];
+    snprintf(what, sizeof what, "an operand of %s", kernel->name);
+    for (int i = 0; i < CLIENT_MAX_OPERANDS; i++)
+        if (kernel->operands[i].bytes)
+            client_view(kernel->operands[i], what);
+    return CUDA_SUCCESS;
+}
+
+CUresult client_launch_idle(CUstream stream, const char *name, const struct client_range *operands,
+                            size_t count)
+{
+    struct idle_kernel kernel = {.name = name};
+    assert(count <= CLIENT_MAX_OPERANDS);
+    memcpy(kernel.operands, operands, count * sizeof *operands);
+    CUresult status = client_enqueue(stream, check_operands, &kernel, sizeof kernel);
+    if (status == CUDA_SUCCESS)
+        client_driver()->gpusim_trace("launch %s", name);
+    return status;
 }
 
 void *client_scratch(size_t bytes)

@@ -29,6 +29,15 @@ void client_scribble(void *view, size_t bytes);
 /* Queues `run` on a copy of `work`. */
 CUresult client_enqueue(CUstream stream, int (*run)(void *), const void *work, size_t bytes);
 
+#define CLIENT_MAX_OPERANDS 12
+
+/*
+ * Queues a kernel that computes nothing, and traces it as a launch. When it runs, each operand
+ * that has any bytes must lie within one live allocation. `name` must last as long as the process.
+ */
+CUresult client_launch_idle(CUstream stream, const char *name, const struct client_range *operands,
+                            size_t count);
+
 /* Zeroed host memory for a kernel, which has no way to fail: it aborts if there is none. */
 void *client_scratch(size_t bytes);
 

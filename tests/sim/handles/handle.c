@@ -51,14 +51,14 @@ CUresult handle_create(void **handle)
         status = driver.allocate(&memory, sim_settings()->handle_memory);
     if (status != CUDA_SUCCESS)
         return status;
-    CUdeviceptr *created = sim_calloc(1, sizeof *created);
-    *created = memory;
+    struct cublasContext *created = sim_calloc(1, sizeof *created);
+    created->memory = memory;
     *handle = created;
     return CUDA_SUCCESS;
 }
 
 void handle_destroy(void *handle)
 {
-    driver.free(*(CUdeviceptr *)handle);
+    driver.free(((struct cublasContext *)handle)->memory);
     free(handle);
 }

@@ -107,6 +107,17 @@ typedef enum {
 } cudnnActivationMode_t;
 
 typedef enum {
+    CUDNN_BATCHNORM_PER_ACTIVATION = 0,
+    CUDNN_BATCHNORM_SPATIAL = 1,
+    CUDNN_BATCHNORM_SPATIAL_PERSISTENT = 2,
+} cudnnBatchNormMode_t;
+
+typedef enum {
+    CUDNN_BATCHNORM_OPS_BN = 0,
+    CUDNN_BATCHNORM_OPS_BN_ACTIVATION = 1,
+} cudnnBatchNormOps_t;
+
+typedef enum {
     CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM = 0,
     CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM = 1,
     CUDNN_CONVOLUTION_FWD_ALGO_GEMM = 2,
@@ -495,6 +506,42 @@ cudnnStatus_t cudnnConvolutionBackwardFilter(cudnnHandle_t handle, const void *a
                                              cudnnConvolutionBwdFilterAlgo_t algo, void *workspace,
                                              size_t workspace_bytes, const void *beta,
                                              cudnnFilterDescriptor_t dw_desc, void *dw);
+
+cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t ops,
+    cudnnTensorDescriptor_t x_desc, cudnnTensorDescriptor_t z_desc, cudnnTensorDescriptor_t y_desc,
+    cudnnTensorDescriptor_t scale_desc, cudnnActivationDescriptor_t activation, size_t *bytes);
+cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t ops,
+    cudnnTensorDescriptor_t x_desc, cudnnTensorDescriptor_t y_desc, cudnnTensorDescriptor_t dy_desc,
+    cudnnTensorDescriptor_t dz_desc, cudnnTensorDescriptor_t dx_desc,
+    cudnnTensorDescriptor_t scale_desc, cudnnActivationDescriptor_t activation, size_t *bytes);
+cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t ops,
+    cudnnActivationDescriptor_t activation, cudnnTensorDescriptor_t x_desc, size_t *bytes);
+cudnnStatus_t cudnnBatchNormalizationForwardInference(
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, const void *alpha, const void *beta,
+    cudnnTensorDescriptor_t x_desc, const void *x, cudnnTensorDescriptor_t y_desc, void *y,
+    cudnnTensorDescriptor_t scale_desc, const void *scale, const void *bias, const void *mean,
+    const void *variance, double epsilon);
+cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t ops, const void *alpha,
+    const void *beta, cudnnTensorDescriptor_t x_desc, const void *x, cudnnTensorDescriptor_t z_desc,
+    const void *z, cudnnTensorDescriptor_t y_desc, void *y, cudnnTensorDescriptor_t scale_desc,
+    const void *scale, const void *bias, double momentum, void *mean, void *variance,
+    double epsilon, void *saved_mean, void *saved_inverse_variance,
+    cudnnActivationDescriptor_t activation, void *workspace, size_t workspace_bytes, void *reserve,
+    size_t reserve_bytes);
+cudnnStatus_t cudnnBatchNormalizationBackwardEx(
+    cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t ops,
+    const void *data_alpha, const void *data_beta, const void *scale_alpha, const void *scale_beta,
+    cudnnTensorDescriptor_t x_desc, const void *x, cudnnTensorDescriptor_t y_desc, const void *y,
+    cudnnTensorDescriptor_t dy_desc, const void *dy, cudnnTensorDescriptor_t dz_desc, void *dz,
+    cudnnTensorDescriptor_t dx_desc, void *dx, cudnnTensorDescriptor_t scale_desc,
+    const void *scale, const void *bias, void *dscale, void *dbias, double epsilon,
+    const void *saved_mean, const void *saved_inverse_variance,
+    cudnnActivationDescriptor_t activation, void *workspace, size_t workspace_bytes, void *reserve,
+    size_t reserve_bytes);
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
                                            cudnnBackendDescriptor_t *descriptor);

@@ -93,6 +93,8 @@
     X(cuGraphExecDestroy, 10000)                                                                   \
     X(cuGraphDestroy, 10000)                                                                       \
     X(cuDeviceGraphMemTrim, 11040)                                                                 \
+    X(cuDeviceSetGraphMemAttribute, 11040)                                                         \
+    X(cuDeviceGetGraphMemAttribute, 11040)                                                         \
     X(cuModuleLoadData, 2000)                                                                      \
     X(cuModuleGetFunction, 2000)                                                                   \
     X(cuLaunchKernel, 4000)                                                                        \

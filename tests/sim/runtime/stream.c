@@ -71,4 +71,10 @@ STREAM_CALL(cudaGraphLaunch, _ptsz, (cudaGraphExec_t exec, cudaStream_t stream),
 DEVICE_CALL(cudaGraphExecDestroy, (cudaGraphExec_t exec), driver->cuGraphExecDestroy(exec))
 DEVICE_CALL(cudaGraphDestroy, (cudaGraph_t graph), driver->cuGraphDestroy(graph))
 DEVICE_CALL(cudaDeviceGraphMemTrim, (int device), driver->cuDeviceGraphMemTrim(device))
+DEVICE_CALL(cudaDeviceGetGraphMemAttribute,
+            (int device, enum cudaGraphMemAttributeType attribute, void *value),
+            driver->cuDeviceGetGraphMemAttribute(device, (CUgraphMem_attribute)attribute, value))
+DEVICE_CALL(cudaDeviceSetGraphMemAttribute,
+            (int device, enum cudaGraphMemAttributeType attribute, void *value),
+            driver->cuDeviceSetGraphMemAttribute(device, (CUgraphMem_attribute)attribute, value))
 // clang-format on
