@@ -6,7 +6,9 @@
 # make test             the bats suite and the unit tests
 # make test-faults      fail each call in turn; `make test-sanitizers`, `test-fuzz` and `coverage`
 # make test-reports     the report in Chromium and Perfetto, and logs at full size
-# make test-frameworks  real PyTorch on the simulator (a 4 GB download)
+# make test-frameworks  the newest PyTorch on the simulator (6 GB of disk)
+# make test-releases    the allocator, reclaim, wait and spill tests on each PyTorch from 2.10;
+#                       RELEASES="2.13.0 ..." chooses them, and KEEP=FOLDER keeps and reuses them
 # make test-gpu         the suite for a real card; `make gpu-kit` packs what it needs offline
 # make test-dist        the packages, the installation and the examples in config/
 # make bench            what the shim adds to each call; PEER=libvgpu.so adds HAMi-core

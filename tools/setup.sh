@@ -20,7 +20,7 @@ for goal; do
     case $goal in
     demo | sim) wanted+=("${simulator[@]}") ;;
     test) wanted+=("${simulator[@]}" "${suite[@]}" "${aarch64[@]}") ;;
-    test-frameworks) wanted+=("${simulator[@]}" "${suite[@]}") ;;
+    test-frameworks | test-releases) wanted+=("${simulator[@]}" "${suite[@]}") ;;
     test-reports) wanted+=("${simulator[@]}" "${suite[@]}" "${browser[@]}") ;;
     test-faults | test-sanitizers) wanted+=("${simulator[@]}" "${suite[@]}") ;;
     test-fuzz) wanted+=("${suite[@]}" "${fuzzer[@]}") ;;
