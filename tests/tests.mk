@@ -143,6 +143,7 @@ test-reports: $(AFTER_SETUP)
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/reports/*.bats)
 
 include tests/faults/faults.mk
+include tests/frameworks/planner/planner.mk
 include tests/fuzz/fuzz.mk
 
 -include $(wildcard $(CLIENTS)/.[ld]*/*.d $(CLIENTS)/.[ld]*/*/*.d $(BUILD)/unit/*.d)
