@@ -64,7 +64,7 @@ static void blas_settings(void)
 /* The first factor is stored transposed. */
 static cublasStatus_t multiply_batch(cublasHandle_t handle, int lda, float *c)
 {
-    const size_t a = (size_t)K * M, b = (size_t)K * N;
+    const long long a = (long long)K * M, b = (long long)K * N;
     return cublasSgemmStridedBatched(handle, CUBLAS_OP_T, CUBLAS_OP_N, M, N, K, &one,
                                      floats(BATCH * a), lda, a, floats(BATCH * b), K, b,
                                      &(float){0}, c, M, (long long)M * N, BATCH);
