@@ -122,7 +122,7 @@ test: $(AFTER_SETUP)
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/*.bats)
 
 test-frameworks: $(AFTER_SETUP)
-	@+$(BUILD_NOW) all sim gpu-programs $(CLIENTS)/memory $(NVIDIA)/ready $(BUILD)/frameworks/ready
+	@+$(BUILD_NOW) all sim planner gpu-programs $(CLIENTS)/memory $(NVIDIA)/ready $(BUILD)/frameworks/ready
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/frameworks/*.bats)
 
 # KEEP=FOLDER keeps each release's environment there, and reuses those that it finds.

@@ -225,6 +225,7 @@ def sweep_job(sides, job, options):
         for side, machine in zip(sides, sweep_machines(mib, options.limit), strict=True):
             side.start(job, machine, benchmark=options.benchmark)
         without, under = plain.finish(), shimmed.finish()
+        require(under.free_at_start <= mib * MIB, f"{job} had more than {mib} MiB")
         verdict, details = judge(first_choices, without, under)
         events = f"out-of-memory events: {without.ooms} without, {under.ooms} with"
         print(f"{mib} MiB, {job}: {verdict} ({events})", *details, sep="\n    ", flush=True)

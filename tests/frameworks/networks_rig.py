@@ -12,7 +12,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from itertools import zip_longest
 from pathlib import Path
@@ -139,16 +139,31 @@ def differences(plain, shimmed):
 
 class Side:
     def __init__(self, preloads, folder):
+        self.preloads = " ".join(map(str, preloads))
         self.folder, self.request = folder, None
+        self.start_worker({})
+
+    def start_worker(self, settings):
+        self.settings = settings
         self.worker = subprocess.Popen(
             [sys.executable, "-B", HERE / "networks_worker.py"],
-            env=os.environ | {"LD_PRELOAD": " ".join(map(str, preloads))},
+            env=os.environ | settings | {"LD_PRELOAD": self.preloads},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
 
+    def close(self):
+        """The worker ends when its input does."""
+        self.worker.communicate()
+
     def start(self, job, environment, benchmark=False, cache_mib=0, exit_handlers=False):
+        # gpushim may read its settings while PyTorch is imported, so new ones need a new worker.
+        settings = {name: environment[name] for name in environment if name.startswith("GPUSHIM_")}
+        if settings != self.settings:
+            self.close()
+            self.start_worker(settings)
+
         self.folder.mkdir()
         self.request = {
             "job": job,
@@ -206,7 +221,7 @@ def both_sides(build, shim, allocator):
         prepare_environment(build, allocator, folder)
         plain = Side(stand_ins, folder / "plain")
         shimmed = Side([shim, *stand_ins], folder / "shimmed")
-        with plain.worker, shimmed.worker:
+        with closing(plain), closing(shimmed):
             yield plain, shimmed, folder
 
 
