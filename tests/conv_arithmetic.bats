@@ -23,6 +23,10 @@ load helpers
     "$BUILD/unit/conv" ranking
 }
 
+@test "a change of engine is known for whichever entry a caller takes, and tensor cores are kept" {
+    run -0 "$BUILD/unit/conv" promotions
+}
+
 @test "a graph that is given a second operation is no longer one convolution" {
     "$BUILD/unit/conv_descriptors" added-operation
 }

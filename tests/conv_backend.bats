@@ -41,7 +41,10 @@ load conv
 @test "the told size covers the later slices of a filter gradient, which need more" {
     right conv backend pass=filter
     assert_equal "$(executed workspace)" "29968 30544 30544 9808"
-    assert_line "told 30544"
+    assert_line "told 32768"
+    # Here the first slice of four would fit, and the later ones would not.
+    GPUSHIM_CONV_WORKSPACE=30000B right conv backend pass=filter
+    assert_equal "$(executed batch)" "3 3 3 3 1"
 }
 
 @test "a plan within the threshold is the library's own" {
@@ -99,8 +102,8 @@ load conv
 @test "whichever step of a rebuild fails, the caller gets a plan that is right, and nothing leaks" {
     run -0 --separate-stderr shimmed conv plan-faults pass=filter engine=30 count=250
     assert [ "$(grep -c '^92176$' <<<"$output")" -gt 200 ]
-    assert_equal "$(sort -u <<<"$output" | xargs)" "30544 92176"
-    assert_equal "${lines[-1]}" 30544
+    assert_equal "$(sort -u <<<"$output" | xargs)" "32768 92176"
+    assert_equal "${lines[-1]}" 32768
     assert_equal "$(grep -c '^cudnnBackendCreate.*status=0' "$GPUSIM_TRACE")" "$(grep -c '^cudnnBackendDestroy' "$GPUSIM_TRACE")"
     assert_equal "$(records failure length)" 0
 }
@@ -154,7 +157,7 @@ load conv
 @test "descriptors may be destroyed early, read back, and initialized for another use" {
     for major in 8 9; do
         CUDNN_MAJOR=$major run -0 --separate-stderr shimmed conv-dlopen lifetimes
-        assert_output $'right in 28240\nright in 28240\nright in 0'
+        assert_output $'right in 32768\nright in 32768\nright in 0'
     done
 }
 
@@ -182,8 +185,8 @@ load conv
 
 @test "no plan needs more than its configuration has told" {
     run -0 shimmed conv promise
-    assert_line "told 28240"
-    assert_line "plan needs 28240"
+    assert_line "told 32768"
+    assert_line "plan needs 32768"
     fails conv promise least=13
     assert_line "conv: cudnnBackendFinalize failed with status 3000"
     assert_notice "could not be built again"
@@ -191,7 +194,7 @@ load conv
 
 @test "one failed step does not cost a plan whose configuration has told its size" {
     GPUSIM_TRACE='' run -0 --separate-stderr shimmed conv plan-faults pass=filter engine=30 count=250 promised=1
-    assert_equal "$(sort -u <<<"$output" | xargs)" 30544
+    assert_equal "$(sort -u <<<"$output" | xargs)" 32768
 }
 
 @test "a configuration that is read back from a plan tells no less than that plan needs" {
@@ -206,10 +209,14 @@ load conv
     read -ra before <<<"${lines[0]}"
     read -ra during <<<"${lines[1]}"
     for api in 0 1; do
-        assert [ "${before[api]}" -le $((256 * MIB)) ]
-        assert [ "${during[api]}" -lt $((before[api] / 2)) ]
+        assert [ "${before[api]}" -gt "$GIB" ]
+        assert [ "${during[api]}" -lt $((100 * MIB)) ]
     done
     assert_equal "${lines[2]}" "${lines[1]}"
+
+    # A whole plan that is still alive could be given the second plan's workspace.
+    run -0 shimmed conv pressure x=128x64x112x112 held=3900M keeps_plans=1
+    assert_equal "${lines[1]#* }" "${lines[0]#* }"
 }
 
 @test "a malformed operation is a failure, and no probe" {

@@ -41,13 +41,16 @@ load conv
         '[["cudnnConvolutionBackwardFilter","conv_slice",[13,4,12,12],92176,29968,4,4]]'
 }
 
-@test "Find lists an algorithm that the card has room for only in slices" {
+@test "Find lists an algorithm that the card has room for only in slices, but auto leaves it alone" {
     local find=(conv legacy x=512x16x64x64 by=find check=0)
     export GPUSIM_MEMORY=700M GPUSIM_COMPUTE=off GPUSHIM_CONV_WORKSPACE=
     run -0 plain "${find[@]}"
     refute_line "algorithm 1"
+    local without=$output
+    run -0 shimmed "${find[@]}"
+    assert_output "$without"
     for ask in 1 8; do
-        run -0 shimmed "${find[@]}" "ask=$ask"
+        GPUSHIM_CONV_WORKSPACE=44M run -0 shimmed "${find[@]}" "ask=$ask"
         assert_line "algorithm 1"
     done
 }
@@ -213,12 +216,13 @@ load conv
     assert_line "listed 1"
 }
 
-@test "auto displaces an algorithm only above half of what is left" {
+@test "auto displaces an algorithm only if its workspace cannot be had" {
     local wide=(conv legacy x=1x16x1024x1024 check=0)
     export GPUSIM_COMPUTE=off GPUSHIM_CONV_WORKSPACE=
-    GPUSIM_MEMORY=600M run -0 shimmed "${wide[@]}"
+    GPUSIM_MEMORY=380M run -0 shimmed "${wide[@]}"
     assert_line "algorithm 1"
-    GPUSIM_MEMORY=500M run -0 shimmed "${wide[@]}"
+    GPUSIM_MEMORY=360M run -1 plain "${wide[@]}"
+    GPUSIM_MEMORY=360M run -0 shimmed "${wide[@]}"
     assert_line "algorithm 0"
 }
 

@@ -20,9 +20,9 @@ planned_with_shim() {
 }
 
 # sliced WHOLE OPTION...: the first choice needs WHOLE bytes. Under the shim every configuration is
-# the same but for its size, and that is the size of its slices as built by hand.
+# the same but for its size, which is the threshold, and its slices as built by hand fit in that.
 sliced() {
-    local without with samples
+    local without with samples by_hand
     forget_log
     without=$(planned "${@:2}")
     with=$(planned_with_shim "${@:2}")
@@ -32,7 +32,10 @@ sliced() {
     assert_equal "$(paste <(echo "$without") <(echo "$with") | awk -v most=$((16 * MIB)) '$4 <= most && $4 != $8')" ""
 
     samples=$(records rescue '.[0].slice_batch')
-    assert_equal "$(planned "${@:2}" ask=1 "slice=$samples")" "$(head -n 1 <<<"$with")"
+    by_hand=$(planned "${@:2}" ask=1 "slice=$samples")
+    assert_equal "${by_hand% *} $((16 * MIB))" "$(head -n 1 <<<"$with")"
+    assert [ "${by_hand##* }" -le $((16 * MIB)) ]
+    assert [ "${by_hand##* }" -gt $((8 * MIB)) ]
 }
 
 @test "all three passes come in under 16 MiB, on the same engines and knobs" {

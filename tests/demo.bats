@@ -25,10 +25,10 @@ load helpers
 @test "a rescue is announced with its setting, which turns it off" {
     export GPUSIM_MEMORY=256M
     run -0 shimmed scenario large-fft
-    assert_line "gpushim: FFT R2C n=2048 batch=10001 needs 78.2 MiB of work area; running 5 slices of 2001 (fft_workspace)"
+    assert_line "gpushim: FFT R2C n=2048 batch=10001 needs 78.2 MiB of work area; running 3 slices of 3334 (fft_workspace)"
     run -0 shimmed scenario large-convolution
-    assert_line --regexp "^gpushim: convolution forward x=203x1x256x256 .* needs 152 MiB of workspace; running 10 slices of 21 \(conv_workspace\)$"
-    assert_equal "$(records rescue 'map([.action, .new_workspace <= 16777216]) | sort')" '[["conv_slice",true],["fft_split",true]]'
+    assert_line --regexp "^gpushim: convolution forward x=203x1x256x256 .* needs 152 MiB of workspace; running 4 slices of 64 \(conv_workspace\)$"
+    assert_equal "$(records rescue 'map([.action, .new_workspace < .workspace / 2]) | sort')" '[["conv_slice",true],["fft_split",true]]'
 
     GPUSHIM_FFT_WORKSPACE=unlimited run -1 shimmed scenario large-fft
     GPUSHIM_CONV_WORKSPACE=unlimited run -1 shimmed scenario large-convolution

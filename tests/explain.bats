@@ -14,13 +14,13 @@ setup() {
     shimmed memory start 0 take linear 2G take linear 1500M take linear 900M
     assert_cause none "recovered from 2 failed calls"
     GPUSIM_MEMORY=256M GPUSIM_COMPUTE=on shimmed scenario large-fft
-    assert_cause none "fft_split of cufftMakePlanMany R2C n=2048 batch=10001, workspace 78.2 MiB, now 15.6 MiB, in 5 slices"
+    assert_cause none "fft_split of cufftMakePlanMany R2C n=2048 batch=10001, workspace 78.2 MiB, now 27 MiB, in 3 slices"
     GPUSIM_DEVICES=2 GPUSIM_COMPUTE_MODE=exclusive beside 1M faults try-each-device
     assert_cause none "CUDA_ERROR_DEVICE_UNAVAILABLE (46); the program went on"
 }
 
 @test "none: each public case that is rescued, by a split, slices, another algorithm, reclaim or a spill" {
-    GPUSIM_MEMORY=24G shimmed fft run Many64 R2C double packed n=100000000 batch=10 caller-area most-area=4G unchecked
+    GPUSIM_MEMORY=20G shimmed fft run Many64 R2C double packed n=100000000 batch=10 unchecked
     assert_cause none "fft_split of cufftMakePlanMany64"
     GPUSIM_MEMORY=2G shimmed fft run Xt C2R n=8000 batch=25088 stream unchecked
     assert_cause none "fft_split of cufftXtMakePlanMany"
@@ -197,12 +197,12 @@ setup() {
     assert_cause arch_mismatch "is too new" "CUDA 12.9 or earlier"
 }
 
-@test "unknown: the same status from a pair that is not known to fail, on an empty or a full card" {
+@test "unknown: the same status from a pair that is not known to fail, unless the card is nearly full" {
     export GPUSIM_CAPABILITY=8.9 GPUSIM_FFT_NEWEST_ARCH=86
     GPUSIM_FFT_VERSION=10600 CUFFT_MAJOR=10 run -1 shimmed faults-dlopen hold-and-plan 1M 1000
     assert_cause unknown "gpushim doctor"
     run -1 shimmed faults hold-and-plan 950M 1000
-    assert_cause unknown "no allocation was seen to fail"
+    assert_cause library_starved "No allocation was seen to fail"
 }
 
 @test "driver_missing: no card, and NVIDIA's real cuFFT with no driver" {

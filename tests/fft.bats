@@ -9,17 +9,20 @@ own_calls() {
     grep -E '^cufft' "$GPUSIM_TRACE" | grep -E 'plan=1 '
 }
 
-@test "a plan within the threshold makes the same calls, and only size queries on a spare handle" {
+@test "a plan that stays whole makes the same calls, and under a set size one size query more" {
     for plan in "Xt R2C n=64 batch=20000 caller-area stream" "Many64 n=32x32 batch=400 padded" \
-        "1d C2R n=128 batch=10"; do
-        run -0 plain fft run $plan
+        "1d C2R n=128 batch=10" "n=1024 batch=4000 caller-area" "n=1024 batch=4000 one-step"; do
+        run -0 plain fft run $plan unchecked
         local told_without=$output without
         without=$(grep ^cufft "$GPUSIM_TRACE")
         forget_log
-        run -0 shimmed fft run $plan
+        run -0 shimmed fft run $plan unchecked
         assert_output "$told_without"
-        assert_equal "$(own_calls)" "$without"
-        assert_equal "$(calls 'cufft.* plan=[2-9]')" "$(calls 'cufft(Create|Destroy|(Xt)?GetSize[^ ]+) plan=2')"
+        assert_equal "$(grep ^cufft "$GPUSIM_TRACE")" "$without"
+        forget_log
+        GPUSHIM_FFT_WORKSPACE=64M run -0 shimmed fft run $plan unchecked
+        assert_output "$told_without"
+        [[ $plan == *one-step ]] || assert_equal "$(own_calls)" "$without"
         assert [ "$(calls 'cufft(Xt)?GetSize[^ ]')" -le 1 ]
         assert_no_log
         forget_log
@@ -58,7 +61,7 @@ cost_of_execs() {
         forget_log
     done
     GPUSHIM_FFT_WORKSPACE=63K run -0 shimmed fft run $plan
-    assert_equal "$(told) $(execs)" "32768 2"
+    assert_equal "$(told) $(execs)" "64512 2"
 }
 
 split_through() {
@@ -131,17 +134,17 @@ split_through() {
     assert_equal "$(told) $(calls cufftMakePlan)" "8192 0"
 }
 
-@test "auto splits one image by axis only if its work area is above half of the room" {
+@test "auto splits one image by axis only if its work area cannot be had" {
     export GPUSIM_COMPUTE=off
-    local image="2d n=4096x4096 caller-area unchecked"
-    GPUSIM_MEMORY=1G run -0 shimmed fft run $image
+    local image="2d n=4096x4096 caller-area in-place unchecked"
+    GPUSIM_MEMORY=310M run -0 shimmed fft run $image
     assert_equal "$(told) $(execs)" "$((128 * MIB)) 1"
-    assert_declined "fits in half of the free memory"
+    assert_no_log
 
-    export GPUSIM_MEMORY=384M
+    export GPUSIM_MEMORY=290M
     fails_plain "cuMemAlloc failed with status 2" fft run $image
     run -0 shimmed fft run $image
-    assert_rescue "[.by_axis, .new_workspace <= $((24 * MIB))]" '[true,true]'
+    assert_rescue '[.by_axis, .slices]' '[true,6]'
 }
 
 @test "the smallest split is used even above the threshold, if it needs less than the whole" {
@@ -211,7 +214,7 @@ split_through() {
     done
 }
 
-@test "execs on two streams take turns in the shim's own memory" {
+@test "execs on two streams never share the shim's own memory" {
     for plan in {"R2C interleaved in-place","C2C shifted"}{," green"}; do
         GPUSHIM_FFT_WORKSPACE=8K run -0 shimmed fft two-streams $plan n=128 batch=64 caller-area
     done
@@ -282,7 +285,7 @@ split_through() {
 
     # Above the threshold, the status must still be that of the program's own plan.
     forget_log
-    run -1 shimmed fft plan n=1024 batch=100000
+    GPUSHIM_FFT_WORKSPACE=64M run -1 shimmed fft plan n=1024 batch=100000
     assert_line --partial "planning failed with status 5"
     assert_equal "$(calls cufftMakePlan) $(calls 'cufftMakePlan.* batch=100000 ')" "2 1"
 }
@@ -372,10 +375,9 @@ declines() {
     done
 }
 
-@test "a plan that outlives its green context frees its own memory, but not its event again" {
+@test "a plan that outlives its green context frees its own memory" {
     GPUSHIM_FFT_WORKSPACE=16K run -0 shimmed fft outlive-green-context n=128 batch=65 shifted
     assert_rescue .slices 5
-    assert_equal "$(calls stale-event)" 0
     # The simulated cuFFT leaves its start-up memory, and the two sub-plans' tables.
     assert_equal "$(calls 'alloc linear')" "$(($(calls 'free linear') + 3))"
 }

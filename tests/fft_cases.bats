@@ -9,15 +9,15 @@ setup() {
     export GPUSIM_COMPUTE=off
 }
 
-@test "exojax 277: JAX's work area of 8 GB is cut to below the framework's own limit" {
-    local jax=(fft-dlopen run Many64 R2C double packed n=100000000 batch=10 caller-area stream
+@test "exojax 277: a work area of 8 GB is cut to below the framework's own limit" {
+    local job=(fft-dlopen run Many64 R2C double packed n=100000000 batch=10 caller-area stream
         most-area=4G unchecked)
-    export GPUSIM_MEMORY=24G
-    fails_plain "work area 8000000160" "${jax[@]}"
-    run -0 shimmed "${jax[@]}"
-    assert_line "gpushim: FFT D2Z n=100000000 batch=10 needs 7.45 GiB of work area; running 10 slices of 1 (fft_workspace)"
+    export GPUSIM_MEMORY=40G
+    fails_plain "work area 8000000160" "${job[@]}"
+    run -0 plain LD_PRELOAD="$SHIM $(library_named libtensorflow_framework.so.2)" "${job[@]}"
+    assert_line "gpushim: FFT D2Z n=100000000 batch=10 needs 7.45 GiB of work area; running 2 slices of 5 (fft_workspace)"
     assert_line "covered 10 lines"
-    assert_rescue '[.call, .workspace, .new_workspace]' '["cufftMakePlanMany64",8000000160,800000016]'
+    assert_rescue '[.call, .workspace, .new_workspace]' "[\"cufftMakePlanMany64\",8000000160,$((4 * GIB))]"
 }
 
 @test "pytorch 6511: a C2R of 25,088 rows in a work area that cuFFT allocates" {
@@ -26,16 +26,19 @@ setup() {
     fails_plain "planning failed with status 2" "${pytorch[@]}"
     run -0 shimmed "${pytorch[@]}"
     assert_line "covered 25088 lines"
-    assert_rescue "[.workspace, .slices, .new_workspace <= $((128 * MIB))]" '[803016704,6,true]'
+    assert_rescue '[.workspace, .slices]' '[803016704,4]'
 }
 
 @test "cupy 9229: slices of 35x35x35 doubles start on even items" {
-    local cupy=(fft run Many R2C double packed n=35x35x35 batch=2010 caller-area stream unchecked)
+    local cupy=(fft run Many R2C double packed n=35x35x35 batch=2010 stream unchecked)
     export GPUSIM_MEMORY=2G
-    fails_plain "cuMemAlloc failed with status 2" "${cupy[@]}"
+    fails_plain "planning failed with status 2" "${cupy[@]}"
     run -0 shimmed "${cupy[@]}"
     assert_line "covered $((2010 * (35 * 35 + 2 * 35 * 18))) lines"
+    assert_rescue '[.slices, .slice_batch % 2]' '[3,0]'
+    forget_log
     # Even shares would be 335.
+    GPUSHIM_FFT_WORKSPACE=128M run -0 shimmed "${cupy[@]}"
     assert_rescue '[.slices, .slice_batch]' '[6,336]'
 }
 
@@ -57,7 +60,7 @@ setup() {
         fails_plain "planning failed with status 2" "${relion[@]}"
         run -0 shimmed "${relion[@]}"
         assert_line "covered $((1440 * (1440 + 2 * 721))) lines"
-        assert_rescue "[.by_axis, .new_workspace <= $GIB]" '[true,true]'
+        assert_rescue '[.by_axis, .new_workspace < .workspace / 2]' '[true,true]'
     done
 }
 
@@ -83,13 +86,13 @@ setup() {
 
 @test "more than 2^32 elements: a batch, an interleaved batch, and one volume in place" {
     export GPUSIM_MEMORY=80G
-    for plan in "Many64 n=4096 batch=1100001" "Xt interleaved n=4096 batch=1100001 caller-area" \
+    for plan in "Many64 n=4096 batch=1100001" "Xt interleaved n=4096 batch=1100001" \
         "Many64 R2C n=3000x2048x2025 in-place"; do
         # shellcheck disable=SC2086 # the words of a plan
         fails_plain "failed with status 2" fft run $plan unchecked
         # shellcheck disable=SC2086
         run -0 shimmed fft run $plan unchecked
         assert_line --regexp '^covered [0-9]{7,} lines$'
-        assert_rescue ".new_workspace <= $GIB" true
+        assert_rescue '.new_workspace < .workspace / 2' true
     done
 }

@@ -3,9 +3,8 @@
 
 load helpers
 
-@test "unit: the figures keep the frameworks' assertions, and the thresholds follow them" {
+@test "unit: the figures keep the frameworks' assertions" {
     run -0 "$BUILD/unit/figures" invariants
-    run -0 "$BUILD/unit/figures" thresholds
 }
 
 @test "the limit holds to the byte through every door, and a free refunds it" {
@@ -23,7 +22,7 @@ load helpers
 
 @test "the figures hide the reserve, which is still granted" {
     check() {
-        GPUSHIM_LIMIT=512M run -0 shimmed "memory$1" start 0 info \
+        GPUSHIM_LIMIT=512M GPUSHIM_RESERVE=64M run -0 shimmed "memory$1" start 0 info \
             take linear 256M info take linear 192M info take linear 64M info
         assert_output "free 448 total 448 device 512
 take 0
@@ -36,15 +35,15 @@ free 0 total 512 device 512"
     each_door check
 }
 
-@test "with no limit the reserve is an eighth of the card, at most 1 GiB, or what is set" {
+@test "by default nothing is hidden from a program that is not TensorFlow or JAX" {
     run -0 shimmed memory start 0 info
-    assert_output "free 880 total 896 device 1024"
-    GPUSIM_MEMORY=16G run -0 shimmed memory start 0 info
-    assert_output "free 15344 total 15360 device 16384"
+    assert_output "free 1008 total 1024 device 1024"
+    for library in libkaldi-cudamatrix.so libggml-cuda.so libc10_cuda.so; do
+        run -0 plain LD_PRELOAD="$SHIM $(library_named $library)" GPUSHIM_LIMIT=512M memory start 0 info
+        assert_output "free 512 total 512 device 512"
+    done
     GPUSHIM_RESERVE=100M run -0 shimmed memory start 0 info
     assert_output "free 908 total 924 device 1024"
-    GPUSHIM_RESERVE=0 run -0 shimmed memory start 0 info
-    assert_output "free 1008 total 1024 device 1024"
 }
 
 @test "a limit above the card's size leaves the refusal to the card, which costs nothing" {

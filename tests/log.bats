@@ -28,7 +28,7 @@ gpushim:   run \`gpushim explain\` for the cause"
     assert_equal "$(records failure '.[0] | [.api, .call, .status, .status_name, .args, .refused_by, .device, .caller[0]]')" \
         "[\"driver\",\"cuMemAlloc_v2\",2,\"CUDA_ERROR_OUT_OF_MEMORY\",{\"bytes\":$((32 * MIB))},\"limit\",0,\"memory\"]"
     assert_equal "$(records failure '.[0].memory | map_values(. / 1048576)')" \
-        '{"used":48,"limit":64,"reserve":8,"free":960,"total":1024}'
+        '{"used":48,"limit":64,"reserve":0,"free":960,"total":1024}'
 }
 
 @test "the sample of format version 1 has no field that today's log lacks" {

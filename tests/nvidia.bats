@@ -103,9 +103,9 @@ with_real_libraries() {
     export GPUSIM_DRIVER_VERSION=13000
     for addresses in exported private; do
         export GPUSIM_PROC_ADDRESS=$addresses
-        run -0 env LD_LIBRARY_PATH="$SIM:$NVIDIA_LIB" "$BUILD/runtime_holds" cuMemAlloc_v2
+        run -0 env LD_LIBRARY_PATH="$NVIDIA_LIB:$SIM" "$BUILD/runtime_holds" cuMemAlloc_v2
         assert_output "libcudart holds no such address in libgpushim.so"
-        run -0 --separate-stderr env LD_LIBRARY_PATH="$SIM:$NVIDIA_LIB" LD_PRELOAD="$SHIM" \
+        run -0 --separate-stderr env LD_LIBRARY_PATH="$NVIDIA_LIB:$SIM" LD_PRELOAD="$SHIM" \
             "$BUILD/runtime_holds" cuMemAlloc_v2
         assert_output "libcudart holds cuMemAlloc_v2 of libgpushim.so"
     done

@@ -33,7 +33,7 @@ verdicts() {
         GPUSHIM_FFT_WORKSPACE=unlimited "$BATS_TEST_TMPDIR/a prefix/bin/gpushim" selftest
     assert_line --index 0 "On gpusim simulated GPU, with 400 MiB free"
     assert_line "PASS  cap on cuMemCreate: granted 128 MiB under a limit of 128 MiB, and 192 MiB without gpushim"
-    assert_line "PASS  FFT split by batch: n=65536 batch=13 is right in 1.5 MiB of workspace, down from 6.5 MiB"
+    assert_line "PASS  FFT split by batch: n=65536 batch=13 is right in 1.63 MiB of workspace, down from 6.5 MiB"
     assert_line "7 passed, 0 failed, 0 skipped"
     assert_no_log
     peak=$(awk '$1 == "context-begin" { held = 0 }

@@ -45,9 +45,8 @@ as() {
 
 @test "pools that starve the libraries finish with LD_PRELOAD alone" {
     export GPUSIM_DNN_HANDLE_MEMORY=550M GPUSIM_CAPABILITY=6.1
-    for framework in tensorflow-2.1 tensorflow-2.14 jax kaldi; do
+    for framework in tensorflow-2.1 tensorflow-2.14 jax; do
         [[ $framework != jax ]] || export XLA_PYTHON_CLIENT_MEM_FRACTION=.95
-        [[ $framework != kaldi ]] || export GPUSIM_DNN_HANDLE_MEMORY=200M
         run -1 as $framework plain greedy-pool
         assert_line --partial "cudnnCreate failed"
         run -0 as $framework shimmed greedy-pool
@@ -56,8 +55,16 @@ as() {
     done
 }
 
+@test "Kaldi's regions leave the libraries room under a set reserve" {
+    export GPUSIM_DNN_HANDLE_MEMORY=200M
+    run -1 as kaldi plain greedy-pool
+    assert_line --partial "cudnnCreate failed"
+    GPUSHIM_RESERVE=1G run -0 as kaldi shimmed greedy-pool
+    assert_line --partial "checked:"
+}
+
 @test "a framework that leaves enough, and vLLM's cache, lose nothing to the reserve" {
-    for card_and_framework in "8G tensorflow-2.14" "8G jax" "8G vllm" "40G tensorflow-2.1"; do
+    for card_and_framework in "8G tensorflow-2.14" "8G jax" "8G vllm" "8G kaldi" "40G tensorflow-2.1"; do
         read -r GPUSIM_MEMORY framework <<<"$card_and_framework"
         run -0 as "$framework" plain pool
         local without=$output

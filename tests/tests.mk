@@ -28,6 +28,12 @@ $(CLIENTS)/$(1)-dlopen: $(call client_objects,$(1),.dlopen)
 endef
 $(foreach name,$(CLIENT_NAMES),$(eval $(call client_rules,$(name))))
 
+# The shim knows TensorFlow by the name of its library, which the scenario that models it loads.
+$(CLIENTS)/libtensorflow_framework.so.2:
+	@mkdir -p $(@D)
+	$(CC) -shared -xc /dev/null -o $@
+$(CLIENTS)/scenario $(CLIENTS)/scenario-dlopen: | $(CLIENTS)/libtensorflow_framework.so.2
+
 .PHONY: clients
 clients: $(CLIENT_NAMES:%=$(CLIENTS)/%) $(CLIENT_NAMES:%=$(CLIENTS)/%-dlopen)
 
@@ -122,7 +128,8 @@ test: $(AFTER_SETUP)
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/*.bats)
 
 test-frameworks: $(AFTER_SETUP)
-	@+$(BUILD_NOW) all sim planner gpu-programs $(CLIENTS)/memory $(NVIDIA)/ready $(BUILD)/frameworks/ready
+	@+$(BUILD_NOW) all sim planner gpu-programs $(CLIENTS)/memory $(LOADER)/libthrough.so \
+		$(NVIDIA)/ready $(BUILD)/frameworks/ready
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/frameworks/*.bats)
 
 # KEEP=FOLDER keeps each release's environment there, and reuses those that it finds.

@@ -5,10 +5,19 @@
 #include "budget/ledger.h"
 #include "process/call.h"
 
+/* What a failure of it means for the job. */
+enum gs_outlook {
+    GS_MAY_BE_FATAL,
+    GS_MAY_BE_SURVIVED, /* the caller has something else to try, so stderr does not hear of it yet
+                         */
+    GS_IS_A_PROBE,      /* the caller was only asking whether such memory exists */
+};
+
 struct gs_allocation {
     struct gs_block block;
     enum gs_refuser refused_by;
     bool has_device;
+    enum gs_outlook outlook;
     uint64_t reserved;
 };
 

@@ -248,6 +248,11 @@ void gs_caches_refresh(int device)
         refresh_all(device, false);
 }
 
+uint64_t gs_caches_unused(int device)
+{
+    return refresh_all(device, false);
+}
+
 void gs_cache_prepay(struct gs_cache *cache, uint64_t bytes)
 {
     gs_lock(GS_LOCK_CACHES);

@@ -42,6 +42,9 @@ struct gs_cache_state {
 bool gs_cache_refresh(struct gs_cache *cache, struct gs_cache_state *state);
 void gs_caches_refresh(int device);
 
+/* What the device's caches have reserved and are not using. */
+uint64_t gs_caches_unused(int device);
+
 /* Around a request that has reserved `bytes` for growth, so that a refresh does not charge twice.
  */
 void gs_cache_prepay(struct gs_cache *cache, uint64_t bytes);

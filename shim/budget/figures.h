@@ -4,6 +4,9 @@
 
 #include "settings/values.h"
 
+/* The driver hands out device memory in pages of this size. */
+#define GS_PAGE_BYTES (2 * GS_MIB)
+
 struct gs_memory {
     int device;
     uint64_t total; /* the card's real figures */
@@ -49,15 +52,16 @@ static inline uint64_t gs_overhead(uint64_t total)
     return gs_min(total / 16, GS_GIB);
 }
 
-#define GS_SMALLEST_AUTO_THRESHOLD (16 * GS_MIB)
-
-/* The largest workspace that `auto` leaves whole, for a plan that asks for `workspace`. */
-static inline uint64_t gs_auto_threshold(const struct gs_memory *memory, uint64_t workspace)
+/* What the libraries should find free, to load their code and make their handles. */
+static inline uint64_t gs_full_reserve(const struct gs_memory *memory)
 {
-    uint64_t threshold = gs_min(gs_budget(memory) / 16, GS_GIB);
-    if (workspace > gs_room(memory))
-        threshold = gs_min(threshold, gs_room(memory) / 2);
-    return gs_max(threshold, GS_SMALLEST_AUTO_THRESHOLD);
+    return gs_min(gs_budget(memory) / 8, GS_GIB);
+}
+
+/* If so, a library's vague status counts as a lack of memory. Its code is outside the limit. */
+static inline bool gs_is_nearly_full(const struct gs_memory *memory)
+{
+    return memory->free < gs_full_reserve(memory);
 }
 
 #endif

@@ -102,15 +102,29 @@ void gs_ledger_settle(struct gs_block *block, bool freed)
         gs_ledger_enter(block);
 }
 
-bool gs_ledger_is_spilled(uint64_t address)
+bool gs_ledger_block_at(uint64_t address, struct gs_block *block)
 {
     gs_lock(GS_LOCK_LEDGER);
-    const struct entry *entry = tables[GS_BLOCK_POINTER];
-    while (entry &&
-           !(entry->block.is_spilled && address - entry->block.handle < entry->block.bytes))
-        entry = entry->hh.next;
+    const struct entry *entry = find(GS_BLOCK_POINTER, address);
+    for (const struct entry *other = tables[GS_BLOCK_POINTER]; other && !entry;
+         other = other->hh.next)
+        if (address - other->block.handle < other->block.bytes)
+            entry = other;
+    if (entry)
+        *block = entry->block;
     gs_unlock(GS_LOCK_LEDGER);
     return entry != NULL;
+}
+
+uint64_t gs_ledger_largest(int device, uint64_t after_serial)
+{
+    uint64_t largest = 0;
+    gs_lock(GS_LOCK_LEDGER);
+    for (const struct entry *entry = tables[GS_BLOCK_POINTER]; entry; entry = entry->hh.next)
+        if (entry->block.device == device && entry->block.serial > after_serial)
+            largest = gs_max(largest, entry->block.bytes);
+    gs_unlock(GS_LOCK_LEDGER);
+    return largest;
 }
 
 uint64_t gs_ledger_last_serial(void)

@@ -45,8 +45,11 @@ bool gs_ledger_take(enum gs_block_kind kind, uint64_t handle, uint64_t serial,
 /* Refunds a taken block if it was freed, and else puts it back. */
 void gs_ledger_settle(struct gs_block *block, bool freed);
 
-/* Whether an address lies in a spilled block. It looks at every block. */
-bool gs_ledger_is_spilled(uint64_t address);
+/* The linear block in which an address lies. Unless that is its start, it looks at every block. */
+bool gs_ledger_block_at(uint64_t address, struct gs_block *block);
+
+/* The size of the device's largest linear block among those entered after `after_serial`. */
+uint64_t gs_ledger_largest(int device, uint64_t after_serial);
 
 uint64_t gs_ledger_last_serial(void);
 

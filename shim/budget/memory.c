@@ -31,18 +31,8 @@ bool gs_memory_now(struct gs_memory *memory)
     return true;
 }
 
-uint64_t gs_threshold(uint64_t setting, uint64_t workspace)
+bool gs_card_is_nearly_full(void)
 {
-    if (setting != GS_AUTO)
-        return setting;
     struct gs_memory memory;
-    if (gs_memory_now(&memory))
-        return gs_auto_threshold(&memory, workspace);
-
-    /* A thread with no context will be given device 0 by the runtime. */
-    uint64_t total = gs_device_total(0);
-    if (!total)
-        return GS_UNLIMITED;
-    memory = gs_memory_of(0, total, total);
-    return gs_auto_threshold(&memory, workspace);
+    return gs_memory_now(&memory) && gs_is_nearly_full(&memory);
 }

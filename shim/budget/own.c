@@ -16,7 +16,7 @@ int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t by
     return status;
 }
 
-bool gs_own_free(struct gs_block *own)
+void gs_own_free(struct gs_block *own)
 {
     struct gs_block block;
     bool was_live =
@@ -33,7 +33,5 @@ bool gs_own_free(struct gs_block *own)
         }
         gs_ledger_settle(&block, status == CUDA_SUCCESS);
     }
-    bool has_context = was_live && block.context == own->context;
     *own = (struct gs_block){0};
-    return has_context;
 }

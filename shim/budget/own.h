@@ -8,10 +8,10 @@
 int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t bytes);
 
 /*
- * False for an empty block, or if its context has ended. The address may then be another's, and is
- * left alone, unless that was a green context, whose memory outlives it.
+ * It does nothing for an empty block, or if its context has ended, since the address may then be
+ * another's. A green context's memory outlives it, and is freed.
  */
-bool gs_own_free(struct gs_block *block);
+void gs_own_free(struct gs_block *block);
 
 static inline void *gs_own_address(const struct gs_block *block)
 {

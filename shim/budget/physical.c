@@ -2,6 +2,7 @@
 
 #include "process/hash.h"
 #include "process/lock.h"
+#include "settings/values.h"
 
 struct gs_physical {
     uint64_t handle;
@@ -144,6 +145,20 @@ bool gs_physical_is_spilled(uint64_t handle)
 bool gs_mapping_is_spilled(uint64_t address)
 {
     return is_spilled(mapped_at, address);
+}
+
+uint64_t gs_physical_largest(int device)
+{
+    uint64_t largest = 0;
+    lock_tables();
+    for (const struct gs_mapping *mapping = mappings; mapping; mapping = mapping->hh.next)
+        if (mapping->physical && mapping->physical->device == device)
+            largest = gs_max(largest, mapping->physical->bytes);
+    for (const struct gs_physical *physical = handles; physical; physical = physical->hh.next)
+        if (physical->device == device)
+            largest = gs_max(largest, physical->bytes);
+    gs_unlock(GS_LOCK_PHYSICAL);
+    return largest;
 }
 
 struct gs_mapping *gs_mapping_new(uint64_t address, uint64_t bytes, uint64_t handle)

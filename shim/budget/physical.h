@@ -23,6 +23,9 @@ void gs_physical_retain(uint64_t handle, uint64_t address);
 bool gs_physical_is_spilled(uint64_t handle);
 bool gs_mapping_is_spilled(uint64_t address);
 
+/* The size of the device's largest block. It looks at every one. */
+uint64_t gs_physical_largest(int device);
+
 /* A mapping that is about to be made, as a list of one. NULL if there is no host memory. */
 struct gs_mapping *gs_mapping_new(uint64_t address, uint64_t bytes, uint64_t handle);
 

@@ -1,6 +1,7 @@
 /*
- * A smaller pool can fail inside the framework, where we see nothing. So `auto` hides only what
- * the frameworks in this process would not leave free by themselves.
+ * `auto` hides memory only from TensorFlow and JAX, whose pools take most of the card. A smaller
+ * pool can fail inside the framework, where we see nothing, so it hides only what they would not
+ * leave free by themselves.
  */
 #include "budget/reserve.h"
 
@@ -49,10 +50,10 @@ uint64_t gs_reserve(const struct gs_memory *memory)
         return 0;
     if (gs_settings()->reserve != GS_AUTO)
         return gs_settings()->reserve;
-    unsigned frameworks = gs_loaded_frameworks() & ~GS_NUMBA;
-    if (!frameworks || frameworks & GS_OTHER_FRAMEWORK)
-        return gs_full_reserve(memory);
-    /* PyTorch and CuPy size no pool, and vLLM sizes its cache from these figures. */
+    unsigned frameworks = gs_loaded_frameworks();
+    unsigned pooling = GS_TENSORFLOW | GS_JAX;
+    if (!(frameworks & pooling) || !(gs_presumed_framework() & pooling))
+        return 0;
     return gs_max(frameworks & GS_TENSORFLOW ? for_tensorflow(memory, frameworks) : 0,
                   frameworks & GS_JAX ? for_jax(memory, frameworks) : 0);
 }

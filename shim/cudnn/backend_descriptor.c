@@ -270,6 +270,7 @@ static bool take_config(struct gs_noted_work *work, const struct gs_descriptor *
         return false;
     work->config = config->self;
     work->least_promised = config->work.least_promised;
+    work->promotion = config->work.promotion;
     return true;
 }
 

@@ -5,7 +5,7 @@
 #ifndef GS_CUDNN_BACKEND_DESCRIPTOR_H
 #define GS_CUDNN_BACKEND_DESCRIPTOR_H
 
-#include "cudnn/geometry.h"
+#include "cudnn/report.h"
 
 #include <stddef.h>
 
@@ -78,10 +78,14 @@ struct gs_noted_work {
     bool has_device;      /* its heuristics or engine were given device properties */
     bool plan_has_device; /* the plan was */
     bool is_fallback;     /* the mode of heuristics */
+    bool is_settled;      /* a plan's size, and whether it is sliced, are decided */
     struct gs_retention retention;
     struct gs_reference config;
     uint64_t least_promised; /* of the sliced sizes that its configuration told, or UINT64_MAX */
-    uint64_t largest_plan;   /* of the sizes that a plan, or the plans of a configuration, need */
+    /* The size of a plan, or the largest of a configuration's plans. UINT64_MAX until it is asked.
+     */
+    uint64_t largest_plan;
+    struct gs_conv_promotion promotion; /* of its configuration, in a list */
 };
 
 struct gs_descriptor {

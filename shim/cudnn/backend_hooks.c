@@ -3,6 +3,8 @@
 #include "cudnn/backend_plans.h"
 #include "cudnn/backend_table.h"
 #include "cudnn/sizing.h"
+#include "record/record.h"
+#include "rescue/engine_search.h"
 #include "vendor/cudnn.h"
 
 #include <string.h>
@@ -69,17 +71,16 @@ int gs_hook_cudnnBackendFinalize(struct gs_call *call, void *descriptor)
 static int get_descriptors(struct gs_call *call, void *source, int name, long capacity, long *count,
                            void **descriptors)
 {
-    long filled = 0;
-    if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS && gs_conv_may_rescue())
-        filled = gs_backend_list(call, source, descriptors, capacity);
+    long filled = name == CUDNN_ATTR_ENGINEHEUR_RESULTS
+                      ? gs_backend_list(call, source, descriptors, capacity)
+                      : 0;
     long *answer = count ? count : &filled;
-    int status = CUDNN_STATUS_SUCCESS;
-    if (filled)
+    if (filled) {
         *answer = filled;
-    else
-        status = gs_real_cudnnBackendGetAttribute(call->library, source, name,
-                                                  CUDNN_TYPE_BACKEND_DESCRIPTOR, capacity, answer,
-                                                  descriptors);
+        return CUDNN_STATUS_SUCCESS;
+    }
+    int status = gs_real_cudnnBackendGetAttribute(
+        call->library, source, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, capacity, answer, descriptors);
     if (status == CUDNN_STATUS_SUCCESS)
         gs_table_fill(source, name, descriptors, *answer < capacity ? *answer : capacity);
     return status;
@@ -89,12 +90,9 @@ static void tell_workspace(struct gs_call *call, void *descriptor, int name, voi
 {
     uint64_t bytes;
     memcpy(&bytes, value, sizeof bytes);
-    if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
-        const struct gs_sliced_plan *slices = gs_table_slices(descriptor);
-        bytes = slices ? slices->slicing.workspace : bytes;
-    } else if (gs_conv_may_pass_threshold(bytes)) {
-        bytes = gs_config_workspace(call, descriptor, bytes);
-    }
+    bytes = name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE
+                ? gs_plan_workspace(call, descriptor, bytes)
+                : gs_config_workspace(call, descriptor, bytes);
     memcpy(value, &bytes, sizeof bytes);
 }
 
@@ -146,8 +144,10 @@ static __attribute__((noinline)) int execute_slices(struct gs_call *call, void *
     int status =
         gs_real_cudnnBackendGetAttribute(library, address, CUDNN_ATTR_VARIANT_PACK_WORKSPACE,
                                          CUDNN_TYPE_VOID_PTR, 1, &count, &workspace);
-    return status == CUDNN_STATUS_SUCCESS ? gs_sliced_plan_run(slices, handle, &data, workspace)
-                                          : status;
+    if (status != CUDNN_STATUS_SUCCESS)
+        return status;
+    gs_plan_announce(call, slices);
+    return gs_sliced_plan_run(slices, handle, &data, workspace);
 }
 
 int gs_hook_cudnnBackendExecute(struct gs_call *call, void *handle, void *plan, void *pack)
@@ -155,6 +155,8 @@ int gs_hook_cudnnBackendExecute(struct gs_call *call, void *handle, void *plan, 
     const struct gs_sliced_plan *slices = gs_table_slices(plan);
     int status = slices ? execute_slices(call, handle, slices, pack)
                         : gs_real_cudnnBackendExecute(call->library, handle, plan, pack);
+    if (status == CUDNN_STATUS_SUCCESS && gs_search_end())
+        gs_record_did_without();
     return status == CUDNN_STATUS_SUCCESS || call->recorded
                ? status
                : gs_backend_failed(call, status, plan, 0);

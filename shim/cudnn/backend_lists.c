@@ -9,11 +9,14 @@
 #include "cudnn/last_error.h"
 #include "cudnn/ranking.h"
 #include "cudnn/sizing.h"
+#include "process/caller.h"
+#include "rescue/engine_search.h"
 
 #include <stdlib.h>
 
 /* A longer list keeps the library's order. */
 #define LONGEST_LIST 512
+#define UNREADABLE_NOTES UINT32_MAX
 
 struct source {
     void *heuristics;
@@ -26,13 +29,14 @@ struct listing {
     struct gs_build build;
     struct gs_descriptor noted;
     struct gs_target target;
-    struct gs_conv_room room;
     struct source listed, fallback;
     int borrowed; /* its place in the fallback list, or -1 */
     int count;
     int first; /* the first choice: the first for which a plan can be made */
     struct gs_candidate candidates[LONGEST_LIST + 1];
     uint64_t sizes[LONGEST_LIST + 1]; /* as they would be told */
+    int engines[LONGEST_LIST + 1];
+    struct gs_ranking ranking;
     int order[LONGEST_LIST + 1];
 };
 
@@ -59,16 +63,29 @@ static bool read_source(struct gs_build *build, void *heuristics, struct source 
     return source->count > 0;
 }
 
-static uint64_t sliced_size(const struct listing *listing, void *config, uint64_t whole)
+static struct gs_workspace workspace_of(const struct listing *listing)
 {
+    return gs_conv_workspace_of(GS_FOR_BACKEND_CONVOLUTION, listing->build.library->major,
+                                &listing->noted.work.operation.geometry);
+}
+
+/* Makes `size` the one that would be told. False if even that is too large. */
+static bool can_be_told(const struct listing *listing, void *config, uint64_t *size)
+{
+    struct gs_workspace workspace = workspace_of(listing);
+    struct gs_allowance allowance = gs_allowance_for(&workspace, *size);
+    if (*size <= allowance.most)
+        return true;
     struct gs_recipe recipe;
     gs_recipe_begin(&recipe, listing->build.library, &listing->noted.work);
     recipe.target = listing->target;
-    uint64_t size = gs_recipe_read(&recipe, config, false)
-                        ? gs_recipe_choose(&recipe, whole, GS_TO_COMPARE).workspace
-                        : whole;
+    if (gs_recipe_read(&recipe, config, false)) {
+        workspace = gs_recipe_workspace(&recipe);
+        allowance = gs_allowance_for(&workspace, *size);
+        *size = gs_recipe_choose(&recipe, *size, allowance).workspace;
+    }
     gs_build_release(&recipe.fetched);
-    return gs_min(size, whole);
+    return !gs_conv_is_oversized(*size, allowance);
 }
 
 static bool must_displace(const struct listing *listing)
@@ -91,41 +108,43 @@ static enum gs_fit fit_of(struct listing *listing, void *config, uint64_t *size)
     *size = measure(listing, config);
     if (*size == GS_UNLIMITED)
         return GS_SIZE_UNKNOWN;
-    if (!gs_conv_is_oversized(*size, &listing->room))
-        return GS_FITS;
-    *size = sliced_size(listing, config, *size);
-    return gs_conv_is_oversized(*size, &listing->room) ? GS_OVERSIZED : GS_FITS;
+    return can_be_told(listing, config, size) ? GS_FITS : GS_OVERSIZED;
 }
 
-static bool read_engine(const struct listing *listing, void *config, struct gs_engine *engine)
+/* An engine that cannot be read has every note, and so is as unfaithful as can be. */
+static struct gs_engine engine_of(const struct listing *listing, void *config)
 {
+    struct gs_engine engine;
     struct gs_build build = {.library = listing->build.library};
     gs_build_read_engine(&build,
                          gs_build_fetch(&build, config, CUDNN_ATTR_ENGINECFG_ENGINE,
                                         CUDNN_BACKEND_ENGINE_DESCRIPTOR),
-                         engine);
-    bool is_read = !build.status;
+                         &engine);
+    if (build.status)
+        engine = (struct gs_engine){.index = GS_NO_METHOD, .notes = UNREADABLE_NOTES};
     gs_build_release(&build);
-    return is_read;
+    return engine;
 }
 
-static enum gs_fidelity fidelity_of(const struct listing *listing, void *config)
+static enum gs_fidelity fidelity_of(const struct listing *listing, int original, int substitute)
 {
-    struct gs_engine first, other;
-    if (!read_engine(listing, listing->listed.configs[listing->first], &first) ||
-        !read_engine(listing, config, &other))
-        return GS_UNFAITHFUL;
-    return gs_conv_fidelity(&listing->noted.work.operation.geometry, (unsigned)first.notes,
-                            (unsigned)other.notes);
+    unsigned from = listing->candidates[original].notes, to = listing->candidates[substitute].notes;
+    return from == UNREADABLE_NOTES
+               ? GS_UNFAITHFUL
+               : gs_conv_fidelity(&listing->noted.work.operation.geometry, from, to);
 }
 
 /* Makes it the next candidate. True if it could take the first one's place with no loss. */
 static bool judge(struct listing *listing, void *config)
 {
-    struct gs_candidate *candidate = &listing->candidates[listing->count];
-    candidate->fit = fit_of(listing, config, &listing->sizes[listing->count]);
+    int index = listing->count;
+    struct gs_candidate *candidate = &listing->candidates[index];
+    struct gs_engine engine = engine_of(listing, config);
+    listing->engines[index] = (int)engine.index;
+    candidate->notes = (unsigned)engine.notes;
+    candidate->fit = fit_of(listing, config, &listing->sizes[index]);
     candidate->fidelity = must_displace(listing) && candidate->fit == GS_FITS
-                              ? fidelity_of(listing, config)
+                              ? fidelity_of(listing, listing->first, index)
                               : GS_UNFAITHFUL;
     listing->count++;
     return candidate->fidelity == GS_FAITHFUL;
@@ -161,11 +180,10 @@ static void judge_all(struct listing *listing)
 /* False if the caller would see the library's own order. */
 static bool rank(struct listing *listing, int wanted)
 {
-    bool cannot_run = must_displace(listing) &&
-                      gs_conv_exceeds_room(listing->sizes[listing->first], &listing->room);
-    gs_conv_rank(&(struct gs_ranking){listing->candidates, listing->count, wanted, cannot_run,
-                                      listing->first},
-                 listing->order);
+    bool cannot_run = must_displace(listing) && gs_conv_cannot_run(listing->sizes[listing->first]);
+    listing->ranking = (struct gs_ranking){listing->candidates, listing->count, wanted,
+                                           cannot_run,          listing->first, gs_conv_is_auto()};
+    gs_conv_rank(&listing->ranking, listing->order);
     for (int i = 0; i < wanted; i++)
         if (listing->order[i] != i)
             return true;
@@ -201,23 +219,25 @@ static bool fill(struct listing *listing, void **configs, int wanted)
     return false;
 }
 
-static void report_displacement(struct gs_call *call, const struct listing *listing,
-                                void *new_first)
+/* Only the caller knows which notes it accepts, so a change is announced when it makes a plan. */
+static void note_promotions(const struct listing *listing, void **configs, int wanted)
 {
-    struct gs_engine was = {.index = GS_NO_METHOD}, is = was;
-    read_engine(listing, listing->listed.configs[listing->first], &was);
-    read_engine(listing, new_first, &is);
-    struct gs_conv_facts facts =
-        gs_backend_facts(&listing->noted.work.operation.geometry, (int)was.index);
-    int chosen = listing->order[listing->first];
-    struct gs_conv_change change = {
-        listing->sizes[listing->first], (int)is.index, .slicing.workspace = listing->sizes[chosen],
-        .is_less_exact = listing->candidates[chosen].fidelity == GS_UNFAITHFUL};
-    gs_call_forget_nested(call);
-    gs_conv_report_rescue(call, &facts, &change);
+    for (int place = 0; place < wanted; place++) {
+        int is = listing->order[place];
+        int was = gs_conv_overtaken(&listing->ranking, listing->order, place);
+        if (was < 0)
+            continue;
+        struct gs_conv_change change = {
+            listing->sizes[was], listing->engines[is], .slicing.workspace = listing->sizes[is],
+            .is_less_exact = fidelity_of(listing, was, is) == GS_UNFAITHFUL,
+            .loses_tensor_cores = gs_loses_tensor_cores(listing->candidates[was].notes,
+                                                        listing->candidates[is].notes)};
+        gs_table_promote(configs[place],
+                         &(struct gs_conv_promotion){true, listing->engines[was], change});
+    }
 }
 
-static long reorder(struct gs_call *call, struct listing *listing, void **configs, long capacity)
+static long reorder(struct listing *listing, void **configs, long capacity)
 {
     void *heuristics = listing->noted.self.address;
     listing->target = gs_target_of(&listing->noted.work);
@@ -232,26 +252,43 @@ static long reorder(struct gs_call *call, struct listing *listing, void **config
     if (!rank(listing, wanted) || !gs_table_are_empty_configs(configs, wanted) ||
         !fill(listing, configs, wanted))
         return 0;
-    if (listing->order[listing->first] != listing->first)
-        report_displacement(call, listing, configs[listing->first]);
+    gs_table_fill(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, configs, wanted);
+    note_promotions(listing, configs, wanted);
     return wanted;
+}
+
+/* Under `auto`, a list is read only where some engine might need more than can be had. */
+static bool may_hold_oversized(const struct gs_conv_geometry *geometry)
+{
+    uint64_t largest = gs_conv_is_auto() ? gs_conv_plausible_workspace(geometry) : GS_UNLIMITED;
+    return gs_workspace_may_be_cut(GS_FOR_BACKEND_CONVOLUTION, largest) &&
+           gs_backend_may_change_sizes();
 }
 
 long gs_backend_list(struct gs_call *call, void *heuristics, void **configs, long capacity)
 {
+    struct gs_descriptor noted;
+    if (!gs_table_read(heuristics, &noted) || noted.type != CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+        return 0;
+    bool is_pytorch = gs_calling_framework() == GS_PYTORCH;
+    if (is_pytorch)
+        gs_search_note_list(noted.work.is_fallback);
+    /* PyTorch goes down the list by itself, and finds each engine sliced once memory is short. */
+    if ((is_pytorch && gs_conv_is_auto()) || !gs_descriptor_is_plain(&noted) ||
+        !may_hold_oversized(&noted.work.operation.geometry))
+        return 0;
+
     struct listing *listing = calloc(1, sizeof *listing);
-    long count = 0;
-    if (listing && gs_table_read(heuristics, &listing->noted) &&
-        listing->noted.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR &&
-        gs_descriptor_is_plain(&listing->noted)) {
-        listing->build.library = call->library;
-        listing->borrowed = -1;
-        gs_cudnn_begin_probing(call->library);
-        count = reorder(call, listing, configs, capacity);
-        gs_build_release(&listing->build);
-        gs_cudnn_end_probing(call->library);
-        gs_call_forget_nested(call);
-    }
+    if (!listing)
+        return 0;
+    listing->noted = noted;
+    listing->build.library = call->library;
+    listing->borrowed = -1;
+    gs_cudnn_begin_probing(call->library);
+    long count = reorder(listing, configs, capacity);
+    gs_build_release(&listing->build);
+    gs_cudnn_end_probing(call->library);
+    gs_call_forget_nested(call);
     free(listing);
     return count;
 }

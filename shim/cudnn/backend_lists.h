@@ -4,7 +4,8 @@
 
 #include "process/call.h"
 
-/* Fills the caller's configurations in a new order. 0 if the library's own order should stand. */
+/* Fills the caller's configurations in a new order, and notes them. 0 if the library's own order
+ * should stand. */
 long gs_backend_list(struct gs_call *call, void *heuristics, void **configs, long capacity);
 
 #endif

@@ -1,8 +1,15 @@
+/*
+ * Under a set size a plan is sliced when it is finalized. Under `auto` that waits until the program
+ * asks for its size, so that a plan that stays whole costs no call of ours, and it is announced
+ * only if it runs, since programs build plans that they never use. The exception is a plan for
+ * which a smaller size may have been told already, because the program need not ask again.
+ */
 #include "cudnn/backend_plans.h"
 
 #include "cudnn/backend_table.h"
 #include "cudnn/last_error.h"
 #include "cudnn/sizing.h"
+#include "process/caller.h"
 
 /* The program's own configuration is the second choice, as another thread could destroy it. */
 static void *config_of(struct gs_build *build, const struct gs_descriptor *plan)
@@ -27,24 +34,81 @@ static bool read_plan(struct gs_recipe *recipe, const struct gs_descriptor *plan
     return gs_recipe_read(recipe, config, plan->work.has_device);
 }
 
-/* Takes a plan or a configuration. */
-static struct gs_sliced_plan *rebuild(struct gs_call *call, const struct gs_descriptor *from,
-                                      uint64_t whole)
+/*
+ * XLA stores an engine's size with its compiled code, perhaps on disk. It later builds the plan
+ * again, perhaps without gpushim, and runs it in the stored size without asking.
+ */
+bool gs_backend_may_change_sizes(void)
 {
-    if (whole == GS_UNLIMITED || !gs_descriptor_is_plain(from) ||
-        gs_conv_obstacle(gs_descriptor_geometry(from)))
-        return NULL;
+    return !(gs_loaded_frameworks() & (GS_TENSORFLOW | GS_JAX) &&
+             gs_presumed_framework() & (GS_TENSORFLOW | GS_JAX));
+}
+
+static struct gs_allowance allowance_of(const struct gs_recipe *recipe, uint64_t whole)
+{
+    struct gs_workspace workspace = gs_recipe_workspace(recipe);
+    struct gs_allowance allowance = gs_allowance_for(&workspace, whole);
+    if (whole > allowance.most && !allowance.is_threshold &&
+        gs_caller_may_keep_sizes(workspace.use))
+        allowance.aim =
+            gs_max(allowance.aim, gs_table_largest_sharer(&recipe->operation.geometry, whole));
+    return allowance;
+}
+
+struct rebuilt {
+    struct gs_sliced_plan *slices; /* or NULL */
+    bool is_too_large;             /* unsliced */
+};
+
+static struct rebuilt slice_recipe(struct gs_recipe *recipe, uint64_t whole)
+{
+    struct gs_workspace workspace = gs_recipe_workspace(recipe);
+    struct gs_allowance allowance = allowance_of(recipe, whole);
+    struct rebuilt rebuilt = {gs_sliced_plan_build(recipe, whole, allowance),
+                              whole > allowance.most};
+    if (rebuilt.slices)
+        gs_conv_note_told(&workspace, rebuilt.slices->slicing);
+    return rebuilt;
+}
+
+/* Takes a plan or a configuration. Its engine is read only if it may have to be sliced. */
+static struct rebuilt rebuild(struct gs_call *call, const struct gs_descriptor *from,
+                              uint64_t whole)
+{
+    const struct gs_conv_geometry *geometry = gs_descriptor_geometry(from);
+    struct rebuilt rebuilt = {0};
+    if (whole == GS_UNLIMITED || !geometry ||
+        !gs_workspace_may_be_cut(GS_FOR_BACKEND_CONVOLUTION, whole))
+        return rebuilt;
+    struct gs_workspace workspace =
+        gs_conv_workspace_of(GS_FOR_BACKEND_CONVOLUTION, call->library->major, geometry);
+    rebuilt.is_too_large = whole > gs_allowance_for(&workspace, whole).most;
+    if (!(rebuilt.is_too_large || gs_told_any_slices()) || !gs_backend_may_change_sizes() ||
+        !gs_descriptor_is_plain(from) || gs_conv_obstacle(geometry))
+        return rebuilt;
+
     struct gs_recipe recipe;
     gs_cudnn_begin_probing(call->library);
     gs_recipe_begin(&recipe, call->library, &from->work);
-    bool is_read = from->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
-                       ? read_plan(&recipe, from)
-                       : gs_recipe_read(&recipe, from->self.address, from->work.has_device);
-    struct gs_sliced_plan *slices = is_read ? gs_sliced_plan_build(&recipe, whole) : NULL;
+    if (from->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
+            ? read_plan(&recipe, from)
+            : gs_recipe_read(&recipe, from->self.address, from->work.has_device))
+        rebuilt = slice_recipe(&recipe, whole);
     gs_build_release(&recipe.fetched);
     gs_cudnn_end_probing(call->library);
     gs_call_forget_nested(call);
-    return slices;
+    return rebuilt;
+}
+
+static void note_whole(const struct gs_call *call, const struct gs_descriptor *descriptor,
+                       uint64_t whole)
+{
+    const struct gs_conv_geometry *geometry = gs_descriptor_geometry(descriptor);
+    if (!geometry || whole <= GS_PAGE_BYTES)
+        return;
+    struct gs_workspace workspace =
+        gs_conv_workspace_of(GS_FOR_BACKEND_CONVOLUTION, call->library->major, geometry);
+    gs_note_whole_size(&workspace, whole);
 }
 
 static struct gs_engine engine_of(struct gs_library *library, const struct gs_descriptor *plan)
@@ -78,17 +142,23 @@ static void report_whole(struct gs_call *call, const struct gs_descriptor *plan,
     geometry.math_type = gs_engine_math_type(&engine);
     struct gs_conv_facts facts = gs_backend_facts(&geometry, (int)engine.index);
     facts.workspace = whole;
-    gs_conv_report_unsliced(call, &facts,
-                            gs_descriptor_is_plain(plan)
-                                ? gs_conv_why_unsliced(facts.geometry)
-                                : "its graph is fused, dynamic or unfamiliar");
+    const char *why = gs_conv_why_unsliced(&geometry);
+    if (!gs_backend_may_change_sizes())
+        why = "TensorFlow and JAX store a plan's size with their compiled code, and may later run "
+              "the whole plan in it";
+    else if (!gs_descriptor_is_plain(plan))
+        why = "its graph is fused, dynamic or unfamiliar";
+    gs_conv_report_unsliced(call, &facts, why);
 }
 
-static void report_slices(struct gs_call *call, const struct gs_sliced_plan *slices, uint64_t whole)
+void gs_plan_announce(struct gs_call *call, const struct gs_sliced_plan *slices)
 {
+    if (atomic_exchange((atomic_bool *)&slices->is_announced, true))
+        return;
     struct gs_conv_facts facts = gs_backend_facts(&slices->operation.geometry, slices->engine);
     gs_conv_report_rescue(
-        call, &facts, &(struct gs_conv_change){whole, slices->engine, .slicing = slices->slicing});
+        call, &facts,
+        &(struct gs_conv_change){slices->whole, slices->engine, .slicing = slices->slicing});
 }
 
 static uint64_t promise_for(const struct gs_descriptor *plan)
@@ -115,46 +185,79 @@ static uint64_t whole_size(struct gs_library *library, void *plan)
     return whole;
 }
 
+static void settle(struct gs_call *call, const struct gs_descriptor *plan, uint64_t whole,
+                   struct rebuilt rebuilt)
+{
+    struct gs_sliced_plan *slices = rebuilt.slices;
+    if (!gs_table_settle(plan->self, slices ? slices->slicing.workspace : whole, slices))
+        gs_sliced_plan_release(slices);
+    else if (slices && !gs_conv_is_auto())
+        gs_plan_announce(call, slices);
+    else if (!slices && rebuilt.is_too_large)
+        report_whole(call, plan, whole);
+    else if (!slices && whole != GS_UNLIMITED)
+        note_whole(call, plan, whole);
+}
+
+static int settle_at_once(struct gs_call *call, const struct gs_descriptor *plan)
+{
+    uint64_t whole = whole_size(call->library, plan->self.address), promise = promise_for(plan);
+    struct rebuilt rebuilt = rebuild(call, plan, whole);
+    /* The configuration has built these slices once, so their failure may be a passing one. */
+    if (!rebuilt.slices && whole > promise) {
+        whole = whole_size(call->library, plan->self.address);
+        rebuilt = rebuild(call, plan, whole);
+    }
+    if ((rebuilt.slices ? rebuilt.slices->slicing.workspace : whole) > promise) {
+        gs_sliced_plan_release(rebuilt.slices);
+        return break_promise(call, plan);
+    }
+    settle(call, plan, whole, rebuilt);
+    return CUDNN_STATUS_SUCCESS;
+}
+
 int gs_plan_finalized(struct gs_call *call, void *address)
 {
     struct gs_descriptor plan;
-    uint64_t whole = whole_size(call->library, address);
-    if (!gs_conv_may_pass_threshold(whole) || !gs_table_read(address, &plan))
-        return CUDNN_STATUS_SUCCESS;
+    int status = CUDNN_STATUS_SUCCESS;
+    if (!gs_table_read(address, &plan))
+        return status;
+    if (gs_conv_is_auto() && !gs_told_any_slices() && promise_for(&plan) == GS_UNLIMITED)
+        gs_table_defer(plan.self);
+    else
+        status = settle_at_once(call, &plan);
+    if (status == CUDNN_STATUS_SUCCESS)
+        gs_conv_report_promotion(call, gs_descriptor_geometry(&plan), true, &plan.work.promotion);
+    return status;
+}
 
-    struct gs_sliced_plan *slices = rebuild(call, &plan, whole);
-    /* The configuration has built these slices once, so their failure may be a passing one. */
-    if (!slices && whole > promise_for(&plan)) {
-        whole = whole_size(call->library, address);
-        slices = rebuild(call, &plan, whole);
-    }
-    uint64_t needed = slices ? slices->slicing.workspace : whole;
-    if (needed > promise_for(&plan)) {
-        gs_sliced_plan_release(slices);
-        return break_promise(call, &plan);
-    }
-    if (!gs_table_settle(plan.self, needed, slices))
-        gs_sliced_plan_release(slices);
-    else if (slices)
-        report_slices(call, slices, whole);
-    else if (whole != GS_UNLIMITED && gs_conv_passes_threshold(whole))
-        report_whole(call, &plan, whole);
-    return CUDNN_STATUS_SUCCESS;
+uint64_t gs_plan_workspace(struct gs_call *call, void *address, uint64_t whole)
+{
+    struct gs_descriptor plan;
+    if (gs_conv_is_auto() && gs_table_read(address, &plan) &&
+        plan.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR && !plan.work.is_settled)
+        settle(call, &plan, whole, rebuild(call, &plan, whole));
+    const struct gs_sliced_plan *slices = gs_table_slices(address);
+    return slices ? slices->slicing.workspace : whole;
 }
 
 /* The slices are built only to prove the size. Each plan builds its own, with its own handle. */
 uint64_t gs_config_workspace(struct gs_call *call, void *address, uint64_t whole)
 {
     struct gs_descriptor config;
-    struct gs_sliced_plan *slices =
-        gs_table_read(address, &config) ? rebuild(call, &config, whole) : NULL;
-    if (!slices)
+    if (!gs_conv_may_rescue() || !gs_table_read(address, &config) ||
+        !gs_descriptor_has_work(&config) || config.work.largest_plan >= whole)
         return whole;
-    uint64_t told = gs_max(slices->slicing.workspace, config.work.largest_plan);
-    gs_sliced_plan_release(slices);
-    if (told < whole)
-        gs_table_promise(config.self, told);
-    return gs_min(told, whole);
+    struct rebuilt rebuilt = rebuild(call, &config, whole);
+    if (!rebuilt.slices) {
+        if (!rebuilt.is_too_large)
+            note_whole(call, &config, whole);
+        return whole;
+    }
+    uint64_t told = gs_max(rebuilt.slices->slicing.workspace, config.work.largest_plan);
+    gs_sliced_plan_release(rebuilt.slices);
+    gs_table_promise(config.self, told);
+    return told;
 }
 
 int gs_backend_failed(struct gs_call *call, int status, void *address, int attribute)

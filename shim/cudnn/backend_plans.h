@@ -7,8 +7,17 @@
 #include "cudnn/report.h"
 #include "settings/values.h"
 
-/* Slices a plan that the library has just finalized, if it is above the threshold. */
+/* False for a caller that must be told the library's own sizes and lists, whatever the setting. */
+bool gs_backend_may_change_sizes(void);
+
+/* Call it when the library has finalized a plan. It may slice it, or fail it. */
 int gs_plan_finalized(struct gs_call *call, void *plan);
+
+/* The size to tell for a plan whose unsliced size is `whole`. It may slice it. */
+uint64_t gs_plan_workspace(struct gs_call *call, void *plan, uint64_t whole);
+
+/* Records the rescue, the first time. */
+void gs_plan_announce(struct gs_call *call, const struct gs_sliced_plan *slices);
 
 /* The size to tell for a configuration whose unsliced plan needs `whole`. */
 uint64_t gs_config_workspace(struct gs_call *call, void *config, uint64_t whole);

@@ -97,16 +97,18 @@ static uint64_t workspace_of(void *context, uint64_t samples)
 }
 
 /* UIDs and alpha do not change a size, and a caller may count its UIDs up for ever. */
-static uint64_t shape_of(const struct gs_recipe *recipe)
+struct gs_workspace gs_recipe_workspace(const struct gs_recipe *recipe)
 {
-    struct gs_operation operation = recipe->operation;
-    operation.x.uid = operation.w.uid = operation.y.uid = 0;
-    operation.alpha = (struct gs_scale){0};
-    operation.beta = (struct gs_scale){.value = operation.beta.value != 0};
-    uint64_t shape = gs_conv_shape(recipe->fetched.library->major, &operation, sizeof operation);
-    return gs_hash(shape, &recipe->engine,
-                   offsetof(struct gs_engine, knobs) +
-                       (size_t)recipe->engine.knob_count * sizeof *recipe->engine.knobs);
+    const struct gs_operation *operation = &recipe->operation;
+    struct gs_workspace workspace = gs_conv_workspace_of(
+        GS_FOR_BACKEND_CONVOLUTION, recipe->fetched.library->major, &operation->geometry);
+    long long traits[] = {operation->x.alignment, operation->w.alignment, operation->y.alignment,
+                          operation->beta.value != 0, operation->beta.value == 1};
+    workspace.method =
+        gs_hash(gs_hash(GS_HASH_SEED, traits, sizeof traits), &recipe->engine,
+                offsetof(struct gs_engine, knobs) +
+                    (size_t)recipe->engine.knob_count * sizeof *recipe->engine.knobs);
+    return workspace;
 }
 
 static uint64_t step_for(const struct gs_conv_geometry *geometry, uint64_t x_alignment,
@@ -117,12 +119,13 @@ static uint64_t step_for(const struct gs_conv_geometry *geometry, uint64_t x_ali
 }
 
 struct gs_slicing gs_recipe_choose(const struct gs_recipe *recipe, uint64_t whole,
-                                   enum gs_conv_purpose purpose)
+                                   struct gs_allowance allowance)
 {
     const struct gs_operation *operation = &recipe->operation;
     const struct gs_conv_geometry *geometry = &operation->geometry;
     struct gs_conv_sizing sizing = {
         .geometry = geometry,
+        .workspace = gs_recipe_workspace(recipe),
         .step =
             step_for(geometry, (uint64_t)operation->x.alignment, (uint64_t)operation->y.alignment),
         .lesser_step =
@@ -130,10 +133,10 @@ struct gs_slicing gs_recipe_choose(const struct gs_recipe *recipe, uint64_t whol
         .query = workspace_of,
         .context = (void *)recipe,
     };
-    return gs_conv_choose(&sizing, shape_of(recipe), whole, purpose);
+    return gs_conv_choose(&sizing, whole, allowance);
 }
 
-/* The size that is told comes from the very plans that will run. */
+/* The size that is told covers the very plans that will run. */
 static void *add_plan(struct gs_sliced_plan *plan, const struct gs_recipe *recipe, uint64_t samples,
                       bool adds)
 {
@@ -157,15 +160,14 @@ static void add_plans(struct gs_sliced_plan *plan, const struct gs_recipe *recip
     plan->last = batch % samples ? add_plan(plan, recipe, batch % samples, adds) : plan->middle;
 }
 
-struct gs_sliced_plan *gs_sliced_plan_build(struct gs_recipe *recipe, uint64_t whole)
+struct gs_sliced_plan *gs_sliced_plan_build(struct gs_recipe *recipe, uint64_t whole,
+                                            struct gs_allowance allowance)
 {
-    uint64_t samples = gs_recipe_choose(recipe, whole, GS_TO_TELL).items;
-    struct gs_sliced_plan *plan = samples ? malloc(sizeof *plan) : NULL;
+    struct gs_slicing slicing = gs_recipe_choose(recipe, whole, allowance);
+    struct gs_sliced_plan *plan = slicing.items ? malloc(sizeof *plan) : NULL;
     if (!plan)
         return NULL;
-    *plan = (struct gs_sliced_plan){recipe->operation,
-                                    (int)recipe->engine.index,
-                                    {samples, 0},
+    *plan = (struct gs_sliced_plan){recipe->operation, (int)recipe->engine.index, whole, slicing,
                                     .build.library = recipe->fetched.library};
     add_plans(plan, recipe);
     if (plan->slicing.workspace >= whole) {

@@ -221,22 +221,67 @@ void gs_table_promise(struct gs_reference config, uint64_t workspace)
     unlock();
 }
 
+void gs_table_promote(const void *config, const struct gs_conv_promotion *promotion)
+{
+    struct entry *entry = lock_and_find(config);
+    if (entry)
+        entry->descriptor.work.promotion = *promotion;
+    unlock();
+}
+
+static void set_size(struct entry *plan, uint64_t workspace)
+{
+    struct entry *config = find_reference(plan->descriptor.work.config);
+    if (config)
+        config->descriptor.work.largest_plan =
+            gs_max(config->descriptor.work.largest_plan, workspace);
+    plan->descriptor.work.largest_plan = workspace;
+}
+
+void gs_table_defer(struct gs_reference plan)
+{
+    gs_lock(GS_LOCK_DESCRIPTORS);
+    struct entry *entry = find_reference(plan);
+    if (entry)
+        set_size(entry, UINT64_MAX);
+    unlock();
+}
+
 bool gs_table_settle(struct gs_reference plan, uint64_t workspace, struct gs_sliced_plan *slices)
 {
     gs_lock(GS_LOCK_DESCRIPTORS);
     struct entry *entry = find_reference(plan);
-    struct entry *config = entry ? find_reference(entry->descriptor.work.config) : NULL;
-    if (config)
-        config->descriptor.work.largest_plan =
-            gs_max(config->descriptor.work.largest_plan, workspace);
-    if (entry)
-        entry->descriptor.work.largest_plan = workspace;
-    if (entry && slices) {
+    bool is_open = entry && !entry->descriptor.work.is_settled;
+    if (is_open) {
+        set_size(entry, workspace);
+        entry->descriptor.work.is_settled = true;
         entry->slices = slices;
-        ++*sliced_count(plan.address);
+        *sliced_count(plan.address) += slices != NULL;
     }
     unlock();
-    return entry != NULL;
+    return is_open;
+}
+
+uint64_t gs_table_largest_sharer(const struct gs_conv_geometry *geometry, uint64_t whole)
+{
+    uint64_t largest = 0;
+    gs_lock(GS_LOCK_DESCRIPTORS);
+    for (const struct entry *entry = entries; entry; entry = entry->hh.next) {
+        const struct gs_descriptor *plan = &entry->descriptor;
+        if (plan->type != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR || !plan->is_finalized)
+            continue;
+        struct gs_conv_geometry other = plan->work.operation.geometry;
+        uint64_t batch = gs_conv_batch(&other), size = plan->work.largest_plan;
+        other.x.dims[0] = geometry->x.dims[0];
+        other.y.dims[0] = geometry->y.dims[0];
+        other.math_type = geometry->math_type;
+        if (memcmp(&other, geometry, sizeof other) == 0 &&
+            (batch < gs_conv_batch(geometry) ||
+             (batch == gs_conv_batch(geometry) && size == whole)))
+            largest = gs_max(largest, size);
+    }
+    unlock();
+    return largest;
 }
 
 const struct gs_sliced_plan *gs_table_slices(const void *plan)

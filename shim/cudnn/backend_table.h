@@ -34,8 +34,23 @@ bool gs_table_are_empty_configs(void *const *addresses, long count);
 /* A configuration has told this sliced size. */
 void gs_table_promise(struct gs_reference config, uint64_t workspace);
 
-/* A plan needs this size, in these slices or NULL. False if it is gone: the caller keeps them. */
+/* A list has put this configuration ahead of an oversized one. */
+void gs_table_promote(const void *config, const struct gs_conv_promotion *promotion);
+
+/* A plan's size is to be decided when the program asks for it. */
+void gs_table_defer(struct gs_reference plan);
+
+/*
+ * A plan tells this size, for these slices or NULL. False if it is gone, or another thread has
+ * settled it: the caller then keeps the slices.
+ */
 bool gs_table_settle(struct gs_reference plan, uint64_t workspace, struct gs_sliced_plan *slices);
+
+/*
+ * The largest size among the live plans that could share a workspace with one of this convolution:
+ * those of a smaller batch, and those of the same that need `whole` too. UINT64_MAX if unknown.
+ */
+uint64_t gs_table_largest_sharer(const struct gs_conv_geometry *geometry, uint64_t whole);
 
 /* NULL if the plan is whole.  */
 const struct gs_sliced_plan *gs_table_slices(const void *plan);

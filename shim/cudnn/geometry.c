@@ -2,6 +2,9 @@
 
 #include "budget/slices.h"
 
+/* cuDNN's FFT method takes no larger image. */
+#define LARGEST_FFT_SIDE 256
+
 uint64_t gs_tensor_element_bytes(const struct gs_tensor *tensor)
 {
     switch (tensor->type) {
@@ -36,6 +39,11 @@ static long long span_from(const struct gs_tensor *tensor, int first)
             __builtin_add_overflow(span, reach, &span))
             return 0;
     return __builtin_mul_overflow(span, gs_tensor_element_bytes(tensor), &span) ? 0 : span;
+}
+
+uint64_t gs_tensor_span_bytes(const struct gs_tensor *tensor)
+{
+    return (uint64_t)span_from(tensor, 0);
 }
 
 static uint64_t sample_distance(const struct gs_tensor *tensor)
@@ -97,6 +105,23 @@ const char *gs_conv_obstacle(const struct gs_conv_geometry *geometry)
     if (geometry->pass == GS_CONV_BACKWARD_FILTER && has_16_bit_filter(geometry))
         return "summing a 16-bit filter gradient over slices would lose precision";
     return NULL;
+}
+
+/* Unfolding takes a copy of the input for each tap, and an FFT a padded plane for each pair. */
+uint64_t gs_conv_plausible_workspace(const struct gs_conv_geometry *geometry)
+{
+    const struct gs_tensor *x = &geometry->x, *w = &geometry->w, *y = &geometry->y;
+    double taps = 1, points = 1;
+    for (int axis = 2; axis < x->rank; axis++) {
+        taps *= (double)w->dims[axis];
+        points *=
+            x->dims[axis] <= LARGEST_FFT_SIDE ? 2 * (double)(x->dims[axis] + w->dims[axis]) : 0;
+    }
+    double planes = (double)x->dims[0] * ((double)x->dims[1] + (double)y->dims[1]) +
+                    (double)w->dims[0] * (double)w->dims[1];
+    double tensors = (double)span_from(x, 0) + (double)span_from(y, 0) + (double)span_from(w, 0);
+    double bytes = (taps + 8) * tensors + 16 * points * planes;
+    return bytes >= 0 && bytes < 0x1p63 ? (uint64_t)bytes : UINT64_MAX;
 }
 
 /* `batched` is the input that has a batch; `other` is the remaining one. */

@@ -49,6 +49,9 @@ struct gs_conv_operands {
 /* 0 for the types that are never sliced: integers, which may be vectorised, and FP8. */
 uint64_t gs_tensor_element_bytes(const struct gs_tensor *tensor);
 
+/* From its first element to the end of its last, or 0 if that cannot be told. */
+uint64_t gs_tensor_span_bytes(const struct gs_tensor *tensor);
+
 /* Gives it the strides of a tensor with no gaps. */
 void gs_tensor_pack(struct gs_tensor *tensor);
 
@@ -79,6 +82,9 @@ static inline uint64_t gs_conv_batch(const struct gs_conv_geometry *geometry)
 
 /* Why the convolution must not be sliced, or NULL. */
 const char *gs_conv_obstacle(const struct gs_conv_geometry *geometry);
+
+/* A generous guess at the most that any of cuDNN's methods needs, with no size query. */
+uint64_t gs_conv_plausible_workspace(const struct gs_conv_geometry *geometry);
 
 bool gs_conv_overwrites_input(const struct gs_conv_geometry *geometry,
                               const struct gs_conv_operands *data);

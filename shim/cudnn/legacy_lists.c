@@ -1,8 +1,8 @@
 #include "cudnn/legacy_lists.h"
 
 #include "cudnn/last_error.h"
+#include "cudnn/legacy_promotions.h"
 #include "cudnn/legacy_sizing.h"
-#include "cudnn/report.h"
 
 #include <string.h>
 
@@ -34,8 +34,7 @@ unsigned gs_conv_entry_notes(const struct gs_conv_geometry *geometry, const gs_c
 static void tell_sizes(const struct gs_conv_problem *problem, struct entries *entries)
 {
     for (gs_conv_result *entry = entries->at; entry < entries->at + entries->count; entry++)
-        if (gs_conv_may_pass_threshold(entry->memory))
-            entry->memory = gs_min(entry->memory, gs_problem_tell_entry(problem, entry).workspace);
+        entry->memory = gs_min(entry->memory, gs_problem_tell_entry(problem, entry).bytes);
 }
 
 /* Keeps the list's order: successes first, by time. A failed entry of the algorithm goes. */
@@ -72,10 +71,12 @@ static void time_slice(const struct gs_conv_problem *problem, uint64_t samples,
     for (gs_conv_result *entry = timed.at; entry < timed.at + timed.count; entry++) {
         if (entry->algo != problem->algorithm)
             continue;
-        struct gs_slicing told = gs_problem_tell_entry(problem, entry);
+        gs_conv_result whole = *entry;
+        whole.memory = problem->whole;
+        struct gs_told_size told = gs_problem_tell_entry(problem, &whole);
         entry->time *= (float)gs_conv_batch(&problem->geometry) / (float)samples;
-        entry->memory = told.workspace;
-        if (told.items && told.workspace <= lister->buffers.workspace_bytes)
+        entry->memory = told.bytes;
+        if (told.items && told.bytes <= lister->buffers.workspace_bytes)
             insert(entries, entry);
     }
 }
@@ -88,8 +89,7 @@ static bool was_left_out(const struct gs_conv_problem *problem, const struct gs_
     for (const gs_conv_result *entry = entries->at; entry < entries->at + entries->count; entry++)
         if (entry->algo == problem->algorithm)
             return gs_cudnn_is_lack_of_memory(entry->status, false);
-    /* The list was too short to say. Find needs room for tensors of its own, too. */
-    return gs_conv_is_oversized(problem->whole, &(struct gs_conv_room){0});
+    return true; /* the list was too short to say */
 }
 
 /* A trial leaves out an algorithm whose whole workspace it lacks, although its slices would run. */
@@ -101,29 +101,43 @@ static void add_sliced_algorithms(struct gs_conv_problem problem,
                                  CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT};
     for (int algorithm = 0; algorithm < counts[problem.conv.pass]; algorithm++) {
         if (!gs_problem_set_algorithm(&problem, algorithm) ||
-            !gs_conv_may_pass_threshold(problem.whole) || !was_left_out(&problem, lister, entries))
+            !gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, problem.whole) ||
+            !was_left_out(&problem, lister, entries))
             continue;
-        struct gs_slicing told = gs_problem_tell(&problem);
-        if (told.items && told.workspace <= lister->buffers.workspace_bytes)
+        struct gs_told_size told = gs_problem_tell(&problem);
+        if (told.items && told.bytes <= lister->buffers.workspace_bytes)
             time_slice(&problem, told.items, lister, entries);
     }
 }
 
-static enum gs_fit fit_of(const gs_conv_result *entry, struct gs_conv_room *room)
+/* The entry holds its told size. */
+static enum gs_fit fit_of(const struct gs_conv_problem *problem, const gs_conv_result *entry)
 {
     if (entry->status != CUDNN_STATUS_SUCCESS)
         return GS_UNUSABLE;
-    return gs_conv_is_oversized(entry->memory, room) ? GS_OVERSIZED : GS_FITS;
+    return gs_problem_is_oversized(problem, entry) ? GS_OVERSIZED : GS_FITS;
 }
 
-static void report_displacement(struct gs_call *call, const struct gs_conv_problem *problem,
-                                const gs_conv_result *was, const gs_conv_result *is,
-                                enum gs_fidelity fidelity)
+/*
+ * A new first choice is announced at once. Any other promotion matters only to a caller that skips
+ * entries, so it is announced if that algorithm is run.
+ */
+static void report_promotion(struct gs_call *call, const struct gs_conv_problem *problem,
+                             const gs_conv_result *was, const gs_conv_result *is, bool is_first)
 {
-    struct gs_conv_facts facts = {&problem->geometry, was->algo, .workspace = GS_UNLIMITED};
-    struct gs_conv_change change = {was->memory, is->algo, .slicing.workspace = is->memory,
-                                    .is_less_exact = fidelity == GS_UNFAITHFUL};
-    gs_conv_report_rescue(call, &facts, &change);
+    const struct gs_conv_geometry *geometry = &problem->geometry;
+    unsigned original = gs_conv_entry_notes(geometry, was);
+    unsigned substitute = gs_conv_entry_notes(geometry, is);
+    struct gs_conv_promotion promotion = {
+        true,
+        was->algo,
+        {was->memory, is->algo, .slicing.workspace = is->memory,
+         .is_less_exact = gs_conv_fidelity(geometry, original, substitute) == GS_UNFAITHFUL,
+         .loses_tensor_cores = gs_loses_tensor_cores(original, substitute)}};
+    if (is_first)
+        gs_conv_report_promotion(call, geometry, false, &promotion);
+    else
+        gs_promotion_remember(geometry, &promotion);
 }
 
 static int first_choice(const struct entries *entries)
@@ -140,31 +154,33 @@ static void deliver(struct gs_call *call, const struct gs_conv_problem *problem,
     const struct gs_conv_geometry *geometry = &problem->geometry;
     int place = first_choice(entries);
     const gs_conv_result *first = &entries->at[place];
-    struct gs_conv_room room = {0};
+    unsigned first_notes = gs_conv_entry_notes(geometry, first);
     struct gs_candidate candidates[GS_CONV_MOST_RESULTS];
-    for (int i = 0; i < entries->count; i++)
+    for (int i = 0; i < entries->count; i++) {
+        unsigned notes = gs_conv_entry_notes(geometry, &entries->at[i]);
         candidates[i] =
-            (struct gs_candidate){fit_of(&entries->at[i], &room),
-                                  gs_conv_fidelity(geometry, gs_conv_entry_notes(geometry, first),
-                                                   gs_conv_entry_notes(geometry, &entries->at[i]))};
-    bool cannot_run = gs_conv_exceeds_room(first->memory, &room);
+            (struct gs_candidate){fit_of(problem, &entries->at[i]),
+                                  gs_conv_fidelity(geometry, first_notes, notes), notes};
+    }
+    bool cannot_run = candidates[place].fit == GS_OVERSIZED && gs_conv_cannot_run(first->memory);
+    struct gs_ranking ranking = {candidates, entries->count, list->capacity,
+                                 cannot_run, place,          gs_conv_is_auto()};
     int order[GS_CONV_MOST_RESULTS] = {0};
-    gs_conv_rank(
-        &(struct gs_ranking){candidates, entries->count, list->capacity, cannot_run, place}, order);
+    gs_conv_rank(&ranking, order);
 
     *list->count = entries->count < list->capacity ? entries->count : list->capacity;
-    for (int i = 0; i < *list->count; i++)
+    for (int i = 0; i < *list->count; i++) {
         list->results[i] = entries->at[order[i]];
-    if (place < *list->count && order[place] != place)
-        report_displacement(call, problem, first, &entries->at[order[place]],
-                            candidates[order[place]].fidelity);
+        int overtaken = gs_conv_overtaken(&ranking, order, i);
+        if (overtaken >= 0 && (i == place || list->results[i].algo != list->results[place].algo))
+            report_promotion(call, problem, &entries->at[overtaken], &list->results[i], i == place);
+    }
 }
 
-static bool holds_oversized(const struct entries *entries)
+static bool holds_oversized(const struct gs_conv_problem *problem, const struct entries *entries)
 {
-    struct gs_conv_room room = {0};
     for (int i = 0; i < entries->count; i++)
-        if (fit_of(&entries->at[i], &room) == GS_OVERSIZED)
+        if (fit_of(problem, &entries->at[i]) == GS_OVERSIZED)
             return true;
     return false;
 }
@@ -191,12 +207,44 @@ static void revise(struct gs_call *call, const struct gs_conv *conv,
         return;
     memcpy(entries.at, list->results, (size_t)entries.count * sizeof *entries.at);
     tell_sizes(&problem, &entries);
-    if (entries.count == list->capacity && holds_oversized(&entries))
+    if (entries.count == list->capacity && holds_oversized(&problem, &entries))
         lengthen(&problem, lister, &entries);
     if (lister->way != GS_BY_HEURISTICS)
         add_sliced_algorithms(problem, lister, &entries);
     gs_call_forget_nested(call);
     deliver(call, &problem, &entries, list);
+}
+
+/* A caller takes the first entry that can run, or the first of those that is deterministic. */
+static bool choice_may_be_cut(const struct gs_conv_list *list)
+{
+    bool is_first = true;
+    for (const gs_conv_result *entry = list->results; entry < list->results + *list->count;
+         entry++) {
+        bool is_deterministic = entry->determinism == CUDNN_DETERMINISTIC;
+        if (entry->status != CUDNN_STATUS_SUCCESS || !(is_first || is_deterministic))
+            continue;
+        if (gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, entry->memory))
+            return true;
+        gs_conv_note_unread(entry->memory);
+        if (is_deterministic)
+            return false;
+        is_first = false;
+    }
+    return false;
+}
+
+/*
+ * Under `auto` a list is the library's own unless memory is short. A trial has chosen among what
+ * fits, so it needs help only if it found nothing, or was given a size that was told for slices.
+ */
+static bool must_revise(const struct gs_conv_lister *lister, const struct gs_conv_list *list)
+{
+    if (!gs_conv_is_auto())
+        return gs_conv_may_rescue();
+    bool found_nothing = *list->count > 0 && list->results[0].status != CUDNN_STATUS_SUCCESS;
+    return gs_told_any_slices() || (lister->way != GS_BY_HEURISTICS && found_nothing) ||
+           choice_may_be_cut(list);
 }
 
 int gs_conv_list(struct gs_call *call, const struct gs_conv *conv,
@@ -207,7 +255,7 @@ int gs_conv_list(struct gs_call *call, const struct gs_conv *conv,
         gs_conv_failed(call, status, conv, GS_NO_METHOD, GS_UNLIMITED);
         return status;
     }
-    if (gs_conv_may_rescue() && list->count && list->results) {
+    if (list->count && list->results && must_revise(lister, list)) {
         gs_cudnn_begin_probing(conv->library);
         revise(call, conv, lister, list);
         gs_cudnn_end_probing(conv->library);

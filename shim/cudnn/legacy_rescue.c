@@ -1,8 +1,8 @@
 #include "cudnn/legacy_rescue.h"
 
 #include "cudnn/last_error.h"
+#include "cudnn/legacy_promotions.h"
 #include "cudnn/legacy_substitute.h"
-#include "cudnn/report.h"
 
 struct rescue {
     struct gs_call *call;
@@ -194,6 +194,8 @@ static int finish(struct rescue *rescue, int status)
     }
     rescue->change.method = rescue->problem.algorithm;
     struct gs_conv_facts facts = facts_of(rescue);
+    if (status == CUDNN_STATUS_SUCCESS)
+        gs_promotion_announce(rescue->call, facts.geometry, facts.method);
     if (status == CUDNN_STATUS_SUCCESS &&
         (rescue->change.slicing.items || rescue->change.method != facts.method))
         gs_conv_report_rescue(rescue->call, &facts, &rescue->change);
@@ -210,7 +212,8 @@ int gs_conv_run_checked(struct gs_call *call, const struct gs_conv_run *run)
     struct rescue rescue;
     if (!begin(&rescue, call, run) || (is_short(&rescue) && !fit_workspace(&rescue)))
         return gs_conv_run_whole(run);
-    if (!is_short(&rescue) && rescue.obstacle && gs_conv_passes_threshold(rescue.change.whole))
+    if (!is_short(&rescue) && rescue.obstacle &&
+        rescue.change.whole > gs_workspace_setting(GS_FOR_LEGACY_CONVOLUTION))
         note(&rescue, NULL);
     return finish(&rescue, attempt(&rescue));
 }

@@ -1,4 +1,5 @@
 /* The legacy convolution calls. One that looks ordinary costs no question to the library. */
+#include "cudnn/legacy_promotions.h"
 #include "cudnn/legacy_rescue.h"
 #include "cudnn/legacy_sizing.h"
 
@@ -33,7 +34,8 @@ static bool must_check(const void *beta, size_t workspace_bytes)
     float value = 0;
     if (beta)
         memcpy(&value, beta, sizeof value);
-    return (value != 0 || has_seen_doubles || gs_conv_may_have_told(workspace_bytes)) &&
+    return (value != 0 || has_seen_doubles || gs_has_promotions ||
+            gs_conv_may_have_told(workspace_bytes)) &&
            gs_conv_may_rescue();
 }
 

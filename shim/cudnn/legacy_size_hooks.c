@@ -3,27 +3,42 @@
 #include "cudnn/legacy_lists.h"
 #include "cudnn/legacy_substitute.h"
 #include "cudnn/report.h"
+#include "process/caller.h"
+
+/*
+ * PyTorch asks for a size in two cases. In a benchmark it asks for every algorithm, 0 just before
+ * 1, and times those that fit, so it needs no help. Otherwise it has only algorithm 1 to run.
+ */
+static bool is_pytorch_benchmark(int algorithm)
+{
+    static __thread bool asked_for_algorithm_0;
+    bool is_survey = algorithm != 1 || asked_for_algorithm_0;
+    asked_for_algorithm_0 = algorithm == 0;
+    return is_survey && gs_conv_is_auto() && gs_calling_framework() == GS_PYTORCH;
+}
 
 static int tell_size(struct gs_call *call, const struct gs_conv *conv, int algorithm, size_t *size)
 {
     int status = gs_conv_workspace(conv, algorithm, size);
+    bool is_benchmark = is_pytorch_benchmark(algorithm);
     if (status != CUDNN_STATUS_SUCCESS) {
         gs_conv_failed(call, status, conv, algorithm, GS_UNLIMITED);
-    } else if (size && gs_conv_may_pass_threshold(*size)) {
+    } else if (size && !is_benchmark && gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, *size)) {
         struct gs_conv_problem problem = {.algorithm = algorithm, .whole = *size};
         gs_cudnn_begin_probing(conv->library);
         if (gs_problem_read(&problem, conv))
-            *size = gs_problem_tell(&problem).workspace;
+            *size = gs_problem_tell(&problem).bytes;
         gs_cudnn_end_probing(conv->library);
+    } else if (size) {
+        gs_conv_note_unread(*size);
     }
     return status;
 }
 
 static bool is_told_within(const struct gs_conv_problem *problem, void *limit)
 {
-    uint64_t told = gs_problem_tell(problem).workspace;
-    return told <= *(const uint64_t *)limit &&
-           !gs_conv_is_oversized(told, &(struct gs_conv_room){0});
+    struct gs_told_size told = gs_problem_tell(problem);
+    return told.bytes <= *(const uint64_t *)limit && !told.is_oversized;
 }
 
 static void displace_if_oversized(struct gs_call *call, const struct gs_conv *conv, uint64_t limit,
@@ -31,7 +46,7 @@ static void displace_if_oversized(struct gs_call *call, const struct gs_conv *co
 {
     struct gs_conv_problem problem;
     if (!gs_problem_read(&problem, conv) || !gs_problem_set_algorithm(&problem, *algorithm) ||
-        !gs_conv_is_oversized(gs_problem_tell(&problem).workspace, &(struct gs_conv_room){0}))
+        !gs_problem_tell(&problem).is_oversized)
         return;
     struct gs_conv_facts facts = {&problem.geometry, *algorithm, .workspace = GS_UNLIMITED};
     struct gs_conv_change change = {.whole = problem.whole};
@@ -40,7 +55,7 @@ static void displace_if_oversized(struct gs_call *call, const struct gs_conv *co
         return;
     }
     *algorithm = change.method = problem.algorithm;
-    change.slicing.workspace = gs_problem_tell(&problem).workspace;
+    change.slicing.workspace = gs_problem_tell(&problem).bytes;
     gs_conv_report_rescue(call, &facts, &change);
 }
 

@@ -1,6 +1,6 @@
 #include "cudnn/legacy_sizing.h"
 
-/* The range of the workspaces, sliced and whole, of the convolutions above the threshold. */
+/* The range of the workspaces, sliced and whole, of the convolutions that were too large. */
 static _Atomic uint64_t least_told = GS_UNLIMITED, largest_whole;
 
 static void widen_range(uint64_t told, uint64_t whole)
@@ -42,13 +42,6 @@ bool gs_problem_set_algorithm(struct gs_conv_problem *problem, int algorithm)
     return status == CUDNN_STATUS_SUCCESS;
 }
 
-uint64_t gs_problem_shape(const struct gs_conv_problem *problem)
-{
-    uint64_t shape =
-        gs_conv_shape(problem->conv.library->major, &problem->geometry, sizeof problem->geometry);
-    return gs_hash(shape, &problem->algorithm, sizeof problem->algorithm);
-}
-
 static uint64_t workspace_of(void *context, uint64_t samples)
 {
     const struct gs_conv_problem *problem = context;
@@ -62,43 +55,63 @@ static uint64_t workspace_of(void *context, uint64_t samples)
 
 static struct gs_conv_sizing sizing_of(const struct gs_conv_problem *problem)
 {
-    return (struct gs_conv_sizing){&problem->geometry, problem->step, .query = workspace_of,
-                                   .context = (void *)problem};
+    struct gs_conv_sizing sizing = {
+        &problem->geometry,
+        gs_conv_workspace_of(GS_FOR_LEGACY_CONVOLUTION, problem->conv.library->major,
+                             &problem->geometry),
+        problem->step, .query = workspace_of, .context = (void *)problem};
+    sizing.workspace.method = (uint64_t)problem->algorithm;
+    return sizing;
 }
 
-struct gs_slicing gs_problem_tell(const struct gs_conv_problem *problem)
+struct gs_told_size gs_problem_tell(const struct gs_conv_problem *problem)
 {
-    struct gs_slicing whole = {0, problem->whole};
-    if (!gs_conv_may_pass_threshold(problem->whole))
-        return whole;
     struct gs_conv_sizing sizing = sizing_of(problem);
-    struct gs_slicing slicing =
-        gs_conv_choose(&sizing, gs_problem_shape(problem), problem->whole, GS_TO_TELL);
-    if (!slicing.items && !gs_conv_passes_threshold(problem->whole))
-        return whole;
-    if (!slicing.items)
-        slicing = whole;
-    widen_range(slicing.workspace, problem->whole);
-    return slicing;
+    struct gs_allowance allowance = gs_allowance_for(&sizing.workspace, problem->whole);
+    struct gs_slicing slicing = gs_conv_choose(&sizing, problem->whole, allowance);
+    gs_conv_note_told(&sizing.workspace, slicing);
+    if (problem->whole > allowance.most)
+        widen_range(slicing.workspace, problem->whole);
+    return (struct gs_told_size){slicing.items, slicing.workspace,
+                                 gs_conv_is_oversized(slicing.workspace, allowance)};
 }
 
-struct gs_slicing gs_problem_tell_entry(const struct gs_conv_problem *problem,
-                                        const gs_conv_result *entry)
+struct gs_told_size gs_problem_tell_entry(const struct gs_conv_problem *problem,
+                                          const gs_conv_result *entry)
 {
-    struct gs_slicing told = {0, entry->memory};
-    if (entry->status != CUDNN_STATUS_SUCCESS)
-        return told;
+    struct gs_told_size unchanged = {0, entry->memory, false}, told = unchanged;
+    if (entry->status != CUDNN_STATUS_SUCCESS ||
+        !gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, entry->memory))
+        return unchanged;
     struct gs_conv_problem variant = *problem;
     variant.geometry.math_type = entry->mathType;
     variant.conv.convolution = gs_conv_describe(problem->conv.library, &variant.geometry);
     if (!variant.conv.convolution)
-        return told;
-    struct gs_slicing slicing = {0};
+        return unchanged;
     if (gs_problem_set_algorithm(&variant, entry->algo))
-        slicing = gs_problem_tell(&variant);
+        told = gs_problem_tell(&variant);
     gs_real_cudnnDestroyConvolutionDescriptor(problem->conv.library, variant.conv.convolution);
     /* A caller may keep its own math type, and that may rule slices out. */
-    return slicing.items && !gs_conv_obstacle(&problem->geometry) ? slicing : told;
+    return told.items && !gs_conv_obstacle(&problem->geometry) ? told : unchanged;
+}
+
+bool gs_problem_is_oversized(const struct gs_conv_problem *problem, const gs_conv_result *entry)
+{
+    if (!gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, entry->memory))
+        return false;
+    struct gs_conv_problem variant = *problem;
+    variant.geometry.math_type = entry->mathType;
+    variant.algorithm = entry->algo;
+    struct gs_conv_sizing sizing = sizing_of(&variant);
+    return gs_conv_is_oversized(entry->memory, gs_allowance_for(&sizing.workspace, entry->memory));
+}
+
+void gs_conv_note_unread(uint64_t bytes)
+{
+    if (bytes <= GS_PAGE_BYTES || !gs_conv_is_auto())
+        return;
+    struct gs_workspace workspace = gs_workspace_here(GS_FOR_LEGACY_CONVOLUTION);
+    gs_note_whole_size(&workspace, bytes);
 }
 
 static bool runs_in(const struct gs_conv_problem *problem, uint64_t samples, uint64_t given)
@@ -108,12 +121,19 @@ static bool runs_in(const struct gs_conv_problem *problem, uint64_t samples, uin
            (!remainder || workspace_of((void *)problem, remainder) <= given);
 }
 
-/* A size query knows nothing of a fused call's z, which may need a longer step. */
+/*
+ * The slices behind a size that was told, so that the bits do not depend on how much more is given.
+ * A size query knows nothing of a fused call's z, which may need a longer step.
+ */
 static struct gs_slicing told_slices(const struct gs_conv_problem *problem)
 {
     struct gs_conv_sizing sizing = sizing_of(problem);
     sizing.step = step_of(&problem->geometry);
-    return gs_conv_settled(&sizing, gs_problem_shape(problem), problem->whole);
+    uint64_t told = gs_conv_is_auto() ? gs_told_slices(&sizing.workspace).bytes
+                                      : gs_workspace_setting(GS_FOR_LEGACY_CONVOLUTION);
+    return problem->whole > told
+               ? gs_conv_search(&sizing, gs_conv_batch(&problem->geometry) - 1, told)
+               : GS_UNSLICED;
 }
 
 /* The search may miss the slices that were told, since sizes need not grow with the batch. */

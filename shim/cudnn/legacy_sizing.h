@@ -19,14 +19,24 @@ bool gs_problem_read(struct gs_conv_problem *problem, const struct gs_conv *conv
 /* False if the algorithm does not support it. */
 bool gs_problem_set_algorithm(struct gs_conv_problem *problem, int algorithm);
 
-uint64_t gs_problem_shape(const struct gs_conv_problem *problem);
+struct gs_told_size {
+    uint64_t items; /* in each slice, or 0 if it stays whole */
+    uint64_t bytes;
+    bool is_oversized; /* even so, so that another algorithm should take its place */
+};
 
-/* What a caller is told: its slices, or no items and the whole size. */
-struct gs_slicing gs_problem_tell(const struct gs_conv_problem *problem);
+/* What a caller is told. */
+struct gs_told_size gs_problem_tell(const struct gs_conv_problem *problem);
 
 /* The same for an entry of a list, whose size holds for its own math type. */
-struct gs_slicing gs_problem_tell_entry(const struct gs_conv_problem *problem,
-                                        const gs_conv_result *entry);
+struct gs_told_size gs_problem_tell_entry(const struct gs_conv_problem *problem,
+                                          const gs_conv_result *entry);
+
+/* For an entry that holds its told size. */
+bool gs_problem_is_oversized(const struct gs_conv_problem *problem, const gs_conv_result *entry);
+
+/* For a size that is told as the library gave it, with no descriptor read. */
+void gs_conv_note_unread(uint64_t bytes);
 
 /* Slices of up to `most` samples that run in `given` bytes. No items if there are none. */
 struct gs_slicing gs_problem_fit(const struct gs_conv_problem *problem, uint64_t most,

@@ -83,6 +83,7 @@ enum gs_fidelity gs_conv_fidelity(const struct gs_conv_geometry *geometry, unsig
 enum tier {
     TIER_FAITHFUL,
     TIER_TRANSFORMED,
+    TIER_NO_TENSOR_CORES,
     TIER_KEPT_FIRST,
     TIER_UNFAITHFUL,
     TIER_OVERSIZED,
@@ -125,6 +126,10 @@ static enum tier tier_of(const struct gs_ranking *ranking, int index)
         return TIER_FAITHFUL;
     if (index == ranking->first && !first_gives_way(ranking))
         return TIER_KEPT_FIRST;
+    if (candidate->fit == GS_FITS && candidate->fidelity != GS_UNFAITHFUL &&
+        ranking->prefers_tensor_cores &&
+        gs_loses_tensor_cores(ranking->candidates[ranking->first].notes, candidate->notes))
+        return TIER_NO_TENSOR_CORES;
     if (candidate->fit == GS_FITS)
         return by_fidelity[candidate->fidelity];
     return candidate->fit == GS_UNUSABLE ? TIER_UNUSABLE : TIER_OVERSIZED;
@@ -137,4 +142,27 @@ void gs_conv_rank(const struct gs_ranking *ranking, int *order)
         for (int i = 0; i < ranking->count; i++)
             if ((must_reorder ? tier_of(ranking, i) : TIER_FAITHFUL) == tier)
                 *order++ = i;
+}
+
+/* A caller that has passed over an entry for its notes would have passed over its like. */
+static bool is_still_a_choice(const struct gs_ranking *ranking, const int *order, int place,
+                              int index)
+{
+    unsigned notes = ranking->candidates[index].notes;
+    for (int ahead = 0; ahead < place; ahead++) {
+        const struct gs_candidate *passed = &ranking->candidates[order[ahead]];
+        if (order[ahead] == index || (passed->fit == GS_FITS && passed->notes == notes &&
+                                      notes != ranking->candidates[order[place]].notes))
+            return false;
+    }
+    return true;
+}
+
+int gs_conv_overtaken(const struct gs_ranking *ranking, const int *order, int place)
+{
+    for (int index = 0; index < order[place]; index++)
+        if (ranking->candidates[index].fit == GS_OVERSIZED &&
+            is_still_a_choice(ranking, order, place, index))
+            return index;
+    return -1;
 }

@@ -30,17 +30,30 @@ enum gs_fit {
 struct gs_candidate {
     enum gs_fit fit;
     enum gs_fidelity fidelity; /* to the first choice */
+    unsigned notes;
 };
 
 struct gs_ranking {
     const struct gs_candidate *candidates; /* in the library's order */
     int count;
-    int wanted;            /* how many the caller will see */
-    bool first_cannot_run; /* its workspace is more than the device has left */
-    int first;             /* the first choice; a caller skips what comes before it */
+    int wanted;                /* how many the caller will see */
+    bool first_cannot_run;     /* its workspace is more than the device has left */
+    int first;                 /* the first choice; a caller skips what comes before it */
+    bool prefers_tensor_cores; /* to the library's order, among substitutes that are as exact */
 };
 
 /* Fills `order` with the candidates' indices, those that fit first. */
 void gs_conv_rank(const struct gs_ranking *ranking, int *order);
+
+/*
+ * The oversized candidate that a caller would have taken, if it now takes the entry at `place` of
+ * that order; or -1. A caller takes the first entry whose notes it accepts.
+ */
+int gs_conv_overtaken(const struct gs_ranking *ranking, const int *order, int place);
+
+static inline bool gs_loses_tensor_cores(unsigned original, unsigned substitute)
+{
+    return original & ~substitute & GS_NOTE(TENSOR_CORE);
+}
 
 #endif

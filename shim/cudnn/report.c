@@ -145,10 +145,23 @@ void gs_conv_report_rescue(struct gs_call *call, const struct gs_conv_facts *fac
         gs_json_raw(&outcome, "less_exact", "true");
         gs_text_add(&message, ", which is less deterministic or precise");
     }
+    if (change->loses_tensor_cores) {
+        gs_json_raw(&outcome, "no_tensor_cores", "true");
+        gs_text_add(&message, ", without tensor cores");
+    }
     if (change->slicing.items)
         add_slices(&outcome, &message, gs_conv_batch(facts->geometry), change->slicing.items);
     details.outcome = outcome.data;
     gs_record_rescue(call, substitutes ? GS_CONV_ALGORITHM : GS_CONV_SLICE, message.data, &details);
+}
+
+void gs_conv_report_promotion(struct gs_call *call, const struct gs_conv_geometry *geometry,
+                              bool is_backend, const struct gs_conv_promotion *promotion)
+{
+    struct gs_conv_facts facts = {geometry, promotion->overtaken, GS_UNLIMITED,
+                                  .is_backend = is_backend};
+    if (promotion->is_set)
+        gs_conv_report_rescue(call, &facts, &promotion->change);
 }
 
 static void notice(struct gs_call *call, const struct gs_conv_facts *facts, const char *reason,

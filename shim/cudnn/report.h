@@ -26,10 +26,22 @@ struct gs_conv_change {
     struct gs_slicing slicing; /* no items if it is not sliced */
     bool was_refused;          /* the library had refused the call for memory */
     bool is_less_exact;        /* the new method is less deterministic or precise */
+    bool loses_tensor_cores;
+};
+
+/* A method that was listed ahead of an oversized one, which a caller may otherwise have taken. */
+struct gs_conv_promotion {
+    bool is_set;
+    int overtaken; /* that algorithm or engine */
+    struct gs_conv_change change;
 };
 
 void gs_conv_report_rescue(struct gs_call *call, const struct gs_conv_facts *facts,
                            const struct gs_conv_change *change);
+
+/* It does nothing for a promotion that is not set. */
+void gs_conv_report_promotion(struct gs_call *call, const struct gs_conv_geometry *geometry,
+                              bool is_backend, const struct gs_conv_promotion *promotion);
 
 /* Notices of a rescue that was declined, and of a call that fails because its plan is sliced. */
 void gs_conv_report_unsliced(struct gs_call *call, const struct gs_conv_facts *facts,

@@ -1,43 +1,34 @@
 #include "cudnn/sizing.h"
 
-#include "budget/told.h"
-#include "vendor/driver.h"
+#include "budget/memory.h"
+#include "process/lock.h"
 
-static uint64_t threshold_for(uint64_t workspace)
+/* A legacy call is sliced anew each time that it runs, so the latest searches are kept. */
+#define CACHE_SLOTS 4093 /* a prime, so that every bit of the hash counts */
+
+static struct cached {
+    uint64_t key;
+    struct gs_slicing slicing;
+} cache[CACHE_SLOTS];
+
+struct gs_workspace gs_conv_workspace_of(enum gs_workspace_use use, int major,
+                                         const struct gs_conv_geometry *geometry)
 {
-    return gs_threshold(gs_settings()->conv_workspace, workspace);
+    struct gs_conv_geometry sample = *geometry;
+    sample.x.dims[0] = sample.y.dims[0] = 0;
+    if (use == GS_FOR_BACKEND_CONVOLUTION)
+        sample.math_type = 0; /* it follows from the engine */
+    struct gs_workspace workspace = gs_workspace_here(use);
+    workspace.shape = gs_hash(GS_HASH_SEED + (uint64_t)major, &sample, sizeof sample);
+    workspace.batch = gs_conv_batch(geometry);
+    bool reads_y = geometry->pass == GS_CONV_BACKWARD_DATA;
+    workspace.input = gs_tensor_span_bytes(reads_y ? &geometry->y : &geometry->x);
+    workspace.output = gs_tensor_span_bytes(reads_y ? &geometry->x : &geometry->y);
+    return workspace;
 }
 
-static uint64_t bytes_of(struct gs_conv_room *room)
+static struct gs_slicing search(const struct gs_conv_sizing *sizing, uint64_t most, uint64_t bytes)
 {
-    struct gs_memory memory;
-    if (!room->is_known)
-        *room =
-            (struct gs_conv_room){true, gs_memory_now(&memory) ? gs_room(&memory) : GS_UNLIMITED};
-    return room->bytes;
-}
-
-bool gs_conv_passes_threshold(uint64_t workspace)
-{
-    return gs_conv_may_pass_threshold(workspace) && workspace > threshold_for(workspace);
-}
-
-bool gs_conv_is_oversized(uint64_t workspace, struct gs_conv_room *room)
-{
-    return gs_conv_may_pass_threshold(workspace) &&
-           (gs_settings()->conv_workspace != GS_AUTO || workspace > bytes_of(room) / 2) &&
-           gs_conv_passes_threshold(workspace);
-}
-
-bool gs_conv_exceeds_room(uint64_t workspace, struct gs_conv_room *room)
-{
-    return gs_conv_may_pass_threshold(workspace) && workspace > bytes_of(room);
-}
-
-struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t most, uint64_t bytes)
-{
-    if (gs_conv_obstacle(sizing->geometry))
-        return GS_UNSLICED;
     struct gs_slice_search search = {
         .batch = gs_conv_batch(sizing->geometry),
         .step = sizing->step,
@@ -54,55 +45,55 @@ struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t m
     return finer.workspace < aligned.workspace ? finer : aligned;
 }
 
-static struct gs_slicing improve(const struct gs_conv_sizing *sizing, struct gs_slicing known,
-                                 uint64_t whole, uint64_t threshold)
+struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t most, uint64_t bytes)
 {
-    if (whole <= threshold || known.workspace <= threshold)
-        return known;
+    if (gs_conv_obstacle(sizing->geometry))
+        return GS_UNSLICED;
+    const struct gs_workspace *w = &sizing->workspace;
+    uint64_t question[] = {w->use,   (uint64_t)w->device, w->shape, w->method,
+                           w->batch, sizing->step,        most,     bytes};
+    uint64_t key = gs_hash(GS_HASH_SEED, question, sizeof question);
+    gs_lock(GS_LOCK_TOLD);
+    struct cached cached = cache[key % CACHE_SLOTS];
+    gs_unlock(GS_LOCK_TOLD);
+    if (cached.key == key && cached.slicing.items)
+        return cached.slicing;
+
+    struct gs_slicing found = search(sizing, most, bytes);
+    gs_lock(GS_LOCK_TOLD);
+    cache[key % CACHE_SLOTS] = (struct cached){key, found};
+    gs_unlock(GS_LOCK_TOLD);
+    return found;
+}
+
+struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t whole,
+                                 struct gs_allowance allowance)
+{
+    struct gs_slicing unsliced = {0, whole};
+    if (whole <= allowance.most || whole <= allowance.aim)
+        return unsliced;
     struct gs_slicing found =
-        gs_conv_search(sizing, gs_conv_batch(sizing->geometry) - 1, threshold);
-    return found.workspace < gs_min(whole, known.workspace) ? found : known;
+        gs_conv_search(sizing, gs_conv_batch(sizing->geometry) - 1, allowance.aim);
+    if (found.workspace >= whole ||
+        (!allowance.is_threshold && gs_conv_is_oversized(found.workspace, allowance)))
+        return unsliced;
+    found.workspace = gs_size_of_slices(sizing->workspace.use, allowance, found.workspace);
+    return found;
 }
 
-/* The threshold while memory is not short. It never changes, and so neither do its slices. */
-static uint64_t usual_threshold(void)
+/* A set size is told for every batch above it, so there is nothing to remember. */
+void gs_conv_note_told(const struct gs_workspace *workspace, struct gs_slicing told)
 {
-    return threshold_for(0);
+    if (!told.items)
+        gs_note_whole_size(workspace, told.workspace);
+    else if (gs_conv_is_auto() && gs_caller_may_keep_sizes(workspace->use))
+        gs_tell_slices(workspace, told.workspace, true);
 }
 
-struct gs_slicing gs_conv_settled(const struct gs_conv_sizing *sizing, uint64_t shape,
-                                  uint64_t whole)
+bool gs_conv_cannot_run(uint64_t bytes)
 {
-    struct gs_slicing slicing = GS_UNSLICED;
-    if (!gs_conv_may_pass_threshold(whole) || gs_told_before(shape, &slicing) ||
-        gs_slicing_recall(shape, &slicing))
-        return slicing;
-    slicing = improve(sizing, GS_UNSLICED, whole, usual_threshold());
-    if (slicing.items)
-        gs_slicing_cache(shape, slicing);
-    return slicing;
-}
-
-/* Only slices that were chosen while memory was short must be kept: nothing could find them again.
- */
-struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t shape,
-                                 uint64_t whole, enum gs_conv_purpose purpose)
-{
-    struct gs_slicing settled = gs_conv_settled(sizing, shape, whole);
-    uint64_t threshold = threshold_for(whole);
-    if (threshold == usual_threshold())
-        return settled;
-    struct gs_slicing smaller = improve(sizing, settled, whole, threshold);
-    if (purpose == GS_TO_TELL && smaller.workspace < settled.workspace)
-        gs_tell(shape, &smaller);
-    return smaller;
-}
-
-uint64_t gs_conv_shape(int major, const void *method, size_t bytes)
-{
-    int place[] = {major, 0};
-    gs_current_device(&place[1]);
-    return gs_hash(gs_hash(GS_HASH_SEED, place, sizeof place), method, bytes);
+    struct gs_memory memory;
+    return gs_conv_is_auto() || (gs_memory_now(&memory) && bytes > gs_room(&memory));
 }
 
 const char *gs_conv_why_unsliced(const struct gs_conv_geometry *geometry)

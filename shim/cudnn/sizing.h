@@ -1,42 +1,31 @@
-/* When a convolution's workspace is too large, and into which slices it goes, for both APIs. */
+/* Into which slices a convolution goes, and what size it is then told, for both APIs. */
 #ifndef GS_CUDNN_SIZING_H
 #define GS_CUDNN_SIZING_H
 
-#include "budget/memory.h"
 #include "budget/slices.h"
 #include "cudnn/geometry.h"
-#include "settings/settings.h"
+#include "rescue/allowance.h"
 
 #define GS_UNSLICED ((struct gs_slicing){0, GS_UNLIMITED})
 
 static inline bool gs_conv_may_rescue(void)
 {
-    const struct gs_settings *settings = gs_settings();
-    return settings->mode == GS_MODE_ON && settings->conv_workspace != GS_UNLIMITED;
+    return gs_workspace_setting(GS_FOR_LEGACY_CONVOLUTION) != GS_UNLIMITED;
 }
 
-/* Whether a workspace is large enough that the threshold must be looked at. It makes no call. */
-static inline bool gs_conv_may_pass_threshold(uint64_t workspace)
+static inline bool gs_conv_is_auto(void)
 {
-    return gs_may_intervene() && workspace > gs_lowest_threshold(gs_settings()->conv_workspace);
+    return gs_workspace_setting(GS_FOR_LEGACY_CONVOLUTION) == GS_AUTO;
 }
 
-bool gs_conv_passes_threshold(uint64_t workspace);
-
-/* What the device has left. A zeroed one asks the driver when it is first needed, and only then. */
-struct gs_conv_room {
-    bool is_known;
-    uint64_t bytes;
-};
-
-/* Whether it is worth giving up an algorithm for, which may cost much more than slicing. */
-bool gs_conv_is_oversized(uint64_t workspace, struct gs_conv_room *room);
-
-bool gs_conv_exceeds_room(uint64_t workspace, struct gs_conv_room *room);
+/* What a convolution's workspace is for. It has no method yet. */
+struct gs_workspace gs_conv_workspace_of(enum gs_workspace_use use, int major,
+                                         const struct gs_conv_geometry *geometry);
 
 /* One algorithm or engine on one convolution. */
 struct gs_conv_sizing {
     const struct gs_conv_geometry *geometry;
+    struct gs_workspace workspace;
     uint64_t step;        /* slices of a multiple of this keep the tensors' alignment */
     uint64_t lesser_step; /* the same for the least alignment that will do, if that is another */
     gs_workspace_query *query;
@@ -47,24 +36,24 @@ struct gs_conv_sizing {
 struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t most,
                                  uint64_t bytes);
 
-enum gs_conv_purpose {
-    GS_TO_COMPARE,
-    GS_TO_TELL
-};
-
 /*
- * The slices for a convolution that needs `whole` bytes unsliced; no items if it stays whole. They
- * need no more than was ever told for the hash `shape`.
+ * The slices for a convolution that needs `whole` bytes unsliced, with the size to tell for them.
+ * If it stays whole there are no items, and the size is `whole`.
  */
-struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t shape,
-                                 uint64_t whole, enum gs_conv_purpose purpose);
+struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t whole,
+                                 struct gs_allowance allowance);
 
-/* The same, however short memory is now. They run in any size that was told. */
-struct gs_slicing gs_conv_settled(const struct gs_conv_sizing *sizing, uint64_t shape,
-                                  uint64_t whole);
+/* Call it when the program is told that size. */
+void gs_conv_note_told(const struct gs_workspace *workspace, struct gs_slicing told);
 
-/* Names a shape among the told ones. `method` is all that decides its workspace. */
-uint64_t gs_conv_shape(int major, const void *method, size_t bytes);
+/* Whether a method that is told `bytes` should give way to another. */
+static inline bool gs_conv_is_oversized(uint64_t bytes, struct gs_allowance allowance)
+{
+    return bytes > gs_max(allowance.most, allowance.aim);
+}
+
+/* Whether an oversized method could not have run, and is not merely above a set size. */
+bool gs_conv_cannot_run(uint64_t bytes);
 
 /* Why a convolution whose workspace is too large was not sliced. */
 const char *gs_conv_why_unsliced(const struct gs_conv_geometry *geometry);

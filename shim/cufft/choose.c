@@ -1,21 +1,16 @@
 #include "cufft/choose.h"
 
-#include "budget/memory.h"
-#include "budget/told.h"
 #include "cufft/split.h"
-#include "settings/settings.h"
+#include "rescue/allowance.h"
 
-struct gs_fft_goal gs_fft_goal(uint64_t whole)
+struct gs_workspace gs_fft_workspace(const struct gs_fft_plan *plan)
 {
-    uint64_t setting = gs_settings()->fft_workspace;
-    struct gs_fft_goal goal = {whole, gs_lowest_threshold(setting), 0};
-    if (whole <= goal.threshold || whole == GS_UNLIMITED)
-        return goal;
-    goal.threshold = gs_threshold(setting, whole);
-    struct gs_memory memory;
-    if (setting == GS_AUTO && gs_memory_now(&memory))
-        goal.axis_floor = gs_room(&memory) / 2;
-    return goal;
+    struct gs_workspace workspace = gs_workspace_here(GS_FOR_FFT);
+    workspace.shape = gs_fft_hash(&plan->shape, (uint64_t)plan->library->major);
+    workspace.batch = (uint64_t)plan->shape.batch;
+    workspace.input = gs_fft_span_bytes(&plan->shape, GS_FFT_IN);
+    workspace.output = gs_fft_span_bytes(&plan->shape, GS_FFT_OUT);
+    return workspace;
 }
 
 struct sizing {
@@ -79,63 +74,23 @@ static const char *find_obstacle(const struct gs_fft_plan *plan)
     return gs_fft_layout_obstacle(&plan->shape);
 }
 
-const char *gs_fft_choose(const struct gs_fft_plan *plan, const struct gs_fft_goal *goal,
+const char *gs_fft_choose(const struct gs_fft_plan *plan, uint64_t whole, uint64_t threshold,
                           struct gs_fft_schedule *schedule)
 {
     const char *obstacle = find_obstacle(plan);
     if (obstacle)
         return obstacle;
     *schedule = gs_fft_schedule_batch(&plan->shape);
-    schedule->passes[0].slicing.workspace = goal->whole;
-    slice(plan, &schedule->passes[0], goal->threshold);
+    schedule->passes[0].slicing.workspace = whole;
+    slice(plan, &schedule->passes[0], threshold);
 
     uint64_t workspace = gs_fft_schedule_workspace(schedule);
     struct gs_fft_schedule by_axis;
-    if (workspace > goal->threshold && workspace <= goal->axis_floor && plan->shape.rank > 1)
-        obstacle = "it fits in half of the free memory, and splitting by axis would slow it";
-    else if (workspace > goal->threshold &&
-             !(obstacle = choose_axes(plan, goal->threshold, &by_axis)) &&
-             gs_fft_schedule_workspace(&by_axis) < workspace)
+    if (workspace > threshold && !(obstacle = choose_axes(plan, threshold, &by_axis)) &&
+        gs_fft_schedule_workspace(&by_axis) < workspace)
         *schedule = by_axis;
 
-    if (gs_fft_schedule_workspace(schedule) < goal->whole)
+    if (gs_fft_schedule_workspace(schedule) < whole)
         return NULL;
     return obstacle ? obstacle : "no split of it needs a smaller work area";
-}
-
-static uint64_t key_of_pass(const struct gs_fft_plan *plan, const struct gs_fft_schedule *schedule,
-                            int pass)
-{
-    int position = gs_fft_is_by_axis(plan, schedule) ? 1 + pass : 0;
-    return gs_fft_hash(&plan->shape, (uint64_t)plan->library->major * 8 + (uint64_t)position);
-}
-
-void gs_fft_tell(const struct gs_fft_plan *plan, const struct gs_fft_schedule *schedule)
-{
-    for (int i = 0; i < schedule->pass_count; i++) {
-        struct gs_slicing slicing = schedule->passes[i].slicing;
-        gs_tell(key_of_pass(plan, schedule, i), &slicing);
-    }
-}
-
-static bool recall(const struct gs_fft_plan *plan, struct gs_fft_schedule *schedule)
-{
-    for (int i = 0; i < schedule->pass_count; i++)
-        if (!gs_told_before(key_of_pass(plan, schedule, i), &schedule->passes[i].slicing))
-            return false;
-    return true;
-}
-
-bool gs_fft_told(const struct gs_fft_plan *plan, struct gs_fft_schedule *schedule)
-{
-    if (plan->options.obstacle)
-        return false;
-    *schedule = gs_fft_schedule_batch(&plan->shape);
-    bool sliced = recall(plan, schedule);
-    struct gs_fft_schedule by_axis;
-    if (gs_fft_schedule_axes(&plan->shape, &by_axis) || !recall(plan, &by_axis))
-        return sliced;
-    if (!sliced || gs_fft_schedule_workspace(&by_axis) < gs_fft_schedule_workspace(schedule))
-        *schedule = by_axis;
-    return true;
 }

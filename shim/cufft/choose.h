@@ -2,26 +2,18 @@
 #ifndef GS_CUFFT_CHOOSE_H
 #define GS_CUFFT_CHOOSE_H
 
+#include "budget/told.h"
 #include "cufft/plans.h"
 #include "cufft/schedule.h"
 
-struct gs_fft_goal {
-    uint64_t whole; /* the work area of the unsplit plan, or GS_UNLIMITED if unknown */
-    uint64_t threshold;
-    uint64_t axis_floor; /* splitting by axis is worth its cost only above this work area */
-};
+/* What the plan's work area is for. */
+struct gs_workspace gs_fft_workspace(const struct gs_fft_plan *plan);
 
-/* The goal that the settings and the free memory give. */
-struct gs_fft_goal gs_fft_goal(uint64_t whole);
-
-/* A schedule that needs less than the whole plan. Returns NULL, or why there is none. */
-const char *gs_fft_choose(const struct gs_fft_plan *plan, const struct gs_fft_goal *goal,
+/*
+ * A schedule that fits `threshold`, or else the one that needs the least. It must need less than
+ * `whole`, which is GS_UNLIMITED if unknown. Returns NULL, or why there is none.
+ */
+const char *gs_fft_choose(const struct gs_fft_plan *plan, uint64_t whole, uint64_t threshold,
                           struct gs_fft_schedule *schedule);
-
-/* Remembers that a caller knows this schedule's size. */
-void gs_fft_tell(const struct gs_fft_plan *plan, const struct gs_fft_schedule *schedule);
-
-/* The schedule whose size a caller was last told for this shape, if any. */
-bool gs_fft_told(const struct gs_fft_plan *plan, struct gs_fft_schedule *schedule);
 
 #endif

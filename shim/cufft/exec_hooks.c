@@ -95,49 +95,60 @@ static bool slices_are_safe(const struct exec *exec)
            out + gs_fft_span_bytes(&plan->shape, GS_FFT_OUT) <= in;
 }
 
-static int run_whole(const struct exec *exec)
+static int run_whole(const struct exec *exec, void *scratch)
 {
     const struct gs_fft_split *split = exec->plan->split;
     gs_fft_report_notice(exec->call, exec->plan, "ran_whole",
                          "its slices would overwrite each other, so it runs whole in a work area "
                          "of gpushim's own");
     /* After the minimal policy, programs give old releases an address although none is used. */
-    void *area = split->whole_workspace ? gs_own_address(&split->scratch.block) : split->area;
+    void *area = split->whole_workspace ? scratch : split->area;
     int status =
         area ? gs_real_cufftSetWorkArea(split->library, split->whole, area) : CUFFT_SUCCESS;
     return status == CUFFT_SUCCESS ? run_unchanged(exec, split->whole) : status;
 }
 
 /* Out-of-place offsets are right: in place, only plans with explicit embeds come here. */
-static int run_from_copy(struct exec *exec, uint64_t bytes)
+static int run_from_copy(struct exec *exec, void *scratch, uint64_t bytes)
 {
     const struct gs_fft_split *split = exec->plan->split;
     gs_fft_report_notice(exec->call, exec->plan, "copied_input",
                          "its slices would overwrite each other, so they read a copy of the input");
-    if (gs_real_cuMemcpyDtoDAsync_v2(gs_driver(), split->scratch.block.handle,
+    if (gs_real_cuMemcpyDtoDAsync_v2(gs_driver(), (uintptr_t)scratch,
                                      (uintptr_t)exec->buffer[GS_FFT_IN], bytes,
                                      exec->plan->options.stream) != CUDA_SUCCESS)
         return CUFFT_EXEC_FAILED;
-    exec->buffer[GS_FFT_IN] = gs_own_address(&split->scratch.block);
+    exec->buffer[GS_FFT_IN] = scratch;
     return gs_fft_each_exec(&split->schedule, false, run_slice, exec);
 }
 
-/* Without the whole plan it copies, because planning here could crash a graph capture. */
+/*
+ * The scratch is the whole plan's work area. Without the whole plan it is a copy of the input,
+ * because planning here could crash a graph capture. It is given back as soon as the stream has
+ * used it, or else every plan that shares one work area would hold a hidden one too.
+ */
 static int run_with_scratch(struct exec *exec)
 {
     struct gs_fft_split *split = exec->plan->split;
     void *stream = exec->plan->options.stream;
     uint64_t bytes = split->has_whole ? split->whole_workspace
                                       : gs_fft_span_bytes(&exec->plan->shape, GS_FFT_IN);
-    if (!gs_fft_scratch_begin_use(exec->call, &split->scratch, bytes, stream)) {
+    struct gs_block passing = {0};
+    struct gs_block *scratch = gs_stream_is_capturing(stream) ? &split->captured_scratch : &passing;
+    if (bytes && !scratch->serial &&
+        gs_fft_allocate(exec->call, gs_current_context(), bytes, scratch) != CUFFT_SUCCESS) {
         gs_fft_report_notice(exec->call, exec->plan, "no_room_for_whole",
                              "its slices would overwrite each other, and the memory to avoid that "
                              "cannot be allocated now");
         return CUFFT_ALLOC_FAILED;
     }
-    int status = split->has_whole ? run_whole(exec) : run_from_copy(exec, bytes);
-    bool has_ended = gs_fft_scratch_end_use(&split->scratch, stream);
-    return has_ended || status != CUFFT_SUCCESS ? status : CUFFT_EXEC_FAILED;
+    int status = split->has_whole ? run_whole(exec, gs_own_address(scratch))
+                                  : run_from_copy(exec, gs_own_address(scratch), bytes);
+    if (passing.serial && gs_real_cuStreamSynchronize(gs_driver(), stream) != CUDA_SUCCESS &&
+        status == CUFFT_SUCCESS)
+        status = CUFFT_EXEC_FAILED;
+    gs_own_free(&passing);
+    return status;
 }
 
 /* A visit also allows an allocation during a capture. */

@@ -1,4 +1,5 @@
 /* A handle's life and options. Each option is remembered, and reaches every sub-plan. */
+#include "cufft/areas.h"
 #include "cufft/split.h"
 #include "rescue/handles.h"
 
@@ -44,7 +45,7 @@ int gs_hook_cufftGetSize(struct gs_call *call, cufftHandle handle, size_t *size)
     const struct gs_fft_split *split = split_of(call, handle);
     int status = gs_real_cufftGetSize(call->library, planned_handle(call, handle), size);
     if (status == CUFFT_SUCCESS && split && size)
-        *size = split->workspace;
+        *size = split->told;
     return status;
 }
 
@@ -76,8 +77,11 @@ int gs_hook_cufftSetWorkArea(struct gs_call *call, cufftHandle handle, void *are
     struct gs_fft_plan *plan = gs_fft_plan_find(call->library, handle);
     if (gs_fft_is_sub_plan(plan))
         return CUFFT_INVALID_PLAN;
-    int status = plan && plan->split ? gs_fft_split_set_area(plan->split, area)
-                                     : gs_real_cufftSetWorkArea(call->library, handle, area);
+    int status = plan ? gs_fft_check_area(call, plan, handle, area) : CUFFT_SUCCESS;
+    if (status != CUFFT_SUCCESS)
+        return status;
+    status = plan && plan->split ? gs_fft_split_set_area(plan->split, area)
+                                 : gs_real_cufftSetWorkArea(call->library, handle, area);
     if (status == CUFFT_SUCCESS && plan) {
         plan->options.has_area = true;
         plan->options.area = area;

@@ -1,16 +1,25 @@
 /*
- * Frameworks allocate the work area themselves, so that failure never reaches cuFFT. The time to
- * act is when the plan is made, by answering with a smaller size.
+ * Planning, and the calls that tell a plan's size. Frameworks allocate the work area themselves, so
+ * that failure never reaches cuFFT. The time to act is when the plan is made, by answering with a
+ * smaller size.
+ *
+ * Under `auto` the program's own call goes first, so a plan that stays whole costs nothing. It is
+ * split afterwards if its caller could not get the work area. Under a set size, and where a smaller
+ * size has been told already, a spare handle measures it first and the whole plan is never made.
+ *
+ * A plan that lacks memory is then tried again: after a reclaim, in smaller splits, and at last
+ * with its allocations allowed to wait or spill.
  */
 #include "cufft/planning.h"
 
+#include "budget/account.h"
 #include "budget/memory.h"
 #include "cufft/choose.h"
 #include "cufft/report.h"
 #include "cufft/split.h"
 #include "process/captures.h"
+#include "rescue/allowance.h"
 #include "rescue/refusal.h"
-#include "settings/settings.h"
 
 #define MOST_TRIES 5
 
@@ -21,11 +30,12 @@ struct job {
     cufftHandle *handle;
     size_t *size;
     struct gs_fft_plan plan; /* a copy, stored once the call is over */
-    uint64_t whole;          /* the unsplit work area, or GS_UNLIMITED while unknown */
-    struct gs_fft_goal goal;
+    struct gs_workspace workspace;
+    uint64_t whole; /* the unsplit work area, or GS_UNLIMITED while unknown */
+    struct gs_allowance allowance;
     struct gs_fft_schedule schedule; /* the one to try, or last tried, if `has_schedule` */
     bool has_schedule;
-    uint64_t told;        /* the split size that a caller knows for this shape, or GS_UNLIMITED */
+    uint64_t told;        /* a size of slices that the program relies on, or GS_UNLIMITED */
     int rescued_from;     /* the status of the try that lacked memory */
     const char *obstacle; /* why it was not split */
 };
@@ -36,9 +46,14 @@ static int forward(const struct job *job)
     return gs_fft_forward(job->call->library, job->verb, job->request, job->handle, job->size);
 }
 
-/* Memory pressure gives status 2 or 5, but 5 has other causes too. */
+/*
+ * Memory pressure gives status 2 or 5. Status 5 has other causes too, but cuFFT loads its code
+ * where no hook sees it, so on a nearly full card it counts.
+ */
 static bool lacked_memory(const struct job *job, int status)
 {
+    if (status == CUFFT_INTERNAL_ERROR && !job->call->starved)
+        job->call->starved = gs_card_is_nearly_full();
     return status == CUFFT_ALLOC_FAILED || (status != CUFFT_SUCCESS && job->call->starved);
 }
 
@@ -55,18 +70,19 @@ static bool measure(struct job *job)
     return status == CUFFT_SUCCESS || lacked_memory(job, status);
 }
 
-/* A size query can cost as much as planning, so small plans are spared it. */
-static bool measure_unless_small(struct job *job)
-{
-    return gs_fft_worst_workspace(&job->plan.shape) <=
-               gs_lowest_threshold(gs_settings()->fft_workspace) ||
-           measure(job);
-}
-
 /* If so, the whole plan would overrun the work area that a caller has made for it. */
 static bool was_told(const struct job *job)
 {
-    return job->told != GS_UNLIMITED;
+    return job->told != GS_UNLIMITED && job->whole > job->told;
+}
+
+/* A size query can cost as much as planning, so it is made only where it may decide something. */
+static bool must_measure_first(const struct job *job)
+{
+    uint64_t setting = gs_workspace_setting(GS_FOR_FFT);
+    if (setting == GS_AUTO && job->plan.spoiled && job->plan.options.caller_allocates)
+        return true;
+    return gs_fft_worst_workspace(&job->plan.shape) > gs_min(setting, job->told);
 }
 
 static uint64_t expected_size(const struct job *job)
@@ -77,9 +93,8 @@ static uint64_t expected_size(const struct job *job)
 /* Looks for a schedule within `threshold`, and takes it if it needs less than the present one. */
 static bool shrink(struct job *job, uint64_t threshold)
 {
-    struct gs_fft_goal goal = {job->whole, threshold, job->goal.axis_floor};
     struct gs_fft_schedule smaller;
-    job->obstacle = gs_fft_choose(&job->plan, &goal, &smaller);
+    job->obstacle = gs_fft_choose(&job->plan, job->whole, threshold, &smaller);
     if (job->obstacle || gs_fft_schedule_workspace(&smaller) >= expected_size(job))
         return false;
     job->schedule = smaller;
@@ -87,15 +102,15 @@ static bool shrink(struct job *job, uint64_t threshold)
     return true;
 }
 
-/* Whether to split, and how: as the threshold asks, and never above a size that has been told. */
+/* Whether to split, and how. A whole whose size is unknown is split only to keep a told size. */
 static bool choose(struct job *job)
 {
-    job->goal = gs_fft_goal(job->whole);
-    job->has_schedule = gs_fft_told(&job->plan, &job->schedule);
-    job->told = job->has_schedule ? expected_size(job) : GS_UNLIMITED;
-    if (expected_size(job) != GS_UNLIMITED && expected_size(job) > job->goal.threshold)
-        shrink(job, job->goal.threshold);
-    return job->has_schedule;
+    job->has_schedule = false;
+    if (job->whole == GS_UNLIMITED)
+        job->allowance = was_told(job) ? gs_threshold_of(job->told) : GS_LEAVE_WHOLE;
+    else
+        job->allowance = gs_allowance_for(&job->workspace, job->whole);
+    return job->whole > job->allowance.most && shrink(job, job->allowance.aim);
 }
 
 static int adopt(struct job *job, struct gs_fft_split *split)
@@ -111,14 +126,12 @@ static int adopt(struct job *job, struct gs_fft_split *split)
 /* A size query may understate what planning then says. Smaller slices make up for that. */
 static int make_sub_plans(struct job *job, struct gs_fft_split **split)
 {
-    uint64_t promised = gs_min(job->told, gs_max(job->goal.threshold, expected_size(job)));
+    uint64_t promised = gs_min(job->told, gs_max(job->allowance.aim, expected_size(job)));
     for (int tries = 1;; tries++) {
         gs_call_forget_nested(job->call);
         int status = gs_fft_split_make(&job->plan, &job->schedule, split);
         if (status != CUFFT_SUCCESS || (*split)->workspace <= promised || tries == MOST_TRIES)
             return status;
-        if ((*split)->workspace > job->told || gs_fft_is_by_axis(&job->plan, &job->schedule))
-            job->goal.axis_floor = 0;
         double understatement = (double)expected_size(job) / (double)(*split)->workspace;
         if (!shrink(job, (uint64_t)((double)promised * understatement)))
             return status;
@@ -130,7 +143,34 @@ static int make_split(struct job *job)
 {
     struct gs_fft_split *split;
     int status = make_sub_plans(job, &split);
-    return status == CUFFT_SUCCESS ? adopt(job, split) : status;
+    if (status != CUFFT_SUCCESS)
+        return status;
+    split->told = gs_size_of_slices(GS_FOR_FFT, job->allowance, split->workspace);
+    return adopt(job, split);
+}
+
+/* The program's handle keeps the whole plan's tables, and the sub-plans' come on top of them. */
+static int split_planned(struct job *job)
+{
+    uint64_t before = gs_used_bytes[job->workspace.device];
+    int status = make_split(job);
+    uint64_t tables = gs_less(gs_used_bytes[job->workspace.device], before);
+    if (status == CUFFT_SUCCESS && !was_told(job) && tables + job->plan.split->told > job->whole) {
+        gs_fft_split_destroy(job->plan.split);
+        job->plan.split = NULL;
+        job->obstacle = "the tables of its slices would take more memory than they save";
+    }
+    return status;
+}
+
+/* Those tables come from the room, which a framework's cache may have used up. */
+static void split_planned_with_reclaim(struct job *job)
+{
+    struct gs_reclaim reclaim;
+    int status = split_planned(job);
+    if (lacked_memory(job, status) && gs_reclaim(&reclaim, job->call, status))
+        gs_fft_report_reclaim(&reclaim, &job->plan, split_planned(job) == CUFFT_SUCCESS);
+    gs_call_forget_nested(job->call);
 }
 
 static int make_whole_afresh(struct job *job)
@@ -155,14 +195,14 @@ static int make_whole(struct job *job)
     /* Only planning gives the exact size, and a caller that allocates has not yet done so. */
     job->whole = *job->size;
     if (choose(job))
-        make_split(job);
+        split_planned_with_reclaim(job);
     return status;
 }
 
-/* The plan that the threshold calls for. After a failure it can be called again. */
+/* The plan that the allowance calls for. After a failure it can be called again. */
 static int make_as_chosen(struct job *job)
 {
-    if (measure_unless_small(job) && choose(job)) {
+    if (must_measure_first(job) && measure(job) && choose(job)) {
         int status = make_split(job);
         if (status == CUFFT_SUCCESS || was_told(job) || lacked_memory(job, status))
             return status;
@@ -176,12 +216,12 @@ static bool make_smaller(struct job *job)
     struct gs_memory memory;
     if (gs_settings()->fft_workspace == GS_UNLIMITED || !measure(job) || !gs_memory_now(&memory))
         return false;
-    job->goal = (struct gs_fft_goal){.threshold = gs_min(expected_size(job), gs_room(&memory)) / 2};
-    for (int tries = 1; tries < MOST_TRIES && shrink(job, job->goal.threshold); tries++) {
+    uint64_t threshold = gs_min(expected_size(job), gs_room(&memory)) / 2;
+    for (int tries = 1; tries < MOST_TRIES && shrink(job, threshold); tries++) {
         int status = make_split(job);
         if (!lacked_memory(job, status))
             return status == CUFFT_SUCCESS;
-        job->goal.threshold = tries + 2 < MOST_TRIES ? expected_size(job) / 4 : 0;
+        threshold = tries + 2 < MOST_TRIES ? expected_size(job) / 4 : 0;
     }
     return false;
 }
@@ -284,18 +324,29 @@ static void report_outcome(const struct job *job)
         gs_fft_report_notice(job->call, plan, "not_split", "its slices could not be planned");
 }
 
-static bool is_oversized(uint64_t size)
+static bool is_oversized(const struct job *job, uint64_t size)
 {
-    return size > gs_fft_goal(size).threshold;
+    return size > gs_allowance_for(&job->workspace, size).most;
 }
 
 /* Its size is an array, which a query on a spare handle would not be. */
 static int make_for_several_gpus(struct job *job)
 {
     int status = forward(job);
-    if (status == CUFFT_SUCCESS ? is_oversized(*job->size) : lacked_memory(job, status))
+    if (status == CUFFT_SUCCESS ? is_oversized(job, *job->size) : lacked_memory(job, status))
         job->obstacle = job->plan.options.obstacle;
     return status;
+}
+
+/* A program whose work area cuFFT allocates relies on a size only once it gives an area itself. */
+static void remember_told_size(const struct job *job, uint64_t bytes, bool is_whole)
+{
+    bool allocates = job->plan.options.caller_allocates || job->verb == GS_FFT_GET_SIZE ||
+                     job->verb == GS_FFT_ESTIMATE;
+    if (is_whole && allocates)
+        gs_note_whole_size(&job->workspace, bytes);
+    else if (!is_whole && gs_caller_may_keep_sizes(GS_FOR_FFT))
+        gs_tell_slices(&job->workspace, bytes, allocates);
 }
 
 static int plan(struct job *job)
@@ -306,9 +357,11 @@ static int plan(struct job *job)
         store(job, job->plan.options.several_gpus ? make_for_several_gpus(job) : make(job));
     const struct gs_fft_split *split = job->plan.split;
     if (split && job->size)
-        *job->size = split->workspace;
-    if (split && !gs_fft_is_whole(&job->plan, &split->schedule))
-        gs_fft_tell(&job->plan, &split->schedule);
+        *job->size = split->told;
+    if (split)
+        remember_told_size(job, split->told, gs_fft_is_whole(&job->plan, &split->schedule));
+    else if (status == CUFFT_SUCCESS && job->size)
+        remember_told_size(job, *job->size, true);
     report_outcome(job);
     return status;
 }
@@ -330,23 +383,50 @@ static bool rehearse(struct job *job)
     return true;
 }
 
-/* The size calls say what planning will say. */
+static int ask_size(const struct job *job)
+{
+    gs_call_forget_nested(job->call);
+    return job->plan.spoiled ? gs_fft_query(&job->plan, &job->plan.shape, job->size) : forward(job);
+}
+
+/* A size call may be what starts cuFFT. */
+static int ask_size_with_reclaim(const struct job *job)
+{
+    struct gs_reclaim reclaim;
+    int status = ask_size(job);
+    if (!lacked_memory(job, status) || !gs_reclaim(&reclaim, job->call, status))
+        return status;
+    status = ask_size(job);
+    gs_fft_report_reclaim(&reclaim, &job->plan, !lacked_memory(job, status));
+    return status;
+}
+
+/* The size calls say what planning will say. An estimate is made exact before it is acted on. */
 static int tell_size(struct job *job)
 {
     if (!gs_may_intervene() || job->plan.options.obstacle)
         return forward(job);
-    int status =
-        job->plan.spoiled ? gs_fft_query(&job->plan, &job->plan.shape, job->size) : forward(job);
+    int status = ask_size_with_reclaim(job);
     if (status != CUFFT_SUCCESS)
         return status;
     if (job->verb == GS_FFT_GET_SIZE)
         job->whole = *job->size;
-    if (measure_unless_small(job) && choose(job) && rehearse(job)) {
-        gs_fft_tell(&job->plan, &job->schedule);
-        *job->size = expected_size(job);
-    }
+    bool may_split =
+        job->verb == GS_FFT_GET_SIZE || must_measure_first(job) || is_oversized(job, *job->size);
+    bool splits = may_split && measure(job) && choose(job) && rehearse(job);
+    if (splits)
+        *job->size = gs_size_of_slices(GS_FOR_FFT, job->allowance, expected_size(job));
+    remember_told_size(job, *job->size, !splits);
     gs_call_forget_nested(job->call);
     return status;
+}
+
+/* What the program relies on, unless this batch is larger than any that it was told for. */
+static uint64_t told_size(const struct gs_workspace *workspace)
+{
+    struct gs_told told = gs_told_slices(workspace);
+    return workspace->batch <= told.batch && gs_caller_may_keep_sizes(GS_FOR_FFT) ? told.bytes
+                                                                                  : GS_UNLIMITED;
 }
 
 /* False if the call must pass through: it is invalid, or its handle was made out of our sight. */
@@ -362,7 +442,11 @@ static bool understand(struct job *job, const struct gs_fft_plan *known)
         job->plan.spoiled = known->spoiled;
     }
     job->plan.has_shape = gs_fft_read_shape(job->request, &job->plan.shape);
-    return job->plan.has_shape;
+    if (!job->plan.has_shape)
+        return false;
+    job->workspace = gs_fft_workspace(&job->plan);
+    job->told = told_size(&job->workspace);
+    return true;
 }
 
 /* Whether a plan that passed through would have been worth splitting. */
@@ -371,9 +455,9 @@ static bool missed_a_rescue(const struct job *job, int status)
     if (status != CUFFT_SUCCESS)
         return lacked_memory(job, status);
     size_t size = job->size ? *job->size : 0;
-    if (job->verb == GS_FFT_PLAN)
+    if (job->verb == GS_FFT_PLAN && gs_workspace_setting(GS_FOR_FFT) < GS_AUTO)
         gs_fft_forward(job->call->library, GS_FFT_ESTIMATE, job->request, job->handle, &size);
-    return is_oversized(size);
+    return gs_workspace_may_be_cut(GS_FOR_FFT, size);
 }
 
 static int pass_through(struct job *job, struct gs_fft_plan *known)
@@ -399,8 +483,14 @@ static int pass_through(struct job *job, struct gs_fft_plan *known)
 int gs_fft_serve(struct gs_call *call, enum gs_fft_verb verb, const struct gs_fft_request *request,
                  cufftHandle *handle, size_t *size)
 {
-    struct job job = {
-        call, verb, request, handle, size, .whole = GS_UNLIMITED, .told = GS_UNLIMITED};
+    struct job job = {call,
+                      verb,
+                      request,
+                      handle,
+                      size,
+                      .whole = GS_UNLIMITED,
+                      .allowance = GS_LEAVE_WHOLE,
+                      .told = GS_UNLIMITED};
     bool has_handle = verb == GS_FFT_MAKE || verb == GS_FFT_GET_SIZE;
     struct gs_fft_plan *known = has_handle ? gs_fft_plan_find(call->library, *handle) : NULL;
     if (gs_fft_is_sub_plan(known))

@@ -133,7 +133,8 @@ void gs_fft_report_split(struct gs_call *call, const struct gs_fft_plan *plan, u
         gs_text_add(&message, "needs %s of work area; ", gs_readable_size(whole).text);
     explain_schedule(&message, plan);
 
-    gs_json_size(&outcome, "new_workspace", plan->split->workspace);
+    gs_json_size(&outcome, "new_workspace",
+                 plan->split->own_area.serial ? plan->split->workspace : plan->split->told);
     gs_json_size(&outcome, "slices", gs_fft_exec_count(schedule));
     if (gs_fft_is_by_axis(plan, schedule))
         gs_json_raw(&outcome, "by_axis", "true");

@@ -185,9 +185,7 @@ bool gs_fft_needs_bluestein(const struct gs_fft_shape *shape)
 
 uint64_t gs_fft_hash(const struct gs_fft_shape *shape, uint64_t salt)
 {
-    long long head[] = {(long long)salt, shape->kind, shape->precision, shape->batch,
-                        shape->advanced};
+    long long head[] = {(long long)salt, shape->kind, shape->precision};
     uint64_t hash = gs_hash(GS_HASH_SEED, head, sizeof head);
-    hash = gs_hash(hash, shape->n, (size_t)shape->rank * sizeof *shape->n);
-    return shape->advanced ? gs_hash(hash, shape->layout, sizeof shape->layout) : hash;
+    return gs_hash(hash, shape->n, (size_t)shape->rank * sizeof *shape->n);
 }

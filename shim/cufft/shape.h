@@ -81,6 +81,7 @@ uint64_t gs_fft_worst_workspace(const struct gs_fft_shape *shape);
 /* Whether a length has a prime factor above 127. */
 bool gs_fft_needs_bluestein(const struct gs_fft_shape *shape);
 
+/* Of the transform alone: not of its batch, nor of its layout, which may depend on the batch. */
 uint64_t gs_fft_hash(const struct gs_fft_shape *shape, uint64_t salt);
 
 #endif

@@ -1,7 +1,8 @@
 #include "cufft/split.h"
 
 #include "budget/own.h"
-#include "settings/values.h"
+#include "record/record.h"
+#include "rescue/allowance.h"
 #include "vendor/driver.h"
 
 #include <stdlib.h>
@@ -120,7 +121,7 @@ int gs_fft_split_make(const struct gs_fft_plan *plan, const struct gs_fft_schedu
         }
     }
     split->context = gs_current_context();
-    split->workspace = gs_fft_schedule_workspace(&split->schedule);
+    split->workspace = split->told = gs_fft_schedule_workspace(&split->schedule);
     *made = split;
     return CUFFT_SUCCESS;
 }
@@ -169,11 +170,23 @@ int gs_fft_split_set_policy(struct gs_fft_split *split, int policy, size_t *size
         largest = gs_max(largest, own);
     }
     set_policy_of_whole(split, policy, size ? &given : NULL);
-    split->workspace = largest;
+    split->workspace = split->told = largest;
     if (size && tells_size)
         *size = largest;
     if (!largest)
         give_up_own_area(split);
+    return CUFFT_SUCCESS;
+}
+
+int gs_fft_allocate(struct gs_call *call, void *context, uint64_t bytes, struct gs_block *block)
+{
+    struct gs_allocation allocation;
+    int status = gs_own_allocate(&allocation, context, bytes);
+    if (status != CUDA_SUCCESS) {
+        gs_record_nested(call, "cuMemAlloc_v2", status, &allocation);
+        return CUFFT_ALLOC_FAILED;
+    }
+    *block = allocation.block;
     return CUFFT_SUCCESS;
 }
 
@@ -198,9 +211,12 @@ int gs_fft_split_complete(struct gs_call *call, const struct gs_fft_plan *plan,
                           struct gs_fft_split *split)
 {
     int status = provide_area(call, plan, split);
-    /* It comes last and may fail, because the plan works without it. */
+    /*
+     * It comes last and may fail, because the plan works without it. `auto` splits only what could
+     * not have its whole work area, so there it would be of no use.
+     */
     if (status == CUFFT_SUCCESS && !split->schedule.safe_in_place &&
-        !gs_fft_is_whole(plan, &split->schedule))
+        gs_workspace_setting(GS_FOR_FFT) != GS_AUTO && !gs_fft_is_whole(plan, &split->schedule))
         split->has_whole = make_fresh(plan, split, &plan->shape, &split->whole,
                                       &split->whole_workspace) == CUFFT_SUCCESS;
     return status;
@@ -223,6 +239,6 @@ void gs_fft_split_destroy(struct gs_fft_split *split)
     if (split->has_whole)
         destroy_sub_plan(split, split->whole);
     gs_own_free(&split->own_area);
-    gs_fft_scratch_free(&split->scratch);
+    gs_own_free(&split->captured_scratch);
     free(split);
 }

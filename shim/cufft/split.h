@@ -2,9 +2,9 @@
 #ifndef GS_CUFFT_SPLIT_H
 #define GS_CUFFT_SPLIT_H
 
+#include "budget/ledger.h"
 #include "cufft/plans.h"
 #include "cufft/schedule.h"
-#include "cufft/scratch.h"
 
 struct gs_fft_split {
     struct gs_library *library;
@@ -13,8 +13,9 @@ struct gs_fft_split {
     cufftHandle handles[2 * GS_FFT_MAX_RANK];
     int handle_count;
     int first_handle[GS_FFT_MAX_RANK]; /* of each pass; its remainder's, if any, is the next */
-    uint64_t workspace;
-    void *area; /* that the sub-plans have now */
+    uint64_t workspace;                /* what the sub-plans need */
+    uint64_t told;                     /* what the program is told, which may be more */
+    void *area;                        /* that the sub-plans have now */
     struct gs_block own_area;
     bool has_run;
 
@@ -22,7 +23,7 @@ struct gs_fft_split {
     bool has_whole;
     cufftHandle whole;
     size_t whole_workspace;
-    struct gs_fft_scratch scratch; /* the whole plan's work area, or else a copy of the input */
+    struct gs_block captured_scratch; /* whose address a graph holds, so it goes with the plan */
 };
 
 /* Sizes the plan's shape, or a pass of it, on a spare handle with the plan's properties. */
@@ -38,6 +39,9 @@ int gs_fft_split_make(const struct gs_fft_plan *plan, const struct gs_fft_schedu
 /* Gives it the work area that the plan's options call for, and the whole plan if it may need it. */
 int gs_fft_split_complete(struct gs_call *call, const struct gs_fft_plan *plan,
                           struct gs_fft_split *split);
+
+/* Memory of gpushim's own. Returns cuFFT's status, and records a failure as one inside `call`. */
+int gs_fft_allocate(struct gs_call *call, void *context, uint64_t bytes, struct gs_block *block);
 
 int gs_fft_split_set_area(struct gs_fft_split *split, void *area);
 int gs_fft_split_set_policy(struct gs_fft_split *split, int policy, size_t *size);

@@ -7,8 +7,8 @@
 int gs_finish_allocation(struct gs_call *call, int status, const struct gs_allocation *allocation)
 {
     gs_record_allocation(call, status, allocation);
-    if (status == CUDA_SUCCESS)
-        gs_refusals_in_a_row = 0;
+    if (status == CUDA_SUCCESS && gs_refusals_in_a_row)
+        gs_end_refusals();
     if (status == CUDA_SUCCESS || status == CUDA_ERROR_OUT_OF_MEMORY)
         gs_warn_under_wsl(call);
     return status;

@@ -9,7 +9,6 @@ static void tell(const struct gs_call *call, struct gs_memory *memory, size_t *f
 {
     if (call->outer)
         memory->reserve = 0; /* a library is asking, and the reserve is kept for it */
-    gs_forget_refusals();
     if (free)
         *free = gs_told_free(memory);
     if (total)
@@ -19,6 +18,8 @@ static void tell(const struct gs_call *call, struct gs_memory *memory, size_t *f
 /* Either pointer may be NULL, where the driver accepts that. */
 int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
 {
+    if (!call->outer)
+        gs_note_memory_query();
     int device, status = gs_real_cuMemGetInfo_v2(gs_driver(), free, total);
     if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_current_device(&device))
         return status;

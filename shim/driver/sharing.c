@@ -19,8 +19,10 @@ static int blame_spill(struct gs_call *call, int status)
 
 static int checked_at(struct gs_call *call, CUdeviceptr address, int status)
 {
-    bool is_spilled = status != CUDA_SUCCESS && gs_settings()->spill &&
-                      (gs_ledger_is_spilled(address) || gs_mapping_is_spilled(address));
+    struct gs_block block;
+    bool is_spilled =
+        status != CUDA_SUCCESS && gs_settings()->spill &&
+        (gs_ledger_block_at(address, &block) ? block.is_spilled : gs_mapping_is_spilled(address));
     return is_spilled ? blame_spill(call, status) : status;
 }
 

@@ -1,18 +1,27 @@
 /* Virtual memory management. No context owns it, and its properties name the device. */
 #include "budget/account.h"
+#include "budget/figures.h"
 #include "budget/physical.h"
 #include "driver/finish.h"
 #include "record/record.h"
 #include "rescue/spill.h"
+#include "settings/settings.h"
 #include "vendor/driver.h"
+
+/* 0 if the driver will not say. */
+static size_t granule_of(const CUmemAllocationProp *properties, int *status)
+{
+    size_t granule = 0;
+    *status = gs_real_cuMemGetAllocationGranularity(gs_driver(), &granule, properties,
+                                                    CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    return *status == CUDA_SUCCESS ? granule : 0;
+}
 
 static bool is_whole_granules(const CUmemAllocationProp *properties, size_t bytes)
 {
-    size_t granule = 0;
-    int status = gs_real_cuMemGetAllocationGranularity(gs_driver(), &granule, properties,
-                                                       CU_MEM_ALLOC_GRANULARITY_MINIMUM);
-    return status == CUDA_SUCCESS ? !granule || bytes % granule == 0
-                                  : status != CUDA_ERROR_INVALID_VALUE;
+    int status;
+    size_t granule = granule_of(properties, &status);
+    return granule ? bytes % granule == 0 : status != CUDA_ERROR_INVALID_VALUE;
 }
 
 struct request {
@@ -21,16 +30,19 @@ struct request {
     unsigned long long flags;
 };
 
-static bool looks_right(const struct request *r, const struct gs_block *block)
+static bool has_valid_arguments(const struct request *r)
 {
-    return r->handle && !r->flags && r->properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-           (!gs_account_is_limited(block->device) ||
-            is_whole_granules(r->properties, block->bytes));
+    return r->handle && !r->flags && r->properties->type == CU_MEM_ALLOCATION_TYPE_PINNED;
 }
 
-static int create_on_device(struct gs_allocation *allocation, const void *request)
+static bool looks_right(const struct request *r, const struct gs_block *block)
 {
-    const struct request *r = request;
+    return has_valid_arguments(r) && (!gs_account_is_limited(block->device) ||
+                                      is_whole_granules(r->properties, block->bytes));
+}
+
+static int create(struct gs_allocation *allocation, const struct request *r)
+{
     struct gs_block *block = &allocation->block;
     if (looks_right(r, block) && !gs_allocation_reserve(allocation))
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -44,6 +56,44 @@ static int create_on_device(struct gs_allocation *allocation, const void *reques
         return status;
     gs_real_cuMemRelease(gs_driver(), block->handle);
     return gs_allocation_abandon(allocation);
+}
+
+/*
+ * PyTorch's first request asks for a fabric handle, and it takes any answer but an error about that
+ * handle to mean that they work. So before such a request is refused or spilled, the driver judges
+ * the handle's type on one granule. Returns its error, or else that memory is lacking.
+ */
+static int judge_fabric_handle(const struct request *r, int device)
+{
+    static atomic_bool is_accepted[GS_MAX_DEVICES];
+    if (is_accepted[device])
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    int status;
+    size_t granule = granule_of(r->properties, &status);
+    unsigned long long handle = 0;
+    status = gs_real_cuMemCreate(gs_driver(), &handle, granule ? granule : GS_PAGE_BYTES,
+                                 r->properties, 0);
+    if (status != CUDA_SUCCESS)
+        return status;
+    gs_real_cuMemRelease(gs_driver(), handle);
+    is_accepted[device] = true;
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static int create_on_device(struct gs_allocation *allocation, const void *request)
+{
+    const struct request *r = request;
+    int status = create(allocation, r);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && gs_may_intervene() &&
+        r->properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC)
+        status = judge_fabric_handle(r, allocation->block.device);
+    if (status != CUDA_ERROR_OUT_OF_MEMORY)
+        allocation->refused_by = GS_REFUSED_BY_NONE;
+    /* Where the size and arguments are right, XLA and NCCL go on with plainer properties. */
+    if (status == CUDA_ERROR_INVALID_VALUE && has_valid_arguments(r) &&
+        is_whole_granules(r->properties, allocation->block.bytes))
+        allocation->outlook = GS_IS_A_PROBE;
+    return status;
 }
 
 static int create_on_host(struct gs_block *block, const void *request)
@@ -63,7 +113,11 @@ int gs_hook_cuMemCreate(struct gs_call *call, unsigned long long *handle, size_t
     if (!properties || r.properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
         !gs_is_device(r.properties->location.id)) {
         int status = gs_real_cuMemCreate(call->library, handle, bytes, properties, flags);
-        return gs_record_pinning(call, status, bytes);
+        /* NCCL tries host memory at its start, which a container may forbid with any status. */
+        if (status != CUDA_ERROR_OUT_OF_MEMORY && properties &&
+            r.properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE && has_valid_arguments(&r))
+            allocation.outlook = GS_IS_A_PROBE;
+        return gs_record_pinning(call, status, &allocation);
     }
     allocation.has_device = true;
     allocation.block.device = r.properties->location.id;

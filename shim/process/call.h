@@ -3,6 +3,7 @@
 #define GS_PROCESS_CALL_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define GS_NESTED_CAPACITY 8
@@ -30,12 +31,19 @@ struct gs_call {
     int *errno_address; /* finding it again would take a call */
     int saved_errno;
     bool recorded;         /* its hook has recorded the failure, with arguments */
-    bool starved;          /* a driver call inside it ran out of memory */
+    bool starved;          /* it lacked memory: a driver call inside it did, or the card is full */
     unsigned nested_count; /* can exceed the capacity; the last entry is then the latest */
     struct gs_nested_failure nested[GS_NESTED_CAPACITY];
 };
 
 extern __thread struct gs_call *gs_current_call;
+
+static inline const struct gs_nested_failure *gs_call_last_nested(const struct gs_call *call)
+{
+    unsigned kept =
+        call->nested_count < GS_NESTED_CAPACITY ? call->nested_count : GS_NESTED_CAPACITY;
+    return kept ? &call->nested[kept - 1] : NULL;
+}
 
 /* Forgets what failed inside `call` so far: before a new try, and after a query of our own. */
 static inline void gs_call_forget_nested(struct gs_call *call)

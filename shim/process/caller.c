@@ -10,6 +10,7 @@
 #include <unwind.h>
 
 #define DEEPEST_FRAME 128
+#define NEAREST_FRAMES 32
 
 struct walk {
     const void **frames;
@@ -62,7 +63,10 @@ static const struct {
     unsigned frameworks;
 } signs[] = {
     {"/libc10_cuda.so", GS_PYTORCH},
+    {"/libtorch_cuda", GS_PYTORCH},
+    {"/libtorch_python.so", GS_PYTORCH},
     {"/cupy_backends/", GS_CUPY},
+    {"/cupy/cuda/", GS_CUPY},
     {"/libtensorflow_framework.so", GS_TENSORFLOW},
     {"/_pywrap_tensorflow_internal.so", GS_TENSORFLOW},
     {"/libtensorflow_cc.so.2", GS_TENSORFLOW | GS_TENSORFLOW_SINCE_2_12},
@@ -70,11 +74,6 @@ static const struct {
     {"/xla_cuda_plugin.so", GS_JAX | GS_JAX_CUDA_PLUGIN},
     {"/numba/", GS_NUMBA},
     {"/numba_cuda/", GS_NUMBA},
-    {"/libkaldi-cudamatrix.so", GS_OTHER_FRAMEWORK},
-    {"/libonnxruntime_providers_cuda.so", GS_OTHER_FRAMEWORK},
-    {"/libggml-cuda.so", GS_OTHER_FRAMEWORK},
-    {"/libpaddle.so", GS_OTHER_FRAMEWORK},
-    {"/libmxnet.so", GS_OTHER_FRAMEWORK},
 };
 
 static bool note_framework(const struct gs_object *object, void *context)
@@ -109,4 +108,51 @@ unsigned gs_loaded_frameworks(void)
     gs_object_find(note_framework, &frameworks, NULL);
     cache = (uint64_t)loads << 32 | frameworks;
     return frameworks;
+}
+
+/* The nearest library may be the CUDA runtime. One that is further out has only called Python. */
+static unsigned frameworks_of_nearest_callers(void)
+{
+    const void *frames[NEAREST_FRAMES];
+    struct gs_object object = {0};
+    unsigned frameworks = 0, libraries = 0;
+    size_t depth = gs_stack(frames, NEAREST_FRAMES);
+    for (size_t i = 0; i < depth && libraries < 2 && !frameworks; i++)
+        if (!gs_object_contains(&object, frames[i]) && gs_object_at(frames[i], &object) &&
+            !gs_object_is_us(&object)) {
+            note_framework(&object, &frameworks);
+            libraries++;
+        }
+    return frameworks & ~GS_NUMBA;
+}
+
+static enum gs_framework pool_framework_among(unsigned frameworks)
+{
+    /* Importing TensorFlow loads jaxlib too, but not its CUDA plugin. */
+    if (frameworks & GS_TENSORFLOW && !(frameworks & GS_JAX_CUDA_PLUGIN))
+        return GS_TENSORFLOW;
+    return frameworks & GS_JAX ? GS_JAX : GS_NO_FRAMEWORK;
+}
+
+enum gs_framework gs_calling_framework(void)
+{
+    unsigned frameworks = gs_loaded_frameworks() ? frameworks_of_nearest_callers() : 0;
+    if (frameworks & (GS_PYTORCH | GS_CUPY))
+        return frameworks & GS_PYTORCH ? GS_PYTORCH : GS_CUPY;
+    return pool_framework_among(frameworks);
+}
+
+enum gs_framework gs_presumed_framework(void)
+{
+    enum gs_framework caller = gs_calling_framework();
+    return caller ? caller : pool_framework_among(gs_loaded_frameworks());
+}
+
+bool gs_is_on_stack(const char *library)
+{
+    const char *names[16];
+    for (size_t i = 0, count = gs_callers(names, GS_COUNT(names)); i < count; i++)
+        if (gs_starts_with(names[i], library))
+            return true;
+    return false;
 }

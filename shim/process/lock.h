@@ -9,6 +9,7 @@
 enum gs_lock {
     GS_LOCK_PLANS,
     GS_LOCK_DESCRIPTORS,
+    GS_LOCK_MESSAGES,
     GS_LOCK_LOG,
     GS_LOCK_TOLD,
     GS_LOCK_GRAPHS,

@@ -1,12 +1,9 @@
 #include "record/fields.h"
 #include "record/json.h"
 #include "record/log.h"
+#include "record/messages.h"
 #include "record/routine.h"
-#include "settings/say.h"
-#include "settings/settings.h"
 #include "vendor/driver.h"
-
-#define MOST_SHOWN 8
 
 enum place {
     ON_DEVICE,
@@ -36,18 +33,12 @@ void gs_record_nested(struct gs_call *outer, const char *name, int status,
         };
 }
 
-static const struct gs_nested_failure *last_nested(const struct gs_call *call)
-{
-    return call->nested_count ? &call->nested[gs_min(call->nested_count, GS_NESTED_CAPACITY) - 1]
-                              : NULL;
-}
-
 /* A library may meet the error by a route that we do not see, but every later call gets it too. */
 static bool context_is_dead(const struct gs_call *call, int status)
 {
     if (call->library == gs_driver())
         return gs_is_sticky(status);
-    const struct gs_nested_failure *nested = last_nested(call);
+    const struct gs_nested_failure *nested = gs_call_last_nested(call);
     size_t free, total;
     return (nested && gs_is_sticky(nested->status)) ||
            (gs_cuda_is_in_use && gs_is_sticky(gs_card_memory(&free, &total)));
@@ -59,66 +50,24 @@ static bool is_echo(void)
     return atomic_exchange(&dead_context, context) == context;
 }
 
-static void describe_memory(struct gs_text *line, const struct gs_memory *memory)
-{
-    if (!memory->total)
-        return;
-    gs_text_add(line, "; %s of %s free, this process holds %s", gs_readable_size(memory->free).text,
-                gs_readable_size(memory->total).text, gs_readable_size(memory->used).text);
-    if (memory->others)
-        gs_text_add(line, " and its group %s", gs_readable_size(gs_group_used(memory)).text);
-    if (memory->limit != GS_UNLIMITED)
-        gs_text_add(line, " of its limit of %s", gs_readable_size(memory->limit).text);
-}
-
-static void show_cause(const struct gs_call *call, enum gs_refuser refuser,
-                       const struct gs_memory *memory)
-{
-    const struct gs_nested_failure *nested = last_nested(call);
-    struct gs_text line = GS_TEXT(256);
-    if (nested && nested->refused_by)
-        gs_text_add(&line, "inside it a %s allocation %s", gs_readable_size(nested->bytes).text,
-                    nested->refused_by == GS_REFUSED_BY_LIMIT ? "met the limit" : "failed");
-    else if (nested)
-        gs_text_add(&line, "inside it %s failed: %s (%d)", nested->name,
-                    gs_api_status_name(&gs_driver_api, nested->status), nested->status);
-    else if (refuser)
-        gs_text_add(&line, "refused by the %s",
-                    refuser == GS_REFUSED_BY_LIMIT ? "limit" : "device");
-    else
-        return;
-    describe_memory(&line, memory);
-    gs_say(GS_NORMAL, "  %s", line.data);
-}
-
-static bool may_show(const struct gs_text *identity, bool sticky)
-{
-    static atomic_uint shown;
-    if (!gs_log_is_new(gs_hash(GS_HASH_SEED, identity->data, identity->length)))
-        return false;
-    if (sticky || gs_settings()->verbosity == GS_DEBUG)
-        return true;
-    unsigned before = shown++;
-    if (before == MOST_SHOWN)
-        gs_say(GS_NORMAL, "more calls have failed; they go only to the log");
-    return before < MOST_SHOWN;
-}
-
 static enum gs_refuser refuser_of(const struct gs_details *details)
 {
     return details->allocation ? details->allocation->refused_by : GS_REFUSED_BY_NONE;
 }
 
-static void show(const struct gs_call *call, int status, const struct gs_details *details,
-                 const struct gs_memory *memory, bool sticky)
+static void write_record(struct gs_text *json, const struct gs_call *call,
+                         const struct gs_details *details, bool probe)
 {
-    gs_say(GS_NORMAL, "%s%s%s failed: %s (%d)", gs_call_name(call), details->brief ? " " : "",
-           details->brief ? details->brief : "", gs_api_status_name(call->library->api, status),
-           status);
-    show_cause(call, refuser_of(details), memory);
-    if (sticky)
-        gs_say(GS_NORMAL, "  the context is now dead; the failures that follow go only to the log");
-    gs_log_mention();
+    uint64_t count;
+    if (gs_log_count_failure(json, probe, &count))
+        return;
+    if (count > 1)
+        gs_json_size(json, "count", count);
+    if (probe)
+        gs_json_raw(json, "probe", "true");
+    else
+        gs_fields_circumstances(json, call, details);
+    gs_log_write(probe ? GS_EVENT_PROBE : GS_EVENT_FAILURE, json);
 }
 
 static void write_failure(const struct gs_call *call, int status, const struct gs_details *details,
@@ -135,21 +84,10 @@ static void write_failure(const struct gs_call *call, int status, const struct g
         gs_json_raw(&json, "sticky", "true");
     if (echo)
         gs_json_raw(&json, "echo", "true");
-    uint64_t count;
-    if (gs_log_count_failure(&json, probe, &count))
-        return;
-
-    bool shown = !probe && !echo && !details->is_announced && may_show(&json, sticky);
-    if (count > 1)
-        gs_json_size(&json, "count", count);
-    struct gs_memory memory = {0};
-    if (probe)
-        gs_json_raw(&json, "probe", "true");
-    else
-        memory = gs_fields_circumstances(&json, call, details);
-    gs_log_write(probe ? GS_EVENT_PROBE : GS_EVENT_FAILURE, &json);
-    if (shown)
-        show(call, status, details, &memory, sticky);
+    uint64_t identity = gs_hash(GS_HASH_SEED, json.data, json.length);
+    write_record(&json, call, details, probe);
+    if (!probe && !echo && !details->is_announced)
+        gs_announce_failure(&(struct gs_failure){call, status, details, identity, sticky});
 }
 
 void gs_record_failure(struct gs_call *call, int status, const struct gs_details *details)
@@ -157,7 +95,8 @@ void gs_record_failure(struct gs_call *call, int status, const struct gs_details
     call->recorded = true;
     if (gs_is_answer(call, status))
         return;
-    bool probe = gs_is_routine(call, status) && !call->starved && !details->is_never_routine;
+    bool probe = (details->allocation && details->allocation->outlook == GS_IS_A_PROBE) ||
+                 (gs_is_routine(call, status) && !call->starved && !details->is_never_routine);
     if (!probe && call->outer && call->library == gs_driver())
         gs_record_nested(call->outer, gs_call_name(call), status, details->allocation);
     else
@@ -178,19 +117,26 @@ void gs_record_success(const struct gs_call *call, const struct gs_details *deta
     starved_request = 0;
     gs_json_string(&json, "reason", "recovered");
     gs_json_string(&json, "message", "it had failed for lack of memory, and has now succeeded");
+    gs_drop_withheld_failure();
     gs_log_recovery(&json);
 }
 
-static void write_recovery(const struct gs_call *call, const struct gs_details *details,
-                           uint64_t refused)
+/* `json` may hold the fields of the call that succeeded. */
+static void write_recovery(struct gs_text *json, const char *message, enum place place)
 {
-    struct gs_text json = GS_TEXT(384);
-    gs_fields_call(&json, call, details);
-    gs_json_string(&json, "reason", "recovered");
-    gs_json_string(&json, "message",
-                   "after a failed allocation the caller got its memory, or less");
-    gs_json_size(&json, "refused_bytes", refused);
-    gs_log_recovery(&json);
+    gs_json_string(json, "reason", "recovered");
+    gs_json_string(json, "message", message);
+    gs_json_size(json, "refused_bytes", refused_bytes[place]);
+    gs_drop_withheld_failure();
+    gs_log_recovery(json);
+}
+
+void gs_record_did_without(void)
+{
+    if (refused_bytes[ON_DEVICE])
+        write_recovery(&GS_TEXT(384), "after a failed allocation the caller did without it",
+                       ON_DEVICE);
+    refused_bytes[ON_DEVICE] = 0;
 }
 
 static __attribute__((noinline)) void record_allocation(struct gs_call *call, int status,
@@ -201,10 +147,14 @@ static __attribute__((noinline)) void record_allocation(struct gs_call *call, in
     gs_json_size(&args, "bytes", allocation->block.bytes);
     struct gs_short_text size = gs_readable_size(allocation->block.bytes);
     struct gs_details details = {.args = args.data, .brief = size.text, .allocation = allocation};
-    if (status == CUDA_SUCCESS)
-        write_recovery(call, &details, refused_bytes[place]);
-    else
+    if (status == CUDA_SUCCESS) {
+        struct gs_text json = GS_TEXT(384);
+        gs_fields_call(&json, call, &details);
+        write_recovery(&json, "after a failed allocation the caller got its memory, or less",
+                       place);
+    } else {
         gs_record_failure(call, status, &details);
+    }
     if (!call->outer)
         refused_bytes[place] = status == CUDA_ERROR_OUT_OF_MEMORY ? allocation->block.bytes : 0;
 }
@@ -226,7 +176,7 @@ int gs_record_allocation(struct gs_call *call, int status, const struct gs_alloc
     return record_in(ON_DEVICE, call, status, allocation);
 }
 
-int gs_record_pinning(struct gs_call *call, int status, uint64_t bytes)
+int gs_record_pinning(struct gs_call *call, int status, const struct gs_allocation *allocation)
 {
-    return record_in(ON_HOST, call, status, &(struct gs_allocation){.block.bytes = bytes});
+    return record_in(ON_HOST, call, status, allocation);
 }

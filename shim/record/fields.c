@@ -33,8 +33,7 @@ void gs_fields_refuser(struct gs_text *json, enum gs_refuser refuser)
         gs_json_string(json, "refused_by", refuser == GS_REFUSED_BY_LIMIT ? "limit" : "device");
 }
 
-/* The card's own figures can be had only for the device of this thread's context. */
-static bool find_memory(struct gs_memory *memory, const struct gs_allocation *allocation)
+bool gs_fields_find_memory(struct gs_memory *memory, const struct gs_allocation *allocation)
 {
     int device;
     if (allocation && allocation->has_device)
@@ -46,11 +45,11 @@ static bool find_memory(struct gs_memory *memory, const struct gs_allocation *al
     return true;
 }
 
-static struct gs_memory add_memory(struct gs_text *json, const struct gs_allocation *allocation)
+static void add_memory(struct gs_text *json, const struct gs_allocation *allocation)
 {
-    struct gs_memory memory = {0};
-    if (!find_memory(&memory, allocation))
-        return memory;
+    struct gs_memory memory;
+    if (!gs_fields_find_memory(&memory, allocation))
+        return;
     gs_json_integer(json, "device", memory.device);
     gs_json_raw(json, "memory", "{");
     gs_json_size(json, "used", memory.used);
@@ -64,7 +63,6 @@ static struct gs_memory add_memory(struct gs_text *json, const struct gs_allocat
         gs_json_size(json, "total", memory.total);
     }
     gs_text_add(json, "}");
-    return memory;
 }
 
 static void add_callers(struct gs_text *json)
@@ -97,12 +95,11 @@ static void add_nested(struct gs_text *json, const struct gs_call *call)
     gs_text_add(json, "]");
 }
 
-struct gs_memory gs_fields_circumstances(struct gs_text *json, const struct gs_call *call,
-                                         const struct gs_details *details)
+void gs_fields_circumstances(struct gs_text *json, const struct gs_call *call,
+                             const struct gs_details *details)
 {
-    struct gs_memory memory = add_memory(json, details->allocation);
+    add_memory(json, details->allocation);
     add_callers(json);
     if (call->nested_count)
         add_nested(json, call);
-    return memory;
 }

@@ -31,8 +31,11 @@ void gs_record_nested(struct gs_call *outer, const char *name, int status,
 /* Records a failed allocation, or notes that a caller has recovered from one. Returns `status`. */
 int gs_record_allocation(struct gs_call *call, int status, const struct gs_allocation *allocation);
 
-/* The same for pinned host memory. */
-int gs_record_pinning(struct gs_call *call, int status, uint64_t bytes);
+/* Notes that this thread's caller has gone on without the memory that it was last refused. */
+void gs_record_did_without(void);
+
+/* As gs_record_allocation, for pinned host memory. */
+int gs_record_pinning(struct gs_call *call, int status, const struct gs_allocation *allocation);
 
 enum gs_action {
     GS_FFT_SPLIT,

@@ -1,16 +1,21 @@
 #include "record/routine.h"
 
+#include "nvml_api.h"
+#include "process/caller.h"
 #include "process/text.h"
 #include "vendor/cudnn.h"
 #include "vendor/driver.h"
 
+#include <stdlib.h>
+
 #define ANY_STATUS 0
 
-/* Each row covers every function whose name starts so. */
-static const struct {
-    char function[32];
+struct routine_pair {
+    char function[32]; /* it stands for every function whose name starts so */
     int status;
-} routine_pairs[] = {
+};
+
+static const struct routine_pair routine_pairs[] = {
     /* Shutting down. */
     {"cu", CUDA_ERROR_DEINITIALIZED},
     /* Is the driver initialised? Is there a context? */
@@ -39,6 +44,13 @@ static const struct {
     /* Frameworks ask for a fabric handle first, and then for a plain one. */
     {"cuMemCreate", CUDA_ERROR_NOT_PERMITTED},
     {"cuMemCreate", CUDA_ERROR_NOT_SUPPORTED},
+    /* XLA, NCCL and ggml have a plainer way to fall back on. */
+    {"cuMemGetAllocationGranularity", ANY_STATUS},
+    {"cuMemGetHandleForAddressRange", ANY_STATUS},
+    {"cuMemHostRegister", CUDA_ERROR_INVALID_VALUE},
+    {"cuMemHostRegister", CUDA_ERROR_OPERATING_SYSTEM},
+    {"cuMemHostRegister", CUDA_ERROR_NOT_PERMITTED},
+    {"cuMemHostRegister", CUDA_ERROR_NOT_SUPPORTED},
     /* It was so already. */
     {"cuCtxEnablePeerAccess", CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED},
     {"cuCtxDisablePeerAccess", CUDA_ERROR_PEER_ACCESS_NOT_ENABLED},
@@ -46,13 +58,43 @@ static const struct {
     {"cuMemHostRegister", CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED},
 };
 
+/* These are routine only with a certain library on the stack. */
+static const struct {
+    char library[8];
+    struct routine_pair pair;
+} probes_of_libraries[] = {
+    /* NCCL looks at all its kernels when it starts, those for other cards too. */
+    {"libnccl", {"cuModule", CUDA_ERROR_NO_BINARY_FOR_GPU}},
+    {"libnccl", {"cuLibrary", CUDA_ERROR_NO_BINARY_FOR_GPU}},
+    {"libnccl", {"cuKernel", CUDA_ERROR_NO_BINARY_FOR_GPU}},
+    {"libnccl", {"cuFunc", CUDA_ERROR_NO_BINARY_FOR_GPU}},
+    {"libggml", {"cuMemHostRegister", ANY_STATUS}},
+};
+
+static bool matches(const struct routine_pair *pair, const char *name, int status)
+{
+    return (pair->status == status || pair->status == ANY_STATUS) &&
+           gs_starts_with(name, pair->function);
+}
+
+/* An empty list, or one that starts with -1 or a word such as "none", asks for no card at all. */
+static bool devices_are_hidden_on_purpose(void)
+{
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    return list && !(*list >= '0' && *list <= '9') && !gs_starts_with(list, "GPU-") &&
+           !gs_starts_with(list, "MIG-");
+}
+
 static bool is_routine_for_driver(const char *name, int status)
 {
     for (size_t i = 0; i < GS_COUNT(routine_pairs); i++)
-        if ((routine_pairs[i].status == status || routine_pairs[i].status == ANY_STATUS) &&
-            gs_starts_with(name, routine_pairs[i].function))
+        if (matches(&routine_pairs[i], name, status))
             return true;
-    return false;
+    for (size_t i = 0; i < GS_COUNT(probes_of_libraries); i++)
+        if (matches(&probes_of_libraries[i].pair, name, status) &&
+            gs_is_on_stack(probes_of_libraries[i].library))
+            return true;
+    return status == CUDA_ERROR_NO_DEVICE && devices_are_hidden_on_purpose();
 }
 
 /* A search for an algorithm or an engine tries them all. */
@@ -79,6 +121,9 @@ bool gs_is_routine(const struct gs_call *call, int status)
     const char *name = gs_api_function_name(api, call->function);
     if (api == &gs_driver_api)
         return is_routine_for_driver(name, status);
+    /* An integrated GPU has no memory figures of its own. */
+    if (api == &gs_nvml_api && status == NVML_ERROR_NOT_SUPPORTED)
+        return true;
     return (api == &gs_cudnn_api && is_routine_for_cudnn(name, status)) || driver_has_shut_down();
 }
 

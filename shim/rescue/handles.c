@@ -1,6 +1,5 @@
 #include "rescue/handles.h"
 
-#include "budget/margins.h"
 #include "budget/memory.h"
 #include "cublas_api.h"
 #include "cufft_api.h"
@@ -21,9 +20,7 @@ static bool names_memory(const struct gs_api *api, int status)
 /* A library that cannot load its code gives a vague status, and we may see no driver call fail. */
 static bool lacked_memory(const struct gs_call *call, int status)
 {
-    struct gs_memory memory;
-    return call->starved || names_memory(call->library->api, status) ||
-           (gs_memory_now(&memory) && memory.free < gs_full_reserve(&memory));
+    return call->starved || names_memory(call->library->api, status) || gs_card_is_nearly_full();
 }
 
 struct request {

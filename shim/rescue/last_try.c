@@ -1,16 +1,28 @@
+/*
+ * Most callers' last try is known by counting refusals of one size. PyTorch's is known by its
+ * stack, because with expandable segments every piece has the same size and successes come in
+ * between.
+ *
+ * Its allocator has one function that tries, empties the cache, tries again, and then gives up.
+ * Each step is another line of that function, and so another return address on the stack. How deep
+ * the function lies differs between releases, so the line of a first try is learnt: it is where the
+ * stack of a refused first try parts from that of the request that follows it. From then on a
+ * request is a retry if it does not come through that line.
+ */
 #include "rescue/last_try.h"
 
 #include "process/caller.h"
 #include "process/objects.h"
 #include "process/text.h"
+#include "record/messages.h"
+#include "rescue/engine_search.h"
 #include "vendor/driver.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define DEEPEST_FRAME 48
-/* The outermost of the allocator's frames. One of them is the function that tries and retries. */
-#define ALLOCATOR_FRAMES 3
+#define ALLOCATOR_FRAMES 10
 #define CALLER_FRAMES 4
 
 enum caller {
@@ -38,20 +50,18 @@ static const struct {
 /* Where in PyTorch's allocator a request came from. */
 struct site {
     const void *allocator[ALLOCATOR_FRAMES]; /* from the outside in */
+    size_t depth;                            /* 0 for a request of anyone else's */
     const void *caller[CALLER_FRAMES];
+    bool is_for_workspace; /* of a convolution, which PyTorch can do without */
 };
 
 __thread unsigned gs_refusals_in_a_row;
 __thread bool gs_library_tries_last;
-static __thread uint64_t refused_bytes;
-static __thread struct site first_try;
 __thread bool gs_freed_spilled_memory;
-
-void gs_forget_refusals(void)
-{
-    gs_refusals_in_a_row = 0;
-    first_try = (struct site){0};
-}
+static __thread uint64_t refused_bytes;
+static __thread struct site first_try, latest_try;
+static __thread bool latest_was_async;
+static const void *_Atomic line_of_first_try;
 
 static unsigned callers_at(const void *frame)
 {
@@ -68,31 +78,59 @@ static unsigned read_stack(struct site *site)
 {
     const void *frames[DEEPEST_FRAME + CALLER_FRAMES] = {0};
     unsigned callers = 0;
+    size_t count = gs_stack(frames, DEEPEST_FRAME), outside = count;
     *site = (struct site){0};
-    for (size_t depth = 0, count = gs_stack(frames, DEEPEST_FRAME); depth < count; depth++) {
+    for (size_t depth = 0; depth < count; depth++) {
         unsigned here = callers_at(frames[depth]);
         callers |= here;
         if (here & PYTORCH_ALLOCATOR) {
             memmove(site->allocator + 1, site->allocator, sizeof site->allocator - sizeof *frames);
             site->allocator[0] = frames[depth];
-            memcpy(site->caller, frames + depth + 1, sizeof site->caller);
+            site->depth += site->depth < ALLOCATOR_FRAMES;
+            outside = depth + 1;
         }
     }
+    memcpy(site->caller, frames + outside, sizeof site->caller);
+    site->is_for_workspace = gs_search_is_caller(frames + outside, count - outside);
     return callers;
 }
 
-/*
- * A retry has the first try's caller, and comes from another line of the allocator. That also marks
- * each piece of an expandable segment, where successes come in between. NULL for a first try.
- */
+static bool comes_through(const struct site *site, const void *line)
+{
+    for (size_t i = 0; i < site->depth; i++)
+        if (site->allocator[i] == line)
+            return true;
+    return false;
+}
+
+/* The first of a site's frames that the first try did not share, or its depth if there is none. */
+static size_t parting_from_first_try(const struct site *site)
+{
+    if (memcmp(site->caller, first_try.caller, sizeof site->caller) != 0)
+        return site->depth;
+    size_t shared = 0;
+    while (shared < site->depth && site->allocator[shared] == first_try.allocator[shared])
+        shared++;
+    return shared;
+}
+
+/* For the request that follows a refusal. */
+static void learn_line_of_first_try(const struct site *site)
+{
+    size_t parting = parting_from_first_try(site);
+    if (parting < site->depth && parting < first_try.depth &&
+        memcmp(first_try.allocator, latest_try.allocator, sizeof first_try.allocator) == 0)
+        line_of_first_try = first_try.allocator[parting];
+}
+
+/* The line that a retry comes from, or NULL for a first try. */
 static const void *line_of_retry(const struct site *site)
 {
-    if (!first_try.allocator[0] || memcmp(site->caller, first_try.caller, sizeof site->caller) != 0)
-        return NULL;
-    for (size_t i = 0; i < ALLOCATOR_FRAMES; i++)
-        if (site->allocator[i] != first_try.allocator[i])
-            return site->allocator[i];
-    return NULL;
+    const void *line = line_of_first_try;
+    size_t parting = parting_from_first_try(site);
+    bool is_retry = line && parting < site->depth && comes_through(&first_try, line) &&
+                    !comes_through(site, line);
+    return is_retry ? site->allocator[parting] : NULL;
 }
 
 /*
@@ -127,13 +165,21 @@ static bool pytorch_has_no_cache(void)
     return value && *value && strcmp(value, "0") != 0;
 }
 
-/* Its async allocator never retries, but it probes with what it was told is free, and then less. */
-static bool is_last_for_pytorch(const struct gs_call *call, const struct site *site,
-                                bool exceeds_room)
+/*
+ * The async allocator probes with what it was told is free, and then with less. Only its later
+ * releases retry, so a request that no trim could serve is taken for the last.
+ */
+static struct gs_verdict judge_for_pytorch(const struct site *site, bool exceeds_room)
 {
-    if (strstr(gs_api_function_name(&gs_driver_api, call->function), "Async"))
-        return exceeds_room;
-    return pytorch_has_no_cache() || pytorch_has_emptied_its_cache(site);
+    bool has_retried = pytorch_has_no_cache() || pytorch_has_emptied_its_cache(site);
+    struct gs_verdict verdict = {.is_last = has_retried || (latest_was_async && exceeds_room),
+                                 .may_retry = !has_retried};
+    if (verdict.is_last && site->is_for_workspace) {
+        gs_search_note_refusal();
+        verdict.is_last = gs_search_state == GS_SEARCH_IN_FALLBACK;
+        verdict.may_retry = true;
+    }
+    return verdict;
 }
 
 /* CuPy frees its cache, and then collects garbage. Numba flushes the frees that it has put off. */
@@ -152,13 +198,58 @@ struct gs_verdict gs_judge_refusal(const struct gs_call *call, uint64_t bytes, b
     struct site site;
     unsigned callers = read_stack(&site);
     if (call->outer)
-        return (struct gs_verdict){gs_library_tries_last, !(callers & COMMUNICATES)};
+        return (struct gs_verdict){gs_library_tries_last, .may_spill = !(callers & COMMUNICATES)};
 
+    if (gs_refusals_in_a_row)
+        learn_line_of_first_try(&site);
     gs_refusals_in_a_row = bytes == refused_bytes ? gs_refusals_in_a_row + 1 : 1;
     refused_bytes = bytes;
-    if (callers & PYTORCH_ALLOCATOR)
-        return (struct gs_verdict){is_last_for_pytorch(call, &site, exceeds_room),
-                                   !(callers & COMMUNICATES)};
-    return (struct gs_verdict){is_last_for_others(callers),
-                               !(callers & (COMMUNICATES | PYTORCH_KERNELS))};
+    latest_try = site;
+    latest_was_async = strstr(gs_api_function_name(&gs_driver_api, call->function), "Async");
+    if (!site.depth) {
+        bool is_last = is_last_for_others(callers);
+        return (struct gs_verdict){is_last, !(callers & (COMMUNICATES | PYTORCH_KERNELS)),
+                                   !is_last};
+    }
+    struct gs_verdict verdict = judge_for_pytorch(&site, exceeds_room);
+    verdict.may_spill = !(callers & COMMUNICATES);
+    return verdict;
+}
+
+void gs_end_refusals(void)
+{
+    struct site site;
+    if (latest_try.depth && !line_of_first_try) {
+        read_stack(&site);
+        learn_line_of_first_try(&site);
+    }
+    gs_refusals_in_a_row = 0;
+}
+
+/*
+ * From 2.13 PyTorch asks for the figures after every try, for a log line. That query is as deep as
+ * the try, where the one for its error message is made further out, once it has given up.
+ */
+static bool is_inside_latest_try(const struct site *query)
+{
+    return !latest_was_async && latest_try.depth > 1 && query->depth >= latest_try.depth;
+}
+
+void gs_note_memory_query(void)
+{
+    if (!gs_refusals_in_a_row)
+        return;
+    struct site site;
+    read_stack(&site);
+    if (is_inside_latest_try(&site))
+        return;
+    gs_refusals_in_a_row = 0;
+    first_try = (struct site){0};
+    if (!site.depth || memcmp(site.caller, latest_try.caller, sizeof site.caller) != 0)
+        return;
+    /* It may have given up after one try: during a capture, or under use_mem_pool before 2.13. */
+    if (site.is_for_workspace)
+        gs_search_note_refusal();
+    else
+        gs_show_withheld_failure();
 }

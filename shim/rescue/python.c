@@ -1,10 +1,14 @@
 #include "rescue/python.h"
 
+#include "process/caller.h"
 #include "process/objects.h"
 #include "process/text.h"
+#include "settings/values.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
+
+#define PY_FILE_INPUT 257
 
 /* X(result, name, parameters). Every Python since 3.4 has them. */
 #define FUNCTIONS(X)                                                                               \
@@ -15,6 +19,11 @@
     X(void *, PyImport_GetModuleDict, (void))                                                      \
     X(void *, PyDict_GetItemString, (void *, const char *))                                        \
     X(void *, PyObject_CallMethod, (void *, const char *, const char *, ...))                      \
+    X(void *, Py_BuildValue, (const char *, ...))                                                  \
+    X(void *, Py_CompileString, (const char *, const char *, int))                                 \
+    X(void *, PyEval_EvalCode, (void *, void *, void *))                                           \
+    X(void *, PyEval_GetBuiltins, (void))                                                          \
+    X(unsigned long long, PyLong_AsUnsignedLongLong, (void *))                                     \
     X(void, Py_DecRef, (void *))                                                                   \
     X(void, PyErr_Fetch, (void **, void **, void **))                                              \
     X(void, PyErr_Restore, (void *, void *, void *))                                               \
@@ -88,14 +97,42 @@ bool gs_python_replace_wakeup(int before, int descriptor)
     return found == before;
 }
 
-/* Each method is called on the result of the one before. */
+/*
+ * PyTorch serves a request from an idle run of blocks, or else frees its idle segments and asks the
+ * driver. An expandable segment can free any idle part. Its async allocator has no cache of its
+ * own.
+ */
+static const char supply_of_pytorch[] =
+    "supply, longest = room, 0\n"
+    "is_async = module.get_allocator_backend() == 'cudaMallocAsync'\n"
+    "for segment in [] if is_async or not module.is_initialized() else module.memory_snapshot():\n"
+    "    idle = run = 0\n"
+    "    for block in segment['blocks'] if segment['device'] == device else []:\n"
+    "        size = 0 if block['state'] == 'active_allocated' else block['size']\n"
+    "        idle, run = idle + size, size and run + size\n"
+    "        longest = max(longest, run)\n"
+    "    if idle == segment['total_size'] or segment.get('is_expandable'):\n"
+    "        supply += idle\n"
+    "supply = max(supply, longest)\n";
+
+static const char supply_of_cupy[] =
+    "supply = room + module.cuda.get_allocator().__self__.free_bytes()\n";
+
 static const struct framework {
+    enum gs_framework id;
     const char *module;
-    const char *methods[2];
+    const char
+        *methods[2];    /* that empty its cache; each is called on the result of the one before */
+    const char *supply; /* code that sets `supply`, from `module`, `device` and `room` */
 } frameworks[] = {
-    {"torch.cuda", {"empty_cache"}},
-    {"cupy", {"get_default_memory_pool", "free_all_blocks"}},
+    {GS_PYTORCH, "torch.cuda", {"empty_cache"}, supply_of_pytorch},
+    {GS_CUPY, "cupy", {"get_default_memory_pool", "free_all_blocks"}, supply_of_cupy},
 };
+
+static void *module_of(const struct framework *framework)
+{
+    return python.PyDict_GetItemString(python.PyImport_GetModuleDict(), framework->module);
+}
 
 /* Ctrl-C may arrive as an exception in our call, and belongs to the program. */
 static void drop_exception(void)
@@ -109,7 +146,7 @@ static void drop_exception(void)
 
 static bool empty_cache(const struct framework *framework)
 {
-    void *object = python.PyDict_GetItemString(python.PyImport_GetModuleDict(), framework->module);
+    void *object = module_of(framework);
     if (!object)
         return false;
     for (size_t i = 0; object && i < GS_COUNT(framework->methods) && framework->methods[i]; i++) {
@@ -134,4 +171,39 @@ bool gs_python_empty_caches(void)
         emptied |= empty_cache(&frameworks[i]);
     python.PyErr_Restore(type, value, traceback);
     return emptied;
+}
+
+/* GS_UNLIMITED if the framework does not answer. */
+static uint64_t supply_of(const struct framework *framework, const struct gs_cache_query *query)
+{
+    void *module = module_of(framework);
+    if (!module)
+        return GS_UNLIMITED;
+    void *globals = python.Py_BuildValue("{sOsOsisK}", "__builtins__", python.PyEval_GetBuiltins(),
+                                         "module", module, "device", query->device, "room",
+                                         (unsigned long long)query->room);
+    void *code =
+        globals ? python.Py_CompileString(framework->supply, "<gpushim>", PY_FILE_INPUT) : NULL;
+    void *result = code ? python.PyEval_EvalCode(code, globals, globals) : NULL;
+    uint64_t supply =
+        result ? python.PyLong_AsUnsignedLongLong(python.PyDict_GetItemString(globals, "supply"))
+               : GS_UNLIMITED;
+    if (supply == GS_UNLIMITED)
+        drop_exception();
+    python.Py_DecRef(result);
+    python.Py_DecRef(code);
+    python.Py_DecRef(globals);
+    return supply;
+}
+
+bool gs_python_ask_caches(struct gs_cache_query *query)
+{
+    void *type, *value, *traceback;
+    python.PyErr_Fetch(&type, &value, &traceback);
+    query->supply = query->room;
+    for (size_t i = 0; i < GS_COUNT(frameworks); i++)
+        if (query->frameworks & frameworks[i].id)
+            query->supply = gs_max(query->supply, supply_of(&frameworks[i], query));
+    python.PyErr_Restore(type, value, traceback);
+    return query->supply != GS_UNLIMITED;
 }

@@ -3,6 +3,7 @@
 #define GS_RESCUE_PYTHON_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* False if there is none, or it has not started or is shutting down. The rest need it true. */
 bool gs_python_is_running(void);
@@ -19,5 +20,15 @@ bool gs_python_replace_wakeup(int before, int descriptor);
 
 /* Under the lock. It imports nothing, and is false if no framework was there to ask. */
 bool gs_python_empty_caches(void);
+
+struct gs_cache_query {
+    unsigned frameworks; /* a set of gs_framework */
+    int device;
+    uint64_t room;
+    uint64_t supply; /* the answer: the most that one request could get, from cache and room */
+};
+
+/* Under the lock. It changes nothing, and is false if one of the frameworks does not answer. */
+bool gs_python_ask_caches(struct gs_cache_query *query);
 
 #endif

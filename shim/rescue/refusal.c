@@ -1,6 +1,7 @@
 #include "rescue/refusal.h"
 
 #include "budget/account.h"
+#include "budget/caches.h"
 #include "budget/memory.h"
 #include "process/captures.h"
 #include "record/json.h"
@@ -117,18 +118,11 @@ static int spill(struct gs_call *call, struct gs_allocation *allocation,
     return CUDA_SUCCESS;
 }
 
-int gs_rescue_refusal(struct gs_call *call, struct gs_allocation *allocation,
-                      const struct gs_second_chance *chance)
+static int wait_or_spill(struct gs_call *call, struct gs_allocation *allocation,
+                         const struct gs_second_chance *chance, bool may_spill)
 {
     int status = CUDA_ERROR_OUT_OF_MEMORY;
-    if (!may_rescue() || !allocation->has_device)
-        return status;
     uint64_t bytes = allocation->block.bytes;
-    struct gs_memory memory = memory_of(allocation->block.device);
-    struct gs_verdict verdict = gs_judge_refusal(call, bytes, bytes > gs_room(&memory));
-    if (!verdict.is_last)
-        return status;
-
     struct gs_text args = GS_TEXT(48);
     gs_json_size(&args, "bytes", bytes);
     struct gs_short_text size = gs_readable_size(bytes);
@@ -137,12 +131,29 @@ int gs_rescue_refusal(struct gs_call *call, struct gs_allocation *allocation,
         status = wait_for_memory(call, allocation, chance, &details);
     if (status != CUDA_ERROR_OUT_OF_MEMORY || !gs_settings()->spill)
         return status;
-    if (chance->on_host && verdict.may_spill)
+    if (chance->on_host && may_spill)
         return spill(call, allocation, chance, &details);
     gs_record_notice(call, "not_spilled",
                      chance->on_host ? "a communication library's own buffers must be on the device"
                                      : "only cuMemAlloc and cuMemCreate can spill",
                      &details);
+    return status;
+}
+
+int gs_rescue_refusal(struct gs_call *call, struct gs_allocation *allocation,
+                      const struct gs_second_chance *chance)
+{
+    int status = CUDA_ERROR_OUT_OF_MEMORY;
+    if (!allocation->has_device)
+        return status;
+    uint64_t bytes = allocation->block.bytes;
+    struct gs_memory memory = memory_of(allocation->block.device);
+    uint64_t room = gs_sum(gs_room(&memory), gs_caches_unused(memory.device));
+    struct gs_verdict verdict = gs_judge_refusal(call, bytes, bytes > room);
+    if (verdict.is_last && may_rescue())
+        status = wait_or_spill(call, allocation, chance, verdict.may_spill);
+    if (verdict.may_retry)
+        allocation->outlook = GS_MAY_BE_SURVIVED;
     return status;
 }
 

@@ -13,7 +13,7 @@ sliced() {
     forget_log
     GPUSHIM_CONV_WORKSPACE=128K run -0 python_shimmed conv.py shapes "$@"
     assert_line "matches the CPU"
-    assert_equal "$(records rescue 'map([.action, .args.pass, .args.x[0]]) | unique | length')" 12
+    assert_equal "$(records rescue 'map(select(.slices) | [.args.pass, .args.x[0]]) | unique | length')" 12
     assert_equal "$(executed | cut -d ' ' -f 1 | sort -u | xargs)" "data filter forward"
     assert_equal "$(executed | awk '$2 >= 23')" ""
     assert_equal "$(records failure length)" 0
@@ -40,18 +40,55 @@ sliced() {
     assert grep -q '^cudnnFindConvolutionBackwardFilterAlgorithmEx' "$GPUSIM_TRACE"
 }
 
-@test "with no setting, a step whose workspace does not fit keeps its first choices" {
-    export GPUSIM_MEMORY=256M
-    TORCH_CUDNN_V8_API_DISABLED=1 run -1 python_plain conv.py large heuristics
+@test "with no setting, a deterministic legacy step whose workspace cannot be had is sliced" {
+    export GPUSIM_MEMORY=256M TORCH_CUDNN_V8_API_DISABLED=1
+    run -1 python_plain conv.py large heuristics
     assert_output --partial "Unable to find a valid cuDNN algorithm"
+    run -0 python_shimmed conv.py large heuristics
+    assert_line "matches the CPU"
+    assert_equal "$(records rescue 'map(.args.pass) | sort')" '["backward_data","backward_filter"]'
+    assert_equal "$(records failure length)" 0
+    assert_no_kernel
+}
 
-    for legacy in 0 1; do
+# bats test_tags=allocator
+@test "on the backend API, the engine that follows a refused workspace is sliced, in silence but for that" {
+    export GPUSIM_MEMORY=256M
+    for option in expandable_segments:{False,True} backend:cudaMallocAsync; do
+        export PYTORCH_CUDA_ALLOC_CONF=$option
         forget_log
-        TORCH_CUDNN_V8_API_DISABLED=$legacy run -0 python_shimmed conv.py large heuristics
+        run -0 python_shimmed conv.py large heuristics
         assert_line "matches the CPU"
-        assert_equal "$(records rescue 'map(.args.pass) | sort')" '["backward_data","backward_filter","forward"]'
-        assert_equal "$(records failure length)" 0
+        refute_line --regexp '^gpushim: .* failed: '
+        assert_equal "$(records rescue 'map([.action, .args.pass]) | .[-2:]')" \
+            '[["conv_slice","backward_data"],["conv_slice","backward_filter"]]'
+        assert_no_cause
         assert_no_kernel
+    done
+}
+
+# bats test_tags=spill
+@test "a workspace that PyTorch can do without is not spilled, even for a plan that it has cached" {
+    export GPUSIM_MEMORY=256M GPUSIM_COMPUTE=off GPUSHIM_SPILL=1G
+    run -0 python_shimmed conv.py cached_plan heuristics
+    refute_line --regexp '^gpushim: .* failed: '
+    assert_equal "$(records rescue 'map(.action)')" '["conv_slice"]'
+    # Once the tensors are gone, a new plan is whole again.
+    assert_equal "$(executed | sed -n '1p;$p' | xargs)" "forward 61 forward 60"
+}
+
+@test "a benchmark that has to leave out the hungry methods is the same with the shim" {
+    export GPUSIM_MEMORY=256M GPUSIM_COMPUTE=off
+    for legacy in 0 1; do
+        export TORCH_CUDNN_V8_API_DISABLED=$legacy
+        forget_log
+        run -0 python_plain conv.py unchecked benchmark
+        local told=$output without
+        without=$(grep -E '^cudnn(Find|Convolution|BackendExecute)' "$GPUSIM_TRACE")
+        forget_log
+        run -0 python_shimmed conv.py unchecked benchmark
+        assert_output "$told"
+        assert_equal "$(grep -E '^cudnn(Find|Convolution|BackendExecute)' "$GPUSIM_TRACE")" "$without"
     done
 }
 

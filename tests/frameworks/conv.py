@@ -46,6 +46,26 @@ def large():
     check((61, 2, 256, 256), 2, padding=1)
 
 
+def forward(batch):
+    images = torch.empty(batch, 2, 256, 256, device="cuda")
+    torch.nn.functional.conv2d(images, torch.empty(2, 2, 3, 3, device="cuda"), padding=1)
+
+
+def cached_plan():
+    forward(61)
+    torch.cuda.empty_cache()
+    tensors = torch.empty(90 << 20, dtype=torch.uint8, device="cuda")
+    forward(61)
+    del tensors
+    forward(60)
+
+
+def unchecked():
+    torch.backends.cudnn.deterministic = False
+    forward(101)
+    print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())
+
+
 torch.manual_seed(0)
 atexit.register(autograd_thread.wait_until_idle)
 torch.backends.cudnn.deterministic = True
@@ -53,4 +73,5 @@ torch.backends.cudnn.benchmark = sys.argv[2] == "benchmark"
 # The simulator's clock counts calls, so a timed choice would never be a sliced plan.
 torch.backends.cudnn.benchmark_limit = int(sys.argv[3]) if sys.argv[3:] else 10
 globals()[sys.argv[1]]()
-print("matches the CPU")
+if sys.argv[1] in ("shapes", "single", "large"):
+    print("matches the CPU")

@@ -24,7 +24,7 @@ rescued() {
         '["C2C 2","R2C 2","C2R 2","C2C 3","R2C 3"]'
 }
 
-@test "a real image or volume that PyTorch runs as two plans has both sliced" {
+@test "a real image or volume that PyTorch runs as two plans has the one sliced that lacks memory" {
     rescued rfft2-image rfftn-volume
-    assert_equal "$(records rescue 'map(.args.type)')" '["R2C","C2C","R2C","C2C"]'
+    assert_equal "$(records rescue 'map(.args.type)')" '["C2C","C2C"]'
 }

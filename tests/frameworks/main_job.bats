@@ -14,7 +14,7 @@ load helpers
         assert_line recovered
         assert_equal "$(records failure '.[0] | [.call, .status, .refused_by, .args.bytes, .memory.limit]')" \
             "[\"cuMemAlloc_v2\",2,\"limit\",$((100 * MIB)),$((256 * MIB))]"
-        assert_equal "$(records failure '.[0].caller[:2]')" '["libcudart.so.12","libc10_cuda.so"]'
+        assert_equal "$(records failure '.[0].caller[:2] | map(split(".")[0])')" '["libcudart","libc10_cuda"]'
         assert_equal "$(records notice 'map(.reason)')" '["recovered"]'
         assert_no_kernel
     done
@@ -63,4 +63,33 @@ rescued() {
         assert_no_log
         assert_no_kernel
     done
+}
+
+# bats test_tags=allocator
+@test "so does one whose cache has filled the card, under each allocator" {
+    export GPUSIM_MEMORY=384M TORCH_CUDNN_V8_API_DISABLED=1
+    for option in expandable_segments:{False,True} backend:cudaMallocAsync; do
+        export PYTORCH_CUDA_ALLOC_CONF=$option
+        run -0 python_plain main_job.py warm_cache
+        local without=$output
+        run -0 python_shimmed main_job.py warm_cache
+        assert_output "$without"
+        assert_no_log
+    done
+}
+
+# bats test_tags=allocator
+@test "a cache that is idle only in pieces is not counted on for a work area" {
+    GPUSIM_MEMORY=256M run -1 python_plain main_job.py fragmented_cache
+    assert_output --partial torch.OutOfMemoryError
+    GPUSIM_MEMORY=256M run -0 python_shimmed main_job.py fragmented_cache
+    assert_line "matches the CPU"
+    assert_equal "$(records rescue 'map(.action)')" '["fft_split"]'
+}
+
+@test "nothing is hidden from PyTorch because TensorFlow is loaded beside it" {
+    export GPUSIM_MEMORY=8G
+    STAND_INS+=" $(library_named libtensorflow_framework.so.2)"
+    run -0 python_shimmed main_job.py free_memory
+    assert_output "($((8176 * MIB)), $((8192 * MIB)))"
 }

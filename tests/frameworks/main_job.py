@@ -59,5 +59,37 @@ def healthy():
         print(hashlib.sha256(result.cpu().numpy().tobytes()).hexdigest())
 
 
+def block(mib):
+    return torch.empty(mib * MIB, dtype=torch.uint8, device="cuda")
+
+
+def warm_cache():
+    """Every workspace is larger than the room, and comes from the cache."""
+    torch.backends.cudnn.deterministic = True
+    torch.fft.fft(torch.randn(8, dtype=torch.complex64).cuda())
+    torch.nn.functional.conv2d(torch.randn(2, 2, 8, 8).cuda(), torch.randn(2, 2, 3, 3).cuda())
+    block((torch.cuda.mem_get_info()[0] >> 20) - 24)
+    images, filters = torch.randn(24, 2, 256, 256).cuda(), torch.randn(2, 2, 3, 3).cuda()
+    volume = torch.randn(160, 160, 160, dtype=torch.complex64).cuda()
+    for result in torch.nn.functional.conv2d(images, filters), torch.fft.fftn(volume):
+        print(hashlib.sha256(result.cpu().numpy().tobytes()).hexdigest())
+    print(torch.cuda.memory_reserved(), torch.cuda.max_memory_reserved())
+
+
+def fragmented_cache():
+    """The cache has more than the work area idle, but only in pieces."""
+    signals = torch.randn(2500, 2048, dtype=torch.complex64)
+    torch.fft.fft(signals[:1].cuda())
+    block((torch.cuda.mem_get_info()[0] >> 20) - 24)
+    on_gpu, output = signals.cuda(), block(40)
+    blocks = [block(12) for _ in range(8)]
+    del output, blocks[1::2]
+    check(torch.fft.fft(on_gpu), torch.fft.fft(signals))
+
+
+def free_memory():
+    print(torch.cuda.mem_get_info())
+
+
 torch.manual_seed(0)
 globals()[sys.argv[1]]()

@@ -74,6 +74,11 @@ reclaimed() {
 }
 
 # bats test_tags=reclaim
+@test "also where cuFFT loads its code unseen" {
+    GPUSIM_FFT_CODE=unseen reclaimed starved_stft CUFFT_INTERNAL_ERROR cufftXtMakePlanMany
+}
+
+# bats test_tags=reclaim
 @test "and create a cuDNN handle, also with expandable segments" {
     PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True reclaimed starved_forward CUDNN_STATUS_ cudnnCreate
 }
@@ -145,8 +150,31 @@ reclaimed() {
 }
 
 # bats test_tags=spill
-@test "use_mem_pool never empties the cache, so nothing spills in it" {
-    GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G run -0 --separate-stderr python_shimmed memory.py private_pool
-    assert_output "$(yes "2 blocks" | head -n 3)"
-    assert_equal "$(records rescue length)" 0
+@test "under use_mem_pool it spills only in the releases that empty their cache and retry there" {
+    export GPUSIM_MEMORY=256M
+    run -0 --separate-stderr python_plain memory.py private_pool
+    local blocks=12
+    [[ ${lines[-1]} != "retries 0" ]] || blocks=2
+    GPUSHIM_SPILL=1G run -0 python_shimmed memory.py private_pool
+    assert_equal "$(grep -c "^$blocks blocks$" <<<"$output")" 3
+    assert_line --regexp '^gpushim: cuMemAlloc_v2 100 MiB failed'
+}
+
+# bats test_tags=allocator
+@test "stderr hears of PyTorch's last try and not of its first, under each allocator" {
+    export GPUSIM_MEMORY=256M
+    for option in expandable_segments:{False,True} backend:cudaMallocAsync; do
+        forget_log
+        PYTORCH_CUDA_ALLOC_CONF=$option run -1 python_shimmed memory.py outgrow_card
+        assert_equal "$(grep -Eo '^(goes on|gpushim: cuMem[^ ]* .* failed|Traceback)' <<<"$output" | cut -c 1-7 | xargs)" \
+            "goes on gpushim Traceba"
+        [[ $option == backend:* ]] || assert_equal "$(records notice 'any(.reason == "recovered")')" true
+    done
+}
+
+# bats test_tags=allocator
+@test "a refusal of the first request does not disable expandable segments" {
+    PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True GPUSHIM_LIMIT=10M run -0 python_shimmed memory.py start_at_limit
+    assert_line fits
+    assert_equal "$(records failure 'map([.call, .refused_by]) | unique')" '[["cuMemCreate","limit"]]'
 }

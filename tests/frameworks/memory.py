@@ -236,6 +236,23 @@ def private_pool():
     with torch.cuda.use_mem_pool(pool):
         for _ in range(3):
             print(len(fill(lambda: tensor(100), torch.OutOfMemoryError)), "blocks")
+    print("retries", torch.cuda.memory_stats()["num_alloc_retries"])
+
+
+def outgrow_card():
+    """Gets over a refusal by emptying its cache, and is then refused for good."""
+    cache_elsewhere()
+    print("goes on", file=sys.stderr, flush=True)
+    tensor(300)
+
+
+def start_at_limit():
+    """Under a limit of 10 MiB, the very first request is refused, and the second fits."""
+    import torch
+
+    fill(lambda: tensor(12), torch.OutOfMemoryError)
+    tensor(1)
+    print("fits")
 
 
 def numba_frees_late():

@@ -2,8 +2,8 @@
 # Real PyTorch waits for another process's memory, on a card of 1 GiB.
 # bats file_tags=wait
 
-load helpers
 load ../jobs
+load helpers
 
 setup() {
     jobs_setup
@@ -27,6 +27,26 @@ pytorch_waits() {
     ends waiter 0
     assert_line fits
     assert_no_cause
+}
+
+# waits_and_goes_on OPTION
+waits_and_goes_on() {
+    export PYTORCH_CUDA_ALLOC_CONF=$1
+    run -1 python_plain memory.py outgrow_cache
+    assert_output --partial torch.OutOfMemoryError
+    pytorch_waits
+    let_go holder
+    ends waiter 0
+    assert_line fits
+    refute_line --regexp '^gpushim: .* failed: '
+}
+
+@test "so it does with expandable segments" {
+    waits_and_goes_on expandable_segments:True
+}
+
+@test "and with its async allocator" {
+    waits_and_goes_on backend:cudaMallocAsync
 }
 
 @test "Ctrl-C ends that wait, under either allocator" {

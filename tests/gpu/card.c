@@ -18,7 +18,9 @@ size_t card_free(void)
 struct ballast card_leave_only(size_t bytes)
 {
     struct ballast ballast = {0};
-    for (size_t most = SIZE_MAX; ballast.count < COUNT(ballast.blocks);) {
+    /* One large block would look like a pool, from which a workspace could come. */
+    size_t most = bytes / 2 + 2 * card_free() / COUNT(ballast.blocks) + GRANULE;
+    while (ballast.count < COUNT(ballast.blocks)) {
         size_t available = card_free(), excess = available > bytes ? available - bytes : 0;
         size_t piece = (excess < most ? excess : most) / GRANULE * GRANULE;
         if (!piece)

@@ -8,7 +8,7 @@ size_t card_free(void);
 
 struct ballast {
     size_t count;
-    CUdeviceptr blocks[64];
+    CUdeviceptr blocks[4096];
 };
 
 /* Takes all of the card but about `bytes`. Not all that is free need be had in one piece. */

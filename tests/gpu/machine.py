@@ -95,7 +95,7 @@ class Card:
         return not self.is_real and self.free < GIB
 
     @property
-    def auto_threshold(self):
+    def usual_threshold(self):
         return max(16 * MIB, min(self.total // 16, GIB))
 
 

@@ -85,6 +85,6 @@ def scenario_checks(suite, cufft, cudnn):
         (["hog"], half, (cufft,)),
         (["greedy-pool", "tensorflow-2.1"], reserve, (cudnn,)),
         (["starved-plan", "tensorflow-2.1"], reserve, (cufft, cudnn)),
-        (["greedy-pool", "kaldi"], reserve, (cudnn,)),
+        (["greedy-pool", "kaldi"], {"reserve": "1G"}, (cudnn,)),
     ]:
         yield Check(" ".join(words), partial(scenario, words, settings), libraries, alone=True)

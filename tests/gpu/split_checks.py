@@ -185,9 +185,9 @@ def keeps_speed(command, jobs):
     command = [*command, f"runs={9 if card.is_real else 1}"]
     control = jobs.control(*command)
     whole = control.number("told")
-    # The size that `auto` stands for, since `auto` itself splits by axis only on a full card.
-    is_large = whole > 2 * card.auto_threshold
-    threshold = card.auto_threshold if is_large else part_of(whole)
+    # A size that users would set, since `auto` splits only on a full card.
+    is_large = whole > 2 * card.usual_threshold
+    threshold = card.usual_threshold if is_large else part_of(whole)
     ran = jobs.must_finish(*command, **{setting_of(jobs): threshold})
     split = describe_split(ran, whole, ran.number("told"))
     if not card.is_real:

@@ -174,9 +174,11 @@ static void ranking(char **arguments)
         int order[8], count = (int)between(&seed, 1, 8);
         for (int i = 0; i < count; i++)
             candidates[i] = (struct gs_candidate){between(&seed, GS_FITS, GS_UNUSABLE),
-                                                  between(&seed, GS_FAITHFUL, GS_UNFAITHFUL)};
+                                                  between(&seed, GS_FAITHFUL, GS_UNFAITHFUL),
+                                                  between(&seed, 0, 1) ? GS_NOTE(TENSOR_CORE) : 0};
         candidates[0].fit = between(&seed, GS_FITS, GS_OVERSIZED);
-        struct gs_ranking drawn = {candidates, count, (int)between(&seed, 1, 8), round % 2, 0};
+        struct gs_ranking drawn = {candidates, count, (int)between(&seed, 1, 8),
+                                   round % 2,  0,     round % 3 == 0};
         gs_conv_rank(&drawn, order);
         expect_sound_order(&drawn, order);
 
@@ -190,13 +192,50 @@ static void ranking(char **arguments)
     }
 }
 
+static void promotions(char **arguments)
+{
+    (void)arguments;
+    enum {
+        CORES = GS_NOTE(TENSOR_CORE),
+        RANDOM = GS_NOTE(NONDETERMINISTIC)
+    };
+    int order[4];
+
+    /* A caller that refuses the first entry would have taken the second, and now takes the third.
+     */
+    struct gs_candidate skipped[] = {
+        {GS_FITS, .notes = RANDOM}, {.fit = GS_OVERSIZED}, {.fit = GS_FITS}};
+    struct gs_ranking ranking = {skipped, 3, .wanted = 3};
+    gs_conv_rank(&ranking, order);
+    EXPECT_EQUAL(order[1], 2);
+    EXPECT_EQUAL(gs_conv_overtaken(&ranking, order, 0), -1);
+    EXPECT_EQUAL(gs_conv_overtaken(&ranking, order, 1), 1);
+    EXPECT_EQUAL(gs_conv_overtaken(&ranking, order, 2), -1);
+
+    /* One that passes over tensor cores ends where it would have, whatever moved ahead of it. */
+    struct gs_candidate refused[] = {
+        {GS_OVERSIZED, .notes = CORES}, {GS_FITS, .notes = CORES}, {.fit = GS_FITS}};
+    ranking.candidates = refused;
+    gs_conv_rank(&ranking, order);
+    EXPECT_EQUAL(gs_conv_overtaken(&ranking, order, 0), 0);
+    EXPECT_EQUAL(gs_conv_overtaken(&ranking, order, 1), -1);
+
+    /* Under auto, an engine with tensor cores comes before one that the library ranks higher. */
+    struct gs_candidate slower[] = {
+        {GS_OVERSIZED, .notes = CORES}, {.fit = GS_FITS}, {GS_FITS, .notes = CORES}};
+    ranking.candidates = slower;
+    gs_conv_rank(&ranking, order);
+    EXPECT_EQUAL(order[0], 1);
+    ranking.prefers_tensor_cores = true;
+    gs_conv_rank(&ranking, order);
+    EXPECT_EQUAL(order[0], 2);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct client_case cases[] = {{"overlaps", overlaps},
-                                               {"steps", steps},
-                                               {"obstacles", obstacles},
-                                               {"fidelity", fidelity},
-                                               {"ranking", ranking}};
+    static const struct client_case cases[] = {
+        {"overlaps", overlaps}, {"steps", steps},     {"obstacles", obstacles},
+        {"fidelity", fidelity}, {"ranking", ranking}, {"promotions", promotions}};
     return client_main(argv, cases, COUNT(cases));
 }

@@ -44,28 +44,9 @@ static void margins(char **arguments)
     }
 }
 
-static uint64_t threshold(uint64_t total, uint64_t free, uint64_t workspace)
-{
-    struct gs_memory memory = {
-        .total = total * GS_MIB, .free = free * GS_MIB, .limit = GS_UNLIMITED};
-    return gs_auto_threshold(&memory, workspace * GS_MIB) / GS_MIB;
-}
-
-static void thresholds(char **arguments)
-{
-    (void)arguments;
-    EXPECT_EQUAL(threshold(128, 128, 100), 16);
-    EXPECT_EQUAL(threshold(8192, 8000, 600), 512);
-    EXPECT_EQUAL(threshold(81920, 80000, 2000), 1024);
-    EXPECT_EQUAL(threshold(8192, 300, 300), 512);
-    EXPECT_EQUAL(threshold(8192, 300, 301), 150);
-    EXPECT_EQUAL(threshold(8192, 10, 301), 16);
-}
-
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct client_case cases[] = {
-        {"invariants", invariants}, {"thresholds", thresholds}, {"margins", margins}};
+    static const struct client_case cases[] = {{"invariants", invariants}, {"margins", margins}};
     return client_main(argv, cases, COUNT(cases));
 }

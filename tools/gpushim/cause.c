@@ -41,6 +41,7 @@ static const char *const rejections[] = {"BAD_PARAM",        "INVALID_VALUE",
 static const char *const refusals[] = {"NOT_SUPPORTED", "NOT_IMPLEMENTED", NULL};
 static const char *const broken_installations[] = {"CUDART", "PREREQUISITE", "SUBLIBRARY", NULL};
 static const char *const shortages[] = {"ALLOC_FAILED", "DEVICE_ALLOCATION_FAILED", NULL};
+static const char *const vague_statuses[] = {"INTERNAL_ERROR", "NOT_INITIALIZED", NULL};
 static const char *const pinning_calls[] = {"cuMemAllocHost", "cuMemHostAlloc", "cuMemHostRegister",
                                             NULL};
 static const char *const context_calls[] = {"cuCtxCreate", "cuDevicePrimaryCtxRetain", NULL};
@@ -84,6 +85,15 @@ bool asks_for_host_memory(const struct outcome *outcome)
     return has_any(outcome->call, pinning_calls) ||
            (strcmp(outcome->call, "cuMemCreate") == 0 && outcome->status && outcome->bytes &&
             !outcome->refused_by);
+}
+
+bool is_starved_library(const struct record *failure)
+{
+    if (is_of_driver(failure) || strcmp(failure->api, "nvml") == 0)
+        return false;
+    return failure->driver.status == CUDA_ERROR_OUT_OF_MEMORY ||
+           (!failure->driver.status && has_any(failure->own.status_name, vague_statuses) &&
+            gs_is_nearly_full(&failure->memory));
 }
 
 uint64_t held_by_others(const struct gs_memory *memory)
@@ -210,6 +220,9 @@ static enum cause likely_cause(const struct process *process, const struct recor
         return CAUSE_driver_too_old;
     if (has_any(status, refusals) && !has_any(status, broken_installations))
         return CAUSE_bad_argument;
+    if (is_starved_library(failure))
+        return held_by_others(&failure->memory) > failure->memory.used ? CAUSE_other_process
+                                                                       : CAUSE_library_starved;
     return has_any(status, shortages) ? shortage_on_card(process, failure) : CAUSE_unknown;
 }
 

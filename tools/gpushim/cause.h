@@ -31,6 +31,10 @@ const char *cause_meaning(enum cause cause);
 enum cause cause_of(const struct process *process, const struct record *failure);
 
 bool is_refused_allocation(const struct record *failure);
+
+/* A driver call inside it ran out of memory, or its status is vague and the card nearly full. */
+bool is_starved_library(const struct record *failure);
+
 bool is_refused_context(const struct record *failure);
 bool asks_for_host_memory(const struct outcome *outcome);
 

@@ -26,6 +26,10 @@ static void tell_failure(struct diagnosis *diagnosis)
         gs_text_add(&who, ", called from %s", failure->caller);
     say(&diagnosis->evidence, "%s.", DESCRIBED(failure));
     say(&diagnosis->evidence, "In %s, at %s.", who.data, time_text(failure->time).text);
+    if (!inner->status && diagnosis->cause != CAUSE_arch_mismatch && is_starved_library(failure))
+        say(&diagnosis->evidence,
+            "No allocation was seen to fail, but the card was nearly full, and "
+            "the library loads its code where gpushim cannot see it.");
     if (strcmp(failure->api, "driver") == 0 || !inner->status)
         return;
     if (inner->refused_by)

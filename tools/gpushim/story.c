@@ -15,12 +15,6 @@ static bool is_minor(const struct record *failure)
     return strcmp(failure->api, "nvml") == 0;
 }
 
-static bool is_starved_library(const struct record *failure)
-{
-    return strcmp(failure->api, "driver") != 0 &&
-           failure->driver.status == CUDA_ERROR_OUT_OF_MEMORY;
-}
-
 /* A program that goes on after a refusal, until a library starves, has died of the latter. */
 const struct record *process_first_failure(const struct process *process)
 {

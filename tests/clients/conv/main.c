@@ -24,6 +24,7 @@ static const struct {
     {"read-back", run_read_back},
     {"shapes", run_shapes},
     {"pressure", run_pressure},
+    {"batches", run_batches},
     {"mismatch", run_mismatch},
     {"usable", run_usable},
     {"plan-faults", run_plan_faults},

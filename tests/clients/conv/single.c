@@ -1,6 +1,6 @@
 /*
- * One convolution, as a simple program runs it: it takes the first choice, or the one that it was
- * given, allocates what it is told, and has no second idea.
+ * One convolution, as a simple program runs it: it takes the first choice, or the entry or
+ * method that it was given, allocates what it is told, and has no second idea.
  */
 #include "backend.h"
 #include "cases.h"
@@ -29,11 +29,12 @@ static int list_algorithms(const struct legacy *legacy, enum listing listing, st
     for (int i = 0; i < list.count && list.at[i].status == CUDNN_STATUS_SUCCESS; i++)
         printf(" %d%s", list.at[i].algo, list.at[i].determinism ? "" : "*");
     puts("");
-    client_must("the first algorithm", (int)list.at[0].status);
+    long place = option_number("take", 0);
+    client_must("the first algorithm", (int)list.at[place].status);
     if (!option_number("keeps_math", 0))
-        MUST(cudnnSetConvolutionMathType, legacy->convolution, list.at[0].mathType);
-    *told = list.at[0].memory;
-    return list.at[0].algo;
+        MUST(cudnnSetConvolutionMathType, legacy->convolution, list.at[place].mathType);
+    *told = list.at[place].memory;
+    return list.at[place].algo;
 }
 
 static int choose_algorithm(const struct legacy *legacy, struct data *data, size_t *told)
@@ -102,9 +103,8 @@ void run_backend(void)
                               .sets_operations_singly = option_number("singly", 0)};
     struct data data = create_data(&problem);
     struct configs configs = choose_configs(&backend);
-    void *plan = backend_plan(&backend, configs.at[0]);
-    printf("engine %d\ntold %zu\n", (int)backend_engine(configs.at[0]).index,
-           backend_workspace(plan));
+    void *config = configs.at[option_number("take", 0)], *plan = backend_plan(&backend, config);
+    printf("engine %d\ntold %zu\n", (int)backend_engine(config).index, backend_workspace(plan));
     backend_destroy_all(&configs);
 
     data_set_workspace(&data, backend_workspace(plan));

@@ -88,9 +88,9 @@ static void replan(char **words)
 {
     struct trial trial = start(words);
     struct data data = data_allocate(&trial.problem, APART);
-    CUdeviceptr pool = leave_only(size_word(words, "leave=", 0));
+    leave_only(size_word(words, "leave=", 0));
     printf("first try: %d\n", trial_plan(&trial));
-    MUST(cuMemFree, pool);
+    give_back();
     size_t size = 0;
     printf("size query: %d\n", problem_call(&trial.problem, GET_SIZE, &trial.handle, &size));
     client_must("planning", trial_plan(&trial));
@@ -109,7 +109,7 @@ static void squeeze(char **words)
     client_must("planning", trial_plan(&trial));
     trial_end(&trial);
     for (size_t left = size_word(words, "leave=", 0); left >= MIB; left -= MIB) {
-        CUdeviceptr pool = leave_only(left);
+        leave_only(left);
         size_t before = free_memory();
         trial = start(words);
         cufftResult status = trial_plan(&trial);
@@ -118,7 +118,7 @@ static void squeeze(char **words)
             trial_run(&trial, &data);
         trial_end(&trial);
         EXPECT_EQUAL(free_memory(), before);
-        MUST(cuMemFree, pool);
+        give_back();
     }
     data_free(&data);
 }
@@ -136,9 +136,9 @@ static void sizes(char **words)
 {
     client_start(0);
     struct problem problem = problem_parse(words);
-    CUdeviceptr pool = leave_only(size_word(words, "leave=", 0));
+    leave_only(size_word(words, "leave=", 0));
     printf("%zu\n", size_by(&problem, ESTIMATE));
-    MUST(cuMemFree, pool);
+    give_back();
     const enum verb verbs[] = {GET_SIZE, MAKE_PLAN, ESTIMATE, GET_SIZE, MAKE_PLAN};
     for (size_t i = 0; i < COUNT(verbs); i++)
         printf("%zu\n", size_by(&problem, verbs[i]));

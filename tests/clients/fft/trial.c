@@ -2,6 +2,7 @@
 
 #include "coverage.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct trial trial_begin(struct problem problem)
@@ -131,9 +132,27 @@ size_t free_memory(void)
     return free;
 }
 
-CUdeviceptr leave_only(size_t bytes)
+#define BALLAST_PIECE (4 * MIB)
+
+static CUdeviceptr *ballast;
+static size_t ballast_count;
+
+/* In small pieces, since one large block would look like a pool that work areas come from. */
+void leave_only(size_t bytes)
 {
     size_t free = free_memory();
     EXPECT(free > bytes);
-    return (uintptr_t)client_allocate(free - bytes);
+    ballast = client_host(free / BALLAST_PIECE + 1, sizeof *ballast);
+    for (size_t left = free - bytes, piece; left > 0; left -= piece) {
+        piece = left < 2 * BALLAST_PIECE ? left : BALLAST_PIECE;
+        ballast[ballast_count++] = (uintptr_t)client_allocate(piece);
+    }
+}
+
+void give_back(void)
+{
+    while (ballast_count > 0)
+        MUST(cuMemFree, ballast[--ballast_count]);
+    free(ballast);
+    ballast = NULL;
 }

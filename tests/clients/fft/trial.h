@@ -27,8 +27,9 @@ void trial_end(struct trial *trial);
 
 size_t free_memory(void);
 
-/* Takes all of the card but `bytes`, and returns what it took. */
-CUdeviceptr leave_only(size_t bytes);
+/* Takes all of the card but `bytes`, until give_back. */
+void leave_only(size_t bytes);
+void give_back(void);
 
 void random_plans(char **arguments);
 void invalid_calls(char **arguments);

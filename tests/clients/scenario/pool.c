@@ -2,7 +2,9 @@
 
 #include "taking.h"
 
+#include <dlfcn.h>
 #include <err.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,8 +40,19 @@ static void take_all_but(size_t margin_on_a_large_card)
     take_pool(margin < free ? free - margin : free);
 }
 
+/* An empty library beside this program stands for TensorFlow's own. */
+static void load_tensorflow(void)
+{
+    char *program = realpath("/proc/self/exe", NULL), *path;
+    EXPECT(program && asprintf(&path, "%s/libtensorflow_framework.so.2", dirname(program)) > 0);
+    EXPECT(dlopen(path, RTLD_NOW));
+    free(path);
+    free(program);
+}
+
 static void open_as_tensorflow_2_1(void)
 {
+    load_tensorflow();
     size_t twentieth = free_memory() / 20;
     take_all_but(twentieth > 300 * MIB ? twentieth : 300 * MIB);
 }
