@@ -1,6 +1,6 @@
 """Usage: work_areas.py CASE [ARGUMENT]
 
-Programs that allocate cuFFT's work areas themselves, and keep or share the sizes that they are told.
+Programs that allocate cuFFT's work areas themselves, and keep or share the sizes they are told.
 Each transform is of impulses, whose spectrum is all ones. The simulator aborts on a work area that
 runs past its allocation.
 """

@@ -1,4 +1,4 @@
-"""Usage: dying.py COUNT ENDING. Is refused COUNT allocations, of 2 GiB and more, and then ends so."""
+"""Usage: dying.py COUNT ENDING. Is refused COUNT allocations of 2 GiB and more, and ends so."""
 
 import ctypes
 import struct

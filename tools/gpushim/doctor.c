@@ -117,7 +117,7 @@ static void check_ourselves(struct findings *findings)
         say(&findings->problems, "A setting is bad, so no job can start. See: gpushim config");
     if (gs_settings()->reserve)
         say(&findings->notes,
-            "The reserve makes the pool of TensorFlow, JAX or Kaldi smaller. If a job now runs out "
+            "The reserve makes the pool of TensorFlow or JAX smaller. If a job now runs out "
             "of memory inside its pool, set reserve=0: gpushim run --reserve 0 -- COMMAND");
 }
 
