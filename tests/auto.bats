@@ -26,6 +26,11 @@ assert_never_falls() {
         run -0 shimmed "${PROGRAM[@]}" held $where
         assert_output 1
     done
+    assert_no_log
+    forget_log
+    GPUSIM_COMPUTE=off run -0 shimmed "${PROGRAM[@]}" in_place_with_own_scratch
+    assert_output 1
+    forget_log
     run -0 beside cupy_backends/cuda.so "${PROGRAM[@]}" held cache
     assert_output 1
     assert_no_log
@@ -81,13 +86,32 @@ on another device 1"
 }
 
 @test "a plan that cannot be split refuses such an area" {
-    run -1 shimmed "${PROGRAM[@]}" kept_size_with_callback
-    assert_line "status 4"
-    assert_equal "$(records notice 'map(.reason) | index("area_too_small") != null')" true
+    for case in kept_size_with_callback twin_in_capture; do
+        forget_log
+        run -1 shimmed "${PROGRAM[@]}" $case
+        assert_line "status 4"
+        assert_equal "$(records notice 'any(.reason == "area_too_small")')" true
+    done
+}
+
+@test "a size that was only asked for does not split a plan whose work area cuFFT allocates" {
+    GPUSIM_COMPUTE=off run -0 shimmed "${PROGRAM[@]}" after_huge_estimate
+    assert_output 1
+}
+
+@test "a backend plan that was never asked for its size runs in the size that another was told" {
+    export GPUSIM_MEMORY=140M GPUSIM_DEVICES=2 GPUSIM_COMPUTE=off
+    for other in batch={60,50} device=1; do
+        forget_log
+        run -1 plain conv unasked x=60x16x96x96 "$other"
+        assert_line --partial "cuMemAlloc failed with status 2"
+        run -0 shimmed conv unasked x=60x16x96x96 "$other"
+        assert_line "both ran"
+    done
 }
 
 @test "plans that share one work area hold no hidden ones" {
-    GPUSIM_COMPUTE=off GPUSHIM_FFT_WORKSPACE=8M run -0 --separate-stderr shimmed "${PROGRAM[@]}" interleaved
+    GPUSIM_COMPUTE=off GPUSHIM_FFT_WORKSPACE=8M run -0 --separate-stderr shimmed "${PROGRAM[@]}" many_in_place
     assert_output "hidden 0"
     assert_equal "$(records notice 'map(select(.reason == "ran_whole")) | length')" 16
 }

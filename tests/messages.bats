@@ -93,12 +93,15 @@ backing_off() {
     refute_line --partial "21 GiB"
     run -1 shimmed python3 -B "$ROOT/tests/probes/dying.py" 20 recovers-and-dies
     refute_line --partial "21 GiB"
+}
 
-    local jax
-    jax=$(library_named xla_cuda_plugin.so)
-    run -1 plain LD_PRELOAD="$SHIM $jax" python3 -B "$ROOT/tests/probes/dying.py" 3 dies
-    assert_equal "$(grep -c ' failed: ' <<<"$output")" 1
-    assert_line --partial "cuMemAlloc_v2 4 GiB failed"
+@test "the failure that a job aborts on is printed, however many it has recovered from" {
+    run -134 shimmed python3 -B "$ROOT/tests/probes/dying.py" 20 recovers-and-aborts
+    assert_line --partial "cuMemAlloc_v2 99 GiB failed"
+    # Nor is it withheld because JAX happens to be loaded.
+    run -134 plain LD_PRELOAD="$SHIM $(library_named xla_cuda_plugin.so)" \
+        python3 -B "$ROOT/tests/probes/dying.py" 0 recovers-and-aborts
+    assert_line --partial "cuMemAlloc_v2 99 GiB failed"
 }
 
 @test "refused allocations never use up the lines of a library's failure" {

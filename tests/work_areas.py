@@ -124,6 +124,27 @@ def same_plan_twice():
     print(first.run(data, area), second.run(data, area))
 
 
+def twin_in_capture():
+    """The first plan cannot be split during a capture, and its area lies inside an arena."""
+    first, stream = Plan(3000), ctypes.c_void_p()
+    ballast = leave_only(20)
+    Plan(3000)
+    free(*ballast)
+    arena = allocate(64 * MIB)
+    must(driver.cuStreamCreate(ctypes.byref(stream), 1))
+    must(driver.cuStreamBeginCapture_v2(stream, 2))
+    must(cufft.cufftSetWorkArea(first.handle, address(arena)))
+
+
+def after_huge_estimate():
+    """cuFFT allocates this plan's work area, so no size that was told matters to it."""
+    data, handle = address(data_for(12_000)), ctypes.c_int()
+    size_for(1_000_000)
+    must(cufft.cufftPlan1d(ctypes.byref(handle), LENGTH, C2C, 12_000))
+    must(cufft.cufftExecC2C(handle, data, data, -1))
+    print(execs())
+
+
 def passing_shortage():
     data, ballast = data_for(3000), leave_only(20)
     short = Plan(3000)
@@ -176,28 +197,40 @@ def in_pool(mib):
     print(Plan(8192).size // MIB)
 
 
-def interleaved():
-    """Many in-place plans, whose slices would overwrite each other, share one work area."""
-    plans, largest, batch = [], 0, 256
-    for length in range(32768, 40960, 512):
-        n, half, handle = ctypes.c_int(length), ctypes.c_int(length // 2 + 1), ctypes.c_int()
-        must(cufft.cufftCreate(ctypes.byref(handle)))
-        must(cufft.cufftSetAutoAllocation(handle, 0))
-        layout = ctypes.byref(n), batch, 1, ctypes.byref(half), batch, 1
-        told = size_t()
-        must(
-            cufft.cufftMakePlanMany(
-                handle, 1, ctypes.byref(n), *layout, R2C, batch, ctypes.byref(told)
-            )
-        )
-        plans.append(handle)
-        largest = max(largest, told.value)
-    area, data = address(allocate(largest)), address(allocate(64 * MIB))
+def interleaved_plan(length):
+    """An R2C of 256 channels, whose slices would overwrite each other in place."""
+    n, half, handle, told = (
+        ctypes.c_int(length),
+        ctypes.c_int(length // 2 + 1),
+        ctypes.c_int(),
+        size_t(),
+    )
+    must(cufft.cufftCreate(ctypes.byref(handle)))
+    must(cufft.cufftSetAutoAllocation(handle, 0))
+    layout = ctypes.byref(n), 256, 1, ctypes.byref(half), 256, 1
+    must(cufft.cufftMakePlanMany(handle, 1, ctypes.byref(n), *layout, R2C, 256, ctypes.byref(told)))
+    return handle.value, told.value
+
+
+def run_in_place(handle, data, area):
+    must(cufft.cufftSetWorkArea(handle, address(area)))
+    must(cufft.cufftExecR2C(handle, address(data), address(data)))
+
+
+def many_in_place():
+    plans = dict(map(interleaved_plan, range(32768, 40960, 512)))
+    area, data = allocate(max(plans.values())), allocate(64 * MIB)
     before = room()
     for handle in plans:
-        must(cufft.cufftSetWorkArea(handle, area))
-        must(cufft.cufftExecR2C(handle, data, data))
+        run_in_place(handle, data, area)
     print("hidden", before - room())
+
+
+def in_place_with_own_scratch():
+    area, data = allocate(40 * MIB), allocate(40 * MIB)
+    leave_only(20)
+    run_in_place(interleaved_plan(32768)[0], data, area)
+    print(execs())
 
 
 start()

@@ -127,6 +127,16 @@ uint64_t gs_ledger_largest(int device, uint64_t after_serial)
     return largest;
 }
 
+size_t gs_ledger_count(int device, uint64_t least_bytes)
+{
+    size_t count = 0;
+    gs_lock(GS_LOCK_LEDGER);
+    for (const struct entry *entry = tables[GS_BLOCK_POINTER]; entry; entry = entry->hh.next)
+        count += entry->block.device == device && entry->block.bytes >= least_bytes;
+    gs_unlock(GS_LOCK_LEDGER);
+    return count;
+}
+
 uint64_t gs_ledger_last_serial(void)
 {
     gs_lock(GS_LOCK_LEDGER);

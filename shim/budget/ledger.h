@@ -3,6 +3,7 @@
 #define GS_BUDGET_LEDGER_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Each kind has its own space of handles. */
@@ -50,6 +51,9 @@ bool gs_ledger_block_at(uint64_t address, struct gs_block *block);
 
 /* The size of the device's largest linear block among those entered after `after_serial`. */
 uint64_t gs_ledger_largest(int device, uint64_t after_serial);
+
+/* How many of the device's linear blocks are at least so large. */
+size_t gs_ledger_count(int device, uint64_t least_bytes);
 
 uint64_t gs_ledger_last_serial(void);
 

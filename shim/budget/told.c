@@ -7,7 +7,9 @@
 
 #include <stdatomic.h>
 
+/* In place of a device, these name the entries that sum up all devices, and all methods too. */
 #define ANY_DEVICE (-1)
+#define ANY_METHOD (-2)
 
 /* One size serves every batch of a problem, so that it can neither fall nor rise with the batch. */
 struct slices {
@@ -24,13 +26,14 @@ struct whole {
 };
 
 static struct slices *slices;
-static atomic_bool has_slices;
+static atomic_bool has_slices[GS_WORKSPACE_USES];
 static struct whole wholes[256];
 static unsigned next_whole;
 
 static uint64_t key_of(const struct gs_workspace *workspace, int device)
 {
-    uint64_t parts[] = {workspace->use, workspace->shape, workspace->method, (uint64_t)device};
+    uint64_t method = device == ANY_METHOD ? 0 : workspace->method;
+    uint64_t parts[] = {workspace->use, workspace->shape, method, (uint64_t)device};
     return gs_hash(GS_HASH_SEED, parts, sizeof parts);
 }
 
@@ -79,22 +82,23 @@ static void note(const struct gs_workspace *workspace, int device, uint64_t byte
 void gs_tell_slices(const struct gs_workspace *workspace, uint64_t bytes, bool binds)
 {
     gs_lock(GS_LOCK_TOLD);
-    has_slices = true;
+    has_slices[workspace->use] = true;
+    note(workspace, ANY_METHOD, bytes);
     note(workspace, ANY_DEVICE, bytes);
     if (binds)
         note(workspace, workspace->device, bytes);
     gs_unlock(GS_LOCK_TOLD);
 }
 
-bool gs_told_any_slices(void)
+bool gs_told_any_slices(enum gs_workspace_use use)
 {
-    return has_slices;
+    return has_slices[use];
 }
 
 static struct gs_told told_on(const struct gs_workspace *workspace, int device)
 {
     struct gs_told told = {.bytes = GS_UNLIMITED};
-    if (!has_slices)
+    if (!has_slices[workspace->use])
         return told;
     gs_lock(GS_LOCK_TOLD);
     struct slices *entry = find(workspace, device);
@@ -104,6 +108,11 @@ static struct gs_told told_on(const struct gs_workspace *workspace, int device)
     }
     gs_unlock(GS_LOCK_TOLD);
     return told;
+}
+
+bool gs_told_slices_of_shape(const struct gs_workspace *workspace)
+{
+    return told_on(workspace, ANY_METHOD).bytes != GS_UNLIMITED;
 }
 
 struct gs_told gs_told_slices(const struct gs_workspace *workspace)
@@ -163,9 +172,10 @@ uint64_t gs_told_for_smaller_batch(const struct gs_workspace *workspace, uint64_
     uint64_t largest = 0;
     gs_lock(GS_LOCK_TOLD);
     for (const struct whole *whole = wholes; whole < wholes + GS_COUNT(wholes); whole++)
-        if (is_alike(whole, workspace) && whole->bytes <= most &&
-            (!whole->workspace.shape || (whole->workspace.shape == workspace->shape &&
-                                         whole->workspace.batch < workspace->batch)))
+        if (is_alike(whole, workspace) &&
+            (whole->workspace.shape ? whole->workspace.shape == workspace->shape &&
+                                          whole->workspace.batch < workspace->batch
+                                    : whole->bytes <= most))
             largest = gs_max(largest, whole->bytes);
     gs_unlock(GS_LOCK_TOLD);
     return largest;

@@ -11,7 +11,8 @@
 enum gs_workspace_use {
     GS_FOR_FFT,
     GS_FOR_LEGACY_CONVOLUTION,
-    GS_FOR_BACKEND_CONVOLUTION
+    GS_FOR_BACKEND_CONVOLUTION,
+    GS_WORKSPACE_USES
 };
 
 /* What a workspace is for. */
@@ -27,8 +28,11 @@ struct gs_workspace {
 /* Sizes of slices are kept for good. One that does not `bind` is only for gs_told_least. */
 void gs_tell_slices(const struct gs_workspace *workspace, uint64_t bytes, bool binds);
 
-/* False until the first gs_tell_slices. It takes no lock. */
-bool gs_told_any_slices(void);
+/* False until the first gs_tell_slices for this use. It takes no lock. */
+bool gs_told_any_slices(enum gs_workspace_use use);
+
+/* Whether there has been one for this shape, with any method, batch and device. */
+bool gs_told_slices_of_shape(const struct gs_workspace *workspace);
 
 struct gs_told {
     uint64_t bytes; /* GS_UNLIMITED if nothing binds */
@@ -53,7 +57,10 @@ uint64_t gs_told_least(const struct gs_workspace *workspace);
 /* Of whole sizes, only the latest few hundred are kept. */
 void gs_tell_whole(const struct gs_workspace *workspace, uint64_t bytes);
 
-/* The largest whole size, up to `most`, that may have been told for a smaller batch. */
+/*
+ * The largest whole size that was told for a smaller batch. One whose shape is unknown counts too,
+ * if it is no more than `most`.
+ */
 uint64_t gs_told_for_smaller_batch(const struct gs_workspace *workspace, uint64_t most);
 
 /* Whether the program was told of `bytes` or more, and then took a block that could be for it. */

@@ -150,11 +150,20 @@ static __attribute__((noinline)) int execute_slices(struct gs_call *call, void *
     return gs_sliced_plan_run(slices, handle, &data, workspace);
 }
 
+static int check_size(struct gs_call *call, void *plan)
+{
+    return gs_told_any_slices(GS_FOR_BACKEND_CONVOLUTION) ? gs_plan_check_unasked(call, plan)
+                                                          : CUDNN_STATUS_SUCCESS;
+}
+
 int gs_hook_cudnnBackendExecute(struct gs_call *call, void *handle, void *plan, void *pack)
 {
+    int status = check_size(call, plan);
+    if (status != CUDNN_STATUS_SUCCESS)
+        return status;
     const struct gs_sliced_plan *slices = gs_table_slices(plan);
-    int status = slices ? execute_slices(call, handle, slices, pack)
-                        : gs_real_cudnnBackendExecute(call->library, handle, plan, pack);
+    status = slices ? execute_slices(call, handle, slices, pack)
+                    : gs_real_cudnnBackendExecute(call->library, handle, plan, pack);
     if (status == CUDNN_STATUS_SUCCESS && gs_search_end())
         gs_record_did_without();
     return status == CUDNN_STATUS_SUCCESS || call->recorded
@@ -162,16 +171,19 @@ int gs_hook_cudnnBackendExecute(struct gs_call *call, void *handle, void *plan, 
                : gs_backend_failed(call, status, plan, 0);
 }
 
-#define GRAPH_HOOK(name)                                                                           \
-    int gs_hook_##name(struct gs_call *call, void *handle, void *plan, void *pack, void *graph)    \
-    {                                                                                              \
-        const struct gs_sliced_plan *slices = gs_table_slices(plan);                               \
-        if (slices)                                                                                \
-            return gs_plan_refuse(call, slices, gs_cudnn_not_supported(call->library),             \
-                                  "a sliced plan can enter a CUDA graph only by stream capture");  \
-        int status = gs_real_##name(call->library, handle, plan, pack, graph);                     \
-        return status == CUDNN_STATUS_SUCCESS ? status : gs_backend_failed(call, status, plan, 0); \
-    }
+int gs_hook_cudnnBackendPopulateCudaGraph(struct gs_call *call, void *handle, void *plan,
+                                          void *pack, void *graph)
+{
+    gs_type_cudnnBackendPopulateCudaGraph *real = gs_real_function(call);
+    int status = check_size(call, plan);
+    if (status != CUDNN_STATUS_SUCCESS)
+        return status;
+    const struct gs_sliced_plan *slices = gs_table_slices(plan);
+    if (slices)
+        return gs_plan_refuse(call, slices, gs_cudnn_not_supported(call->library),
+                              "a sliced plan can enter a CUDA graph only by stream capture");
+    status = real(handle, plan, pack, graph);
+    return status == CUDNN_STATUS_SUCCESS ? status : gs_backend_failed(call, status, plan, 0);
+}
 
-GRAPH_HOOK(cudnnBackendPopulateCudaGraph)
-GRAPH_HOOK(cudnnBackendUpdateCudaGraph)
+GS_SAME_HOOK(cudnnBackendUpdateCudaGraph, cudnnBackendPopulateCudaGraph);

@@ -1,8 +1,8 @@
 /*
  * Under a set size a plan is sliced when it is finalized. Under `auto` that waits until the program
- * asks for its size, so that a plan that stays whole costs no call of ours, and it is announced
- * only if it runs, since programs build plans that they never use. The exception is a plan for
- * which a smaller size may have been told already, because the program need not ask again.
+ * asks for its size, so that a plan that stays whole costs no call of ours. It is announced only if
+ * it runs, since programs build plans that they never use. A plan that runs without having been
+ * asked has a workspace that was sized by another, and is sliced then if that one was.
  */
 #include "cudnn/backend_plans.h"
 
@@ -60,54 +60,81 @@ struct rebuilt {
     bool is_too_large;             /* unsliced */
 };
 
-static struct rebuilt slice_recipe(struct gs_recipe *recipe, uint64_t whole)
+enum occasion {
+    TO_TELL,
+    TO_RUN_UNASKED
+};
+
+static struct rebuilt slice_recipe(struct gs_recipe *recipe, uint64_t whole, enum occasion occasion)
 {
     struct gs_workspace workspace = gs_recipe_workspace(recipe);
-    struct gs_allowance allowance = allowance_of(recipe, whole);
+    struct gs_allowance allowance = occasion == TO_TELL
+                                        ? allowance_of(recipe, whole)
+                                        : gs_threshold_of(gs_told_least(&workspace));
     struct rebuilt rebuilt = {gs_sliced_plan_build(recipe, whole, allowance),
                               whole > allowance.most};
-    if (rebuilt.slices)
+    if (rebuilt.slices && occasion == TO_TELL) {
         gs_conv_note_told(&workspace, rebuilt.slices->slicing);
+    } else if (rebuilt.slices && rebuilt.slices->slicing.workspace > allowance.most) {
+        gs_sliced_plan_release(rebuilt.slices);
+        rebuilt.slices = NULL;
+    }
     return rebuilt;
 }
 
-/* Takes a plan or a configuration. Its engine is read only if it may have to be sliced. */
-static struct rebuilt rebuild(struct gs_call *call, const struct gs_descriptor *from,
-                              uint64_t whole)
+/* Takes a plan or a configuration of one plain convolution. */
+static struct rebuilt read_and_slice(struct gs_call *call, const struct gs_descriptor *from,
+                                     uint64_t whole, enum occasion occasion)
 {
-    const struct gs_conv_geometry *geometry = gs_descriptor_geometry(from);
     struct rebuilt rebuilt = {0};
-    if (whole == GS_UNLIMITED || !geometry ||
-        !gs_workspace_may_be_cut(GS_FOR_BACKEND_CONVOLUTION, whole))
-        return rebuilt;
-    struct gs_workspace workspace =
-        gs_conv_workspace_of(GS_FOR_BACKEND_CONVOLUTION, call->library->major, geometry);
-    rebuilt.is_too_large = whole > gs_allowance_for(&workspace, whole).most;
-    if (!(rebuilt.is_too_large || gs_told_any_slices()) || !gs_backend_may_change_sizes() ||
-        !gs_descriptor_is_plain(from) || gs_conv_obstacle(geometry))
-        return rebuilt;
-
     struct gs_recipe recipe;
     gs_cudnn_begin_probing(call->library);
     gs_recipe_begin(&recipe, call->library, &from->work);
     if (from->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR
             ? read_plan(&recipe, from)
             : gs_recipe_read(&recipe, from->self.address, from->work.has_device))
-        rebuilt = slice_recipe(&recipe, whole);
+        rebuilt = slice_recipe(&recipe, whole, occasion);
+    else
+        rebuilt.is_too_large = true;
     gs_build_release(&recipe.fetched);
     gs_cudnn_end_probing(call->library);
     gs_call_forget_nested(call);
     return rebuilt;
 }
 
+static struct gs_workspace workspace_of(const struct gs_call *call,
+                                        const struct gs_descriptor *descriptor)
+{
+    return gs_conv_workspace_of(GS_FOR_BACKEND_CONVOLUTION, call->library->major,
+                                &descriptor->work.operation.geometry);
+}
+
+static bool can_be_sliced(const struct gs_descriptor *descriptor)
+{
+    return gs_descriptor_is_plain(descriptor) &&
+           !gs_conv_obstacle(&descriptor->work.operation.geometry) && gs_backend_may_change_sizes();
+}
+
+/* Its engine is read only if it may have to be sliced. */
+static struct rebuilt rebuild(struct gs_call *call, const struct gs_descriptor *from,
+                              uint64_t whole)
+{
+    if (whole == GS_UNLIMITED || !gs_descriptor_geometry(from) ||
+        !gs_workspace_may_be_cut(GS_FOR_BACKEND_CONVOLUTION, whole))
+        return (struct rebuilt){0};
+    struct gs_workspace workspace = workspace_of(call, from);
+    bool is_too_large = whole > gs_allowance_for(&workspace, whole).most;
+    if ((is_too_large || gs_told_slices_of_shape(&workspace)) && can_be_sliced(from))
+        return read_and_slice(call, from, whole, TO_TELL);
+    return (struct rebuilt){NULL, is_too_large};
+}
+
 static void note_whole(const struct gs_call *call, const struct gs_descriptor *descriptor,
                        uint64_t whole)
 {
-    const struct gs_conv_geometry *geometry = gs_descriptor_geometry(descriptor);
-    if (!geometry || whole <= GS_PAGE_BYTES)
+    if (!gs_descriptor_geometry(descriptor) || whole <= GS_PAGE_BYTES)
         return;
-    struct gs_workspace workspace =
-        gs_conv_workspace_of(GS_FOR_BACKEND_CONVOLUTION, call->library->major, geometry);
+    struct gs_workspace workspace = workspace_of(call, descriptor);
     gs_note_whole_size(&workspace, whole);
 }
 
@@ -168,12 +195,12 @@ static uint64_t promise_for(const struct gs_descriptor *plan)
                                                                : plan->work.least_promised;
 }
 
-/* Execute gets no size, so a plan that needs more than its configuration told must not exist. */
+/* Execute gets no size, so a plan that needs more than was told for it must not run. */
 static int break_promise(struct gs_call *call, const struct gs_descriptor *plan)
 {
     struct gs_conv_facts facts = facts_of(call->library, plan);
     gs_conv_report_refusal(call, &facts,
-                           "the slices whose size its configuration told could not be built again");
+                           "the slices whose size was told for it could not be built again");
     return gs_backend_failed(call, gs_cudnn_not_supported(call->library), plan->self.address, 0);
 }
 
@@ -222,7 +249,7 @@ int gs_plan_finalized(struct gs_call *call, void *address)
     int status = CUDNN_STATUS_SUCCESS;
     if (!gs_table_read(address, &plan))
         return status;
-    if (gs_conv_is_auto() && !gs_told_any_slices() && promise_for(&plan) == GS_UNLIMITED)
+    if (gs_conv_is_auto() && promise_for(&plan) == GS_UNLIMITED)
         gs_table_defer(plan.self);
     else
         status = settle_at_once(call, &plan);
@@ -239,6 +266,23 @@ uint64_t gs_plan_workspace(struct gs_call *call, void *address, uint64_t whole)
         settle(call, &plan, whole, rebuild(call, &plan, whole));
     const struct gs_sliced_plan *slices = gs_table_slices(address);
     return slices ? slices->slicing.workspace : whole;
+}
+
+int gs_plan_check_unasked(struct gs_call *call, void *address)
+{
+    struct gs_descriptor plan;
+    if (!gs_table_read(address, &plan) || plan.type != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR ||
+        plan.work.is_settled || !can_be_sliced(&plan))
+        return CUDNN_STATUS_SUCCESS;
+    struct gs_workspace workspace = workspace_of(call, &plan);
+    if (!gs_told_slices_of_shape(&workspace))
+        return CUDNN_STATUS_SUCCESS;
+    uint64_t whole = whole_size(call->library, address);
+    struct rebuilt rebuilt = read_and_slice(call, &plan, whole, TO_RUN_UNASKED);
+    if (rebuilt.is_too_large && !rebuilt.slices)
+        return break_promise(call, &plan);
+    settle(call, &plan, whole, rebuilt);
+    return CUDNN_STATUS_SUCCESS;
 }
 
 /* The slices are built only to prove the size. Each plan builds its own, with its own handle. */

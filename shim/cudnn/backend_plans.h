@@ -16,6 +16,9 @@ int gs_plan_finalized(struct gs_call *call, void *plan);
 /* The size to tell for a plan whose unsliced size is `whole`. It may slice it. */
 uint64_t gs_plan_workspace(struct gs_call *call, void *plan, uint64_t whole);
 
+/* Before a plan runs, if slices have been told. It may slice it, or fail it. */
+int gs_plan_check_unasked(struct gs_call *call, void *plan);
+
 /* Records the rescue, the first time. */
 void gs_plan_announce(struct gs_call *call, const struct gs_sliced_plan *slices);
 

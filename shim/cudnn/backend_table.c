@@ -268,7 +268,7 @@ uint64_t gs_table_largest_sharer(const struct gs_conv_geometry *geometry, uint64
     gs_lock(GS_LOCK_DESCRIPTORS);
     for (const struct entry *entry = entries; entry; entry = entry->hh.next) {
         const struct gs_descriptor *plan = &entry->descriptor;
-        if (plan->type != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR || !plan->is_finalized)
+        if (plan->type != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR || !plan->work.is_settled)
             continue;
         struct gs_conv_geometry other = plan->work.operation.geometry;
         uint64_t batch = gs_conv_batch(&other), size = plan->work.largest_plan;

@@ -47,8 +47,8 @@ void gs_table_defer(struct gs_reference plan);
 bool gs_table_settle(struct gs_reference plan, uint64_t workspace, struct gs_sliced_plan *slices);
 
 /*
- * The largest size among the live plans that could share a workspace with one of this convolution:
- * those of a smaller batch, and those of the same that need `whole` too. UINT64_MAX if unknown.
+ * The largest size that a live plan has told, among those that could share a workspace with one of
+ * this convolution: those of a smaller batch, and those of the same that need `whole` too.
  */
 uint64_t gs_table_largest_sharer(const struct gs_conv_geometry *geometry, uint64_t whole);
 

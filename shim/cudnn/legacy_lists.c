@@ -243,8 +243,8 @@ static bool must_revise(const struct gs_conv_lister *lister, const struct gs_con
     if (!gs_conv_is_auto())
         return gs_conv_may_rescue();
     bool found_nothing = *list->count > 0 && list->results[0].status != CUDNN_STATUS_SUCCESS;
-    return gs_told_any_slices() || (lister->way != GS_BY_HEURISTICS && found_nothing) ||
-           choice_may_be_cut(list);
+    return gs_told_any_slices(GS_FOR_LEGACY_CONVOLUTION) ||
+           (lister->way != GS_BY_HEURISTICS && found_nothing) || choice_may_be_cut(list);
 }
 
 int gs_conv_list(struct gs_call *call, const struct gs_conv *conv,

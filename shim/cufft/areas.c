@@ -46,8 +46,8 @@ static bool is_sliced(const struct gs_fft_plan *plan)
 int gs_fft_check_area(struct gs_call *call, struct gs_fft_plan *plan, cufftHandle handle,
                       void *area)
 {
-    if (!gs_told_any_slices() || !area || !plan->planned || !plan->has_shape ||
-        plan->options.several_gpus || (plan->options.has_area && plan->options.area == area))
+    if (!gs_told_any_slices(GS_FOR_FFT) || !area || !plan->planned || !plan->has_shape ||
+        plan->options.several_gpus)
         return CUFFT_SUCCESS;
     struct gs_workspace workspace = gs_fft_workspace(plan);
     uint64_t least = gs_told_least(&workspace), address = (uintptr_t)area;
@@ -59,12 +59,16 @@ int gs_fft_check_area(struct gs_call *call, struct gs_fft_plan *plan, cufftHandl
     size_t needed = plan->split ? plan->split->workspace : 0;
     if (!plan->split)
         gs_real_cufftGetSize(call->library, handle, &needed);
-    if (needed <= least || gs_is_block_of_size(address, needed, &(struct gs_block){0}) ||
-        split_to_fit(call, plan, needed, least) || !is_too_small(address, needed))
+    uint64_t told = plan->split ? plan->split->told : needed;
+    if (needed <= least || gs_is_block_of_size(address, told, &(struct gs_block){0}) ||
+        split_to_fit(call, plan, needed, least))
+        return CUFFT_SUCCESS;
+    /* A plan that was made after the smaller size was told has told the program its own since. */
+    if (least == plan->least_told_before && !is_too_small(address, needed))
         return CUFFT_SUCCESS;
     gs_fft_report_notice(
         call, plan, "area_too_small",
-        "its work area has a size that was told for slices, and it cannot be split "
+        "its work area may have a size that was told for slices, and it cannot be split "
         "to fit that");
     return CUFFT_INVALID_VALUE;
 }

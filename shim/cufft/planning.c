@@ -102,6 +102,19 @@ static bool shrink(struct job *job, uint64_t threshold)
     return true;
 }
 
+/*
+ * In place, such slices would need a copy of the input, for which there is no more room than for
+ * the work area. A program that holds a second block as large as its data may have the area
+ * already.
+ */
+static bool may_run_in_place_unsplit(const struct job *job)
+{
+    uint64_t data = gs_max(job->workspace.input, job->workspace.output);
+    return !job->schedule.safe_in_place && !job->allowance.is_threshold &&
+           gs_caller_may_keep_sizes(GS_FOR_FFT) &&
+           gs_ledger_count(job->workspace.device, gs_min(data, job->whole)) >= 2;
+}
+
 /* Whether to split, and how. A whole whose size is unknown is split only to keep a told size. */
 static bool choose(struct job *job)
 {
@@ -110,7 +123,12 @@ static bool choose(struct job *job)
         job->allowance = was_told(job) ? gs_threshold_of(job->told) : GS_LEAVE_WHOLE;
     else
         job->allowance = gs_allowance_for(&job->workspace, job->whole);
-    return job->whole > job->allowance.most && shrink(job, job->allowance.aim);
+    if (job->whole > job->allowance.most && shrink(job, job->allowance.aim) &&
+        may_run_in_place_unsplit(job)) {
+        job->has_schedule = false;
+        job->obstacle = "its slices could not run in place, and the program may hold its work area";
+    }
+    return job->has_schedule;
 }
 
 static int adopt(struct job *job, struct gs_fft_split *split)
@@ -285,6 +303,7 @@ static int store(struct job *job, int status)
     struct gs_library *library = job->call->library;
     struct gs_fft_split *split = job->plan.split;
     job->plan.planned = status == CUFFT_SUCCESS;
+    job->plan.least_told_before = gs_told_least(&job->workspace);
     struct gs_fft_plan *stored = NULL;
     if (job->verb == GS_FFT_MAKE) {
         stored = gs_fft_plan_find(library, *job->handle);
@@ -338,11 +357,16 @@ static int make_for_several_gpus(struct job *job)
     return status;
 }
 
-/* A program whose work area cuFFT allocates relies on a size only once it gives an area itself. */
+/* If not, the program relies on a size only once it gives the plan an area of its own. */
+static bool caller_may_allocate(const struct job *job)
+{
+    return job->plan.options.caller_allocates || job->verb == GS_FFT_GET_SIZE ||
+           job->verb == GS_FFT_ESTIMATE;
+}
+
 static void remember_told_size(const struct job *job, uint64_t bytes, bool is_whole)
 {
-    bool allocates = job->plan.options.caller_allocates || job->verb == GS_FFT_GET_SIZE ||
-                     job->verb == GS_FFT_ESTIMATE;
+    bool allocates = caller_may_allocate(job);
     if (is_whole && allocates)
         gs_note_whole_size(&job->workspace, bytes);
     else if (!is_whole && gs_caller_may_keep_sizes(GS_FOR_FFT))
@@ -421,14 +445,6 @@ static int tell_size(struct job *job)
     return status;
 }
 
-/* What the program relies on, unless this batch is larger than any that it was told for. */
-static uint64_t told_size(const struct gs_workspace *workspace)
-{
-    struct gs_told told = gs_told_slices(workspace);
-    return workspace->batch <= told.batch && gs_caller_may_keep_sizes(GS_FOR_FFT) ? told.bytes
-                                                                                  : GS_UNLIMITED;
-}
-
 /* False if the call must pass through: it is invalid, or its handle was made out of our sight. */
 static bool understand(struct job *job, const struct gs_fft_plan *known)
 {
@@ -445,7 +461,8 @@ static bool understand(struct job *job, const struct gs_fft_plan *known)
     if (!job->plan.has_shape)
         return false;
     job->workspace = gs_fft_workspace(&job->plan);
-    job->told = told_size(&job->workspace);
+    if (caller_may_allocate(job) || gs_workspace_setting(GS_FOR_FFT) != GS_AUTO)
+        job->told = gs_size_relied_on(&job->workspace);
     return true;
 }
 

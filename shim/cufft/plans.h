@@ -34,6 +34,7 @@ struct gs_fft_plan {
     bool has_shape;
     enum gs_fft_form form;
     struct gs_fft_shape shape;
+    uint64_t least_told_before; /* what gs_told_least gave when it was planned */
     struct gs_fft_split *split;
     const struct gs_fft_split *part_of; /* set if the handle is a sub-plan, and not the program's */
 };

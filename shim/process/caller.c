@@ -110,20 +110,19 @@ unsigned gs_loaded_frameworks(void)
     return frameworks;
 }
 
-/* The nearest library may be the CUDA runtime. One that is further out has only called Python. */
-static unsigned frameworks_of_nearest_callers(void)
+/* A library that a framework has called, such as a custom operator, has habits of its own. */
+static unsigned frameworks_of_nearest_caller(void)
 {
     const void *frames[NEAREST_FRAMES];
-    struct gs_object object = {0};
-    unsigned frameworks = 0, libraries = 0;
-    size_t depth = gs_stack(frames, NEAREST_FRAMES);
-    for (size_t i = 0; i < depth && libraries < 2 && !frameworks; i++)
-        if (!gs_object_contains(&object, frames[i]) && gs_object_at(frames[i], &object) &&
-            !gs_object_is_us(&object)) {
+    struct gs_object object;
+    unsigned frameworks = 0;
+    for (size_t i = 0, depth = gs_stack(frames, NEAREST_FRAMES); i < depth; i++)
+        if (gs_object_at(frames[i], &object) && !gs_object_is_us(&object) &&
+            !gs_starts_with(gs_file_name(object.path), "libcudart")) {
             note_framework(&object, &frameworks);
-            libraries++;
+            break;
         }
-    return frameworks & ~GS_NUMBA;
+    return frameworks;
 }
 
 static enum gs_framework pool_framework_among(unsigned frameworks)
@@ -136,7 +135,7 @@ static enum gs_framework pool_framework_among(unsigned frameworks)
 
 enum gs_framework gs_calling_framework(void)
 {
-    unsigned frameworks = gs_loaded_frameworks() ? frameworks_of_nearest_callers() : 0;
+    unsigned frameworks = gs_loaded_frameworks() ? frameworks_of_nearest_caller() : 0;
     if (frameworks & (GS_PYTORCH | GS_CUPY))
         return frameworks & GS_PYTORCH ? GS_PYTORCH : GS_CUPY;
     return pool_framework_among(frameworks);

@@ -12,8 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of refused allocations, and as many of all other failures, so that neither kind hides the other.
- */
+/* Refused allocations and other failures each have this bound, so neither hides the other. */
 #define MOST_SHOWN 8
 
 struct message {
@@ -27,6 +26,7 @@ static struct {
     struct message withheld;
     uint64_t last_shown; /* its identity, until there is a recovery */
     unsigned shown[2];   /* by whether it is a refused allocation */
+    bool has_said_more;
 } state;
 
 static void forget_parent(void)
@@ -123,14 +123,16 @@ static void show_or_withhold(const struct message *message, bool is_refusal, boo
     bool is_new = gs_log_is_new(message->identity);
     bool is_bounded = !is_sticky && gs_settings()->verbosity != GS_DEBUG;
     lock_state();
-    unsigned before = is_new && is_bounded ? state.shown[is_refusal]++ : 0;
-    bool is_shown = is_new && before < MOST_SHOWN;
+    bool is_beyond_bound = is_new && is_bounded && state.shown[is_refusal] == MOST_SHOWN;
+    bool is_shown = is_new && !is_beyond_bound, says_more = is_beyond_bound && !state.has_said_more;
+    state.has_said_more |= says_more;
     if (is_shown) {
+        state.shown[is_refusal] += is_bounded;
         state.last_shown = message->identity;
         state.withheld.identity = 0;
     }
     gs_unlock(GS_LOCK_MESSAGES);
-    if (before == MOST_SHOWN)
+    if (says_more)
         gs_say(GS_NORMAL, "more calls have failed; they go only to the log");
     if (is_shown)
         show(message, is_sticky);
@@ -138,8 +140,7 @@ static void show_or_withhold(const struct message *message, bool is_refusal, boo
         withhold(message);
 }
 
-/* If stderr's latest failure is this very one, whatever was withheld since is no longer the last.
- */
+/* If it has, a failure that was withheld since is no longer the latest, and is dropped. */
 static bool has_just_been_shown(uint64_t identity)
 {
     lock_state();
@@ -188,5 +189,8 @@ void gs_drop_withheld_failure(void)
     lock_state();
     take_withheld();
     state.last_shown = 0;
+    /* The next failure may be the one that kills the job, so it has a line. */
+    for (size_t kind = 0; kind < GS_COUNT(state.shown); kind++)
+        state.shown[kind] -= state.shown[kind] == MOST_SHOWN;
     gs_unlock(GS_LOCK_MESSAGES);
 }

@@ -160,20 +160,21 @@ static bool manages_by_itself(enum gs_framework framework, enum gs_workspace_use
 
 static struct gs_allowance under_auto(const struct gs_workspace *workspace, uint64_t whole)
 {
-    if (whole <= GS_PAGE_BYTES && !gs_told_any_slices())
+    if (whole <= GS_PAGE_BYTES && !gs_told_any_slices(workspace->use))
         return GS_LEAVE_WHOLE;
     enum gs_framework framework = gs_presumed_framework();
     if (manages_by_itself(framework, workspace->use))
         return GS_LEAVE_WHOLE;
-    struct gs_told told = gs_told_slices(workspace);
-    if (workspace->batch <= told.batch && gs_caller_may_keep_sizes(workspace->use))
-        return gs_threshold_of(told.bytes);
+    uint64_t relied_on = gs_size_relied_on(workspace);
+    if (relied_on != GS_UNLIMITED)
+        return gs_threshold_of(relied_on);
 
     struct gs_allowance allowance = what_can_be_had(framework, workspace, whole);
     if (whole <= allowance.most || !gs_caller_may_keep_sizes(workspace->use))
         return allowance;
     /* A larger batch is never told less than a smaller one was. */
-    allowance.aim = told.bytes != GS_UNLIMITED ? told.bytes : allowance.aim;
+    uint64_t told = gs_told_slices(workspace).bytes;
+    allowance.aim = told != GS_UNLIMITED ? told : allowance.aim;
     allowance.aim = gs_max(allowance.aim, gs_told_for_smaller_batch(workspace, allowance.most));
     return allowance.aim < whole ? allowance : GS_LEAVE_WHOLE;
 }
@@ -185,8 +186,14 @@ struct gs_allowance gs_allowance_for(const struct gs_workspace *workspace, uint6
         return under_auto(workspace, whole);
     if (setting == GS_UNLIMITED)
         return GS_LEAVE_WHOLE;
+    return gs_threshold_of(gs_min(setting, gs_size_relied_on(workspace)));
+}
+
+uint64_t gs_size_relied_on(const struct gs_workspace *workspace)
+{
     struct gs_told told = gs_told_slices(workspace);
-    return gs_threshold_of(workspace->batch <= told.batch ? gs_min(setting, told.bytes) : setting);
+    bool binds = workspace->batch <= told.batch && gs_caller_may_keep_sizes(workspace->use);
+    return binds ? told.bytes : GS_UNLIMITED;
 }
 
 bool gs_workspace_may_be_cut(enum gs_workspace_use use, uint64_t bytes)
@@ -195,7 +202,7 @@ bool gs_workspace_may_be_cut(enum gs_workspace_use use, uint64_t bytes)
     struct gs_memory memory;
     if (setting != GS_AUTO)
         return bytes > setting;
-    return gs_told_any_slices() ||
+    return gs_told_any_slices(use) ||
            (bytes > GS_PAGE_BYTES && !manages_by_itself(gs_presumed_framework(), use) &&
             find_memory(&memory) && bytes > gs_room(&memory));
 }

@@ -37,6 +37,10 @@ bool gs_workspace_may_be_cut(enum gs_workspace_use use, uint64_t bytes);
 /* For a workspace that needs `whole` bytes unsliced. It may ask the driver and Python. */
 struct gs_allowance gs_allowance_for(const struct gs_workspace *workspace, uint64_t whole);
 
+/* A size that was told for slices of this batch or a larger one, and still binds; or GS_UNLIMITED.
+ */
+uint64_t gs_size_relied_on(const struct gs_workspace *workspace);
+
 /*
  * Whether the caller may keep a size, or give one plan's area to another. The four frameworks do
  * not, but under a set size all callers are treated alike.

@@ -152,7 +152,8 @@ static bool pytorch_has_emptied_its_cache(const struct site *site)
     const void *line = line_of_retry(site);
     if (line)
         return !is_middle_try(site, line);
-    if (gs_refusals_in_a_row >= 2)
+    /* With a single frame there are no lines to tell apart. */
+    if (gs_refusals_in_a_row >= 2 && site->depth == 1)
         return true;
     first_try = *site;
     gs_freed_spilled_memory = false;
@@ -171,7 +172,9 @@ static bool pytorch_has_no_cache(void)
  */
 static struct gs_verdict judge_for_pytorch(const struct site *site, bool exceeds_room)
 {
-    bool has_retried = pytorch_has_no_cache() || pytorch_has_emptied_its_cache(site);
+    if (pytorch_has_no_cache())
+        return (struct gs_verdict){.is_last = true};
+    bool has_retried = pytorch_has_emptied_its_cache(site);
     struct gs_verdict verdict = {.is_last = has_retried || (latest_was_async && exceeds_room),
                                  .may_retry = !has_retried};
     if (verdict.is_last && site->is_for_workspace) {
@@ -182,15 +185,25 @@ static struct gs_verdict judge_for_pytorch(const struct site *site, bool exceeds
     return verdict;
 }
 
-/* CuPy frees its cache, and then collects garbage. Numba flushes the frees that it has put off. */
-static bool is_last_for_others(unsigned callers)
+static struct gs_verdict last_if(bool is_last)
 {
-    unsigned frameworks = gs_loaded_frameworks();
+    return (struct gs_verdict){is_last, .may_retry = !is_last};
+}
+
+/*
+ * CuPy frees its cache, and then collects garbage. Numba flushes the frees that it has put off. An
+ * unknown caller beside TensorFlow or JAX may be their pool, which must not spill, or may be dying.
+ */
+static struct gs_verdict judge_for_others(unsigned callers)
+{
+    unsigned frameworks = gs_loaded_frameworks(), pooling = GS_TENSORFLOW | GS_JAX;
     if (callers & CUPY)
-        return gs_refusals_in_a_row >= 3;
-    if (callers & BACKS_OFF || frameworks & (GS_TENSORFLOW | GS_JAX))
-        return false;
-    return !(callers & FOREIGN_CALL && frameworks & GS_NUMBA) || gs_refusals_in_a_row >= 2;
+        return last_if(gs_refusals_in_a_row >= 3);
+    if (callers & BACKS_OFF || gs_calling_framework() & pooling)
+        return last_if(false);
+    if (frameworks & pooling)
+        return (struct gs_verdict){.is_last = false, .may_retry = false};
+    return last_if(!(callers & FOREIGN_CALL && frameworks & GS_NUMBA) || gs_refusals_in_a_row >= 2);
 }
 
 struct gs_verdict gs_judge_refusal(const struct gs_call *call, uint64_t bytes, bool exceeds_room)
@@ -207,9 +220,9 @@ struct gs_verdict gs_judge_refusal(const struct gs_call *call, uint64_t bytes, b
     latest_try = site;
     latest_was_async = strstr(gs_api_function_name(&gs_driver_api, call->function), "Async");
     if (!site.depth) {
-        bool is_last = is_last_for_others(callers);
-        return (struct gs_verdict){is_last, !(callers & (COMMUNICATES | PYTORCH_KERNELS)),
-                                   !is_last};
+        struct gs_verdict verdict = judge_for_others(callers);
+        verdict.may_spill = !(callers & (COMMUNICATES | PYTORCH_KERNELS));
+        return verdict;
     }
     struct gs_verdict verdict = judge_for_pytorch(&site, exceeds_room);
     verdict.may_spill = !(callers & COMMUNICATES);

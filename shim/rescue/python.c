@@ -105,7 +105,11 @@ bool gs_python_replace_wakeup(int before, int descriptor)
 static const char supply_of_pytorch[] =
     "supply, longest = room, 0\n"
     "is_async = module.get_allocator_backend() == 'cudaMallocAsync'\n"
-    "for segment in [] if is_async or not module.is_initialized() else module.memory_snapshot():\n"
+    "has_cache = module.is_initialized() and not is_async\n"
+    "options = {'include_traces': False}\n"
+    "if 'include_traces' not in module.memory_snapshot.__code__.co_varnames:\n"
+    "    options = {}\n"
+    "for segment in module.memory_snapshot(**options) if has_cache else []:\n"
     "    idle = run = 0\n"
     "    for block in segment['blocks'] if segment['device'] == device else []:\n"
     "        size = 0 if block['state'] == 'active_allocated' else block['size']\n"

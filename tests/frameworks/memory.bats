@@ -160,6 +160,23 @@ reclaimed() {
     assert_line --regexp '^gpushim: cuMemAlloc_v2 100 MiB failed'
 }
 
+# bats test_tags=spill
+@test "first tries that PyTorch serves from a pool of its own are never taken for a retry" {
+    export GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G
+    run -0 python_plain memory.py overflow_pool
+    assert_line "4 tensors, retries 0"
+    run -0 python_shimmed memory.py overflow_pool
+    refute_line --partial gpushim
+}
+
+# bats test_tags=spill
+@test "with no caching, a convolution's workspace is a last try, since PyTorch gives up on it" {
+    export GPUSIM_MEMORY=256M GPUSIM_COMPUTE=off PYTORCH_NO_CUDA_MEMORY_CACHING=1
+    run -1 python_shimmed conv.py cached_plan heuristics
+    assert_line --regexp '^gpushim: cuMemAlloc_v2 .* failed'
+    GPUSHIM_SPILL=1G run -0 python_shimmed conv.py cached_plan heuristics
+}
+
 # bats test_tags=allocator
 @test "stderr hears of PyTorch's last try and not of its first, under each allocator" {
     export GPUSIM_MEMORY=256M

@@ -239,6 +239,17 @@ def private_pool():
     print("retries", torch.cuda.memory_stats()["num_alloc_retries"])
 
 
+def overflow_pool():
+    """PyTorch serves each refused request from a pool that it keeps for that, with no retry."""
+    import torch
+
+    pool = torch.cuda.MemPool(use_on_oom=True)
+    with torch.cuda.use_mem_pool(pool):
+        tensor(150)
+    held = [tensor(70)] + [tensor(40) for _ in range(3)]
+    print(len(held), "tensors, retries", torch.cuda.memory_stats()["num_alloc_retries"])
+
+
 def outgrow_card():
     """Gets over a refusal by emptying its cache, and is then refused for good."""
     cache_elsewhere()

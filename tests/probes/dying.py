@@ -1,6 +1,7 @@
 """Usage: dying.py COUNT ENDING. Is refused COUNT allocations of 2 GiB and more, and ends so."""
 
 import ctypes
+import os
 import struct
 import sys
 
@@ -25,6 +26,9 @@ for gib in range(2, 2 + count):
     assert take(gib << 10) == 2
 if ending == "recovers-and-dies":
     assert take(1) == 0
+elif ending == "recovers-and-aborts":
+    assert take(1) == 0 and take(99 << 10) == 2
+    os.abort()
 elif ending == "starves":
     assert take(1000) == 0
     assert ctypes.CDLL("libcudnn.so.9").cudnnCreate(ctypes.byref(ctypes.c_void_p())) != 0

@@ -17,6 +17,7 @@ void run_read_back(void);
 void run_shapes(void);
 void run_pressure(void);
 void run_batches(void);
+void run_unasked(void);
 void run_mismatch(void);
 void run_usable(void);
 void run_plan_faults(void);

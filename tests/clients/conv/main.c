@@ -25,6 +25,7 @@ static const struct {
     {"shapes", run_shapes},
     {"pressure", run_pressure},
     {"batches", run_batches},
+    {"unasked", run_unasked},
     {"mismatch", run_mismatch},
     {"usable", run_usable},
     {"plan-faults", run_plan_faults},

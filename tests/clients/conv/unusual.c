@@ -121,62 +121,6 @@ void run_read_back(void)
     printf("told %ld\n", (long)backend_integer(config_of(plan), ATTR(ENGINECFG_WORKSPACE_SIZE)));
 }
 
-struct sizes {
-    size_t legacy, backend;
-};
-
-static struct sizes ask_sizes(const struct backend *backend, const struct legacy *legacy)
-{
-    struct sizes sizes = {0};
-    client_must("the size query", legacy_size(legacy, 1, &sizes.legacy));
-    void *plan = backend_plan(backend, backend_config(backend, STAGED_ENGINE, NULL));
-    sizes.backend = backend_workspace(plan);
-    if (!option_number("keeps_plans", 0))
-        backend_destroy(plan);
-    return sizes;
-}
-
-static void print_sizes(const struct backend *backend, const struct legacy *legacy)
-{
-    struct sizes sizes = ask_sizes(backend, legacy);
-    printf("%zu %zu\n", sizes.legacy, sizes.backend);
-}
-
-/* What both APIs tell for each batch up to the problem's, when asked in either order. */
-void run_batches(void)
-{
-    struct problem problem = problem_from_options();
-    struct backend backend = {&problem, .handle = start_cudnn()};
-    int64_t largest = problem.tensors[X].dims[0];
-    struct sizes *told = client_host((size_t)largest + 1, sizeof *told);
-    for (int64_t i = 1; i <= largest; i++) {
-        int64_t batch = option_choice("order", "rising|falling") ? largest + 1 - i : i;
-        problem.tensors[X].dims[0] = problem.tensors[Y].dims[0] = batch;
-        struct legacy legacy = legacy_describe(&problem, backend.handle);
-        told[batch] = ask_sizes(&backend, &legacy);
-        legacy_destroy(&legacy);
-    }
-    for (int64_t batch = 1; batch <= largest; batch++)
-        printf("%zu %zu\n", told[batch].legacy, told[batch].backend);
-    free(told);
-}
-
-/* What both APIs tell before, while and after `held` bytes are taken. */
-void run_pressure(void)
-{
-    struct problem problem = problem_from_options();
-    struct backend backend = {&problem, .handle = start_cudnn()};
-    struct legacy legacy = legacy_describe(&problem, backend.handle);
-    CUdeviceptr held[50]; /* one block would look like a pool */
-    print_sizes(&backend, &legacy);
-    for (size_t i = 0; i < COUNT(held); i++)
-        MUST(cuMemAlloc, &held[i], (size_t)option_number("held", 1) / COUNT(held));
-    print_sizes(&backend, &legacy);
-    for (size_t i = 0; i < COUNT(held); i++)
-        MUST(cuMemFree, held[i]);
-    print_sizes(&backend, &legacy);
-}
-
 void run_mismatch(void)
 {
     struct problem problem = problem_from_options();
