@@ -200,7 +200,18 @@ on another device 1"
 
     forget_log
     GPUSIM_STATE=$BATS_TEST_TMPDIR/card run plain memory start 0 take linear 204M shell \
-        "LD_PRELOAD=$SHIM fft plan R2C n=2048 batch=480"
+        "LD_PRELOAD=$SHIM GPUSHIM_LIMIT=32M fft plan R2C n=2048 batch=480"
     assert_line --partial "planning failed with status 5"
     assert_equal "$("$BUILD/gpushim" explain --json | jq -r .cause)" other_process
+}
+
+@test "so is one that loads it in a size call" {
+    local job=(env LD_LIBRARY_PATH="$BATS_TEST_TMPDIR:$SIM" python3 -B "$ROOT/tests/reclaim.py" torch.cuda size)
+    cc -shared -fPIC -I"$ROOT/tests/sim" -Wl,-soname,libcufft.so.11 -o "$BATS_TEST_TMPDIR/libcufft.so.11" \
+        "$ROOT/tests/probes/starting_cufft.c" "$SIM/libcuda.so.1"
+    run -0 plain "${job[@]}"
+    assert_line "status 5"
+    run -0 shimmed "${job[@]}"
+    assert_line "status 0"
+    assert_equal "$(records rescue 'map([.action, .call])')" '[["reclaim","cufftEstimate1d"]]'
 }

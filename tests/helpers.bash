@@ -23,6 +23,7 @@ common_setup() {
     export HOME=$BATS_TEST_TMPDIR/home XDG_STATE_HOME=$BATS_TEST_TMPDIR/state
     export GPUSHIM_RUNTIME_DIR=$BATS_TEST_TMPDIR/runtime
     export GPUSIM_TRACE=$BATS_TEST_TMPDIR/trace
+    [[ -z ${SIM_DRIVER_VERSION:-} ]] || export GPUSIM_DRIVER_VERSION=$SIM_DRIVER_VERSION
     mkdir -p "$HOME"
     LOGS=$XDG_STATE_HOME/gpushim
 }

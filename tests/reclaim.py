@@ -64,11 +64,16 @@ def make_plan():
     return status
 
 
+def ask_size():
+    return load("libcufft.so.11").cufftEstimate1d(1024, 0x29, 1, ctypes.byref(ctypes.c_size_t()))
+
+
 CALLS = {
     "cudnn": creating("libcudnn.so.9", "cudnnCreate"),
     "cublas": creating("libcublas.so.12", "cublasCreate_v2"),
     "cusolver": creating("libcusolver.so.11", "cusolverDnCreate"),
     "plan": make_plan,
+    "size": ask_size,
 }
 pool = types.SimpleNamespace(free_all_blocks=empty_cache)
 sys.modules[framework] = types.SimpleNamespace(

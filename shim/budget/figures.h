@@ -52,16 +52,13 @@ static inline uint64_t gs_overhead(uint64_t total)
     return gs_min(total / 16, GS_GIB);
 }
 
-/* What the libraries should find free, to load their code and make their handles. */
-static inline uint64_t gs_full_reserve(const struct gs_memory *memory)
-{
-    return gs_min(gs_budget(memory) / 8, GS_GIB);
-}
-
-/* If so, a library's vague status counts as a lack of memory. Its code is outside the limit. */
+/*
+ * If so, a library's vague status counts as a lack of memory. Its code is loaded outside the limit,
+ * so only the card's own figures matter.
+ */
 static inline bool gs_is_nearly_full(const struct gs_memory *memory)
 {
-    return memory->free < gs_full_reserve(memory);
+    return memory->free < gs_min(memory->total / 8, GS_GIB);
 }
 
 #endif

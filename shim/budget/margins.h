@@ -4,6 +4,12 @@
 
 #include "budget/figures.h"
 
+/* What the libraries should find free. */
+static inline uint64_t gs_full_reserve(const struct gs_memory *memory)
+{
+    return gs_min(gs_budget(memory) / 8, GS_GIB);
+}
+
 uint64_t gs_reserve_for_old_tensorflow(const struct gs_memory *memory);
 
 /* For 2.12 and later. `capability` is 86 for 8.6. */

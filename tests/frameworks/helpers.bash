@@ -9,25 +9,16 @@ SCRIPTS=$ROOT/tests/frameworks
 # The wheel finds its own libraries by path, so only a preload puts the stand-ins first. They and
 # the driver are those of the CUDA release that this PyTorch was built for. A job that multiplies
 # matrices also needs BLAS_STAND_INS.
-# shellcheck disable=SC2034 # that variable is for the files that load this one
+# shellcheck disable=SC2034 # these variables are for common_setup, and the files that load this one
 if grep -qs "^cuda.* = '12\." "$FRAMEWORKS"/lib/python*/site-packages/torch/version.py; then
     STAND_INS="$SIM/libcudart.so.12 $SIM/libcufft.so.11 $SIM/libcudnn.so.9"
     BLAS_STAND_INS="$SIM/blas/libcublas.so.12 $SIM/blas/libcublasLt.so.12"
-    DRIVER_VERSION=12090
+    SIM_DRIVER_VERSION=12090
 else
     STAND_INS="$SIM/libcudart.so.13 $SIM/libcufft.so.12 $SIM/libcudnn.so.9"
     BLAS_STAND_INS="$SIM/blas/libcublas.so.13 $SIM/blas/libcublasLt.so.13"
-    DRIVER_VERSION=13020
+    SIM_DRIVER_VERSION=13020
 fi
-
-# Every test of this folder calls common_setup, which clears the simulator's switches. The original
-# is kept under another name, so that the driver's version can be set after it. jobs.bash brings
-# the original back, so a test file loads ../jobs before this one.
-eval "suite_$(declare -f common_setup)"
-common_setup() {
-    suite_common_setup
-    export GPUSIM_DRIVER_VERSION=$DRIVER_VERSION
-}
 
 # python_plain SCRIPT ARGUMENT...
 python_plain() {

@@ -9,11 +9,9 @@ setup() {
     STAND_INS+=" $BLAS_STAND_INS"
 }
 
-# Every allocation, plan, launch and convolution, in order. Addresses differ from run to run, and
-# the shim may read cuDNN's answers into descriptors of its own.
+# Every allocation, library call and launch, in order. Addresses differ from run to run.
 calls() {
-    sed -E -e 's/ (address|handle)=0x[0-9a-f]+//' \
-        -e '/^cudnnBackend(GetAttribute|CreateDescriptor|DestroyDescriptor) /d' "$GPUSIM_TRACE"
+    sed -E 's/ (address|handle)=0x[0-9a-f]+//' "$GPUSIM_TRACE"
 }
 
 # is_left_alone PRECISION CALL...: each CALL begins a line of the trace.
