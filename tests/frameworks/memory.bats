@@ -164,9 +164,11 @@ reclaimed() {
 @test "first tries that PyTorch serves from a pool of its own are never taken for a retry" {
     export GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G
     run -0 python_plain memory.py overflow_pool
-    assert_line "4 tensors, retries 0"
+    # PyTorch 2.10 turns to that pool only after its retry.
+    local retries=${output#4 tensors, retries }
     run -0 python_shimmed memory.py overflow_pool
-    refute_line --partial gpushim
+    refute_line --regexp '^gpushim: .* failed: '
+    assert_equal "$(records summary '.[0].spilled')" $((retries * 40 * MIB))
 }
 
 # bats test_tags=spill

@@ -240,7 +240,7 @@ def private_pool():
 
 
 def overflow_pool():
-    """PyTorch serves each refused request from a pool that it keeps for that, with no retry."""
+    """PyTorch serves each refused request from a pool that it keeps for that."""
     import torch
 
     pool = torch.cuda.MemPool(use_on_oom=True)
