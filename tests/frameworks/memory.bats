@@ -163,7 +163,7 @@ reclaimed() {
 # bats test_tags=spill
 @test "first tries that PyTorch serves from a pool of its own are never taken for a retry" {
     export GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G
-    run -0 python_plain memory.py overflow_pool
+    run -0 --separate-stderr python_plain memory.py overflow_pool
     # PyTorch 2.10 turns to that pool only after its retry.
     local retries=${output#4 tensors, retries }
     run -0 python_shimmed memory.py overflow_pool

@@ -16,6 +16,7 @@ setup() {
     common_setup
     cd "$BATS_TEST_TMPDIR" || return
     export GPUSIM_COMPUTE=off GPUSIM_MEMORY=1536M GPUSHIM_LIMIT=1G GPUSHIM_LOG=log
+    export GPUSHIM_RESERVE=128M GPUSHIM_FFT_WORKSPACE=64M
 }
 
 @test "the page shows the diagnosis and memory against limit and reserve, in light and dark" {
