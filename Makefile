@@ -67,13 +67,13 @@ $(GENERATED)/versions.map: $(TABLES) $(GENERATE)
 
 OBJECTS := $(BUILD)/objects
 objects_of = $(patsubst %,$(OBJECTS)/%.o,$(basename $(1)))
-SHIM_OBJECTS := $(call objects_of,$(notdir $(GENERATED_SOURCES)) $(wildcard shim/*/*.[cS]) \
-	$(EXTRA_SOURCES))
+SHIM_OBJECTS := $(call objects_of,$(notdir $(GENERATED_SOURCES)) \
+	$(wildcard shim/*/*.[cS] shim/*/*/*.c) $(EXTRA_SOURCES))
 SHIM_CFLAGS = $(BASE_CFLAGS) $(INCLUDES) -fPIC -pthread -fvisibility=hidden \
 	-ftls-model=initial-exec $(CPPFLAGS) $(CFLAGS)
 
 # A sanitizer calls dlsym before it is ready.
-$(call objects_of,shim/entry/dlsym_route shim/process/loader): SHIM_CFLAGS += -fno-sanitize=all
+$(call objects_of,shim/entry/dlsym_route shim/base/loader): SHIM_CFLAGS += -fno-sanitize=all
 
 # Link-time optimisation would part the wrappers from their .symver directives. Debug information
 # for 1,500 of them would double the build's time.
@@ -100,14 +100,17 @@ link_library = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -static-libgcc -o $@ 
 $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) $(GENERATED)/versions.map
 	$(link_library)
 
-COMMAND_OBJECTS := $(call objects_of,$(wildcard tools/gpushim/*.c shim/settings/*.c) \
-	$(addprefix shim/,$(addprefix budget/,group roster runtime_dir) \
-	$(addprefix process/,files lock objects others text) \
-	$(addprefix record/,claim compatibility folder) \
-	$(addprefix vendor/,api driver library nvml uuid)) $(APIS:%=%_data))
+# The lowest folders of shim/ serve the command too, which takes what it needs from this archive.
+COMMON_SOURCES := $(wildcard $(patsubst %,shim/%/*.c,group logformat settings vendor base))
+
+$(BUILD)/common.a: $(call objects_of,$(COMMON_SOURCES) $(APIS:%=%_data))
+	rm -f $@ && $(AR) rcs $@ $^
+
+COMMAND_SOURCES := $(wildcard tools/gpushim/*.c tools/gpushim/*/*.c)
+COMMAND_OBJECTS := $(call objects_of,$(COMMAND_SOURCES))
 JANSSON ?= -ljansson
 
-$(BUILD)/gpushim: $(COMMAND_OBJECTS)
+$(BUILD)/gpushim: $(COMMAND_OBJECTS) $(BUILD)/common.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(JANSSON) -ldl -lm
 
 -include $(SHIM_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)

@@ -1,6 +1,6 @@
 #include "cudnn/geometry.h"
 
-#include "budget/slices.h"
+#include "slicing/search.h"
 
 /* cuDNN's FFT method takes no larger image. */
 #define LARGEST_FFT_SIDE 256

@@ -1,6 +1,6 @@
 #include "cudnn/ranking.h"
 
-#include "process/text.h"
+#include "base/text.h"
 #include "vendor/cudnn.h"
 
 #define TRANSFORMS                                                                                 \

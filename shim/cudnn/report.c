@@ -1,6 +1,6 @@
 #include "cudnn/report.h"
 
-#include "record/json.h"
+#include "logformat/json.h"
 #include "record/record.h"
 #include "settings/say.h"
 #include "settings/values.h"

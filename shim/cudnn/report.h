@@ -2,9 +2,9 @@
 #ifndef GS_CUDNN_REPORT_H
 #define GS_CUDNN_REPORT_H
 
-#include "budget/slices.h"
+#include "base/call.h"
 #include "cudnn/geometry.h"
-#include "process/call.h"
+#include "slicing/search.h"
 
 #define GS_NO_METHOD (-1)
 

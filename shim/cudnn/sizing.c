@@ -1,7 +1,7 @@
 #include "cudnn/sizing.h"
 
-#include "budget/memory.h"
-#include "process/lock.h"
+#include "base/lock.h"
+#include "memory/memory.h"
 
 /* A legacy call is sliced anew each time that it runs, so the latest searches are kept. */
 #define CACHE_SLOTS 4093 /* a prime, so that every bit of the hash counts */

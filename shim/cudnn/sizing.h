@@ -2,9 +2,9 @@
 #ifndef GS_CUDNN_SIZING_H
 #define GS_CUDNN_SIZING_H
 
-#include "budget/slices.h"
 #include "cudnn/geometry.h"
-#include "rescue/allowance.h"
+#include "slicing/allowance.h"
+#include "slicing/search.h"
 
 #define GS_UNSLICED ((struct gs_slicing){0, GS_UNLIMITED})
 

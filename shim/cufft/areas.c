@@ -6,11 +6,11 @@
  */
 #include "cufft/areas.h"
 
+#include "base/captures.h"
 #include "cufft/choose.h"
 #include "cufft/report.h"
 #include "cufft/split.h"
-#include "process/captures.h"
-#include "rescue/allowance.h"
+#include "slicing/allowance.h"
 
 /* Planning could crash a graph capture. */
 static bool split_to_fit(struct gs_call *call, struct gs_fft_plan *plan, uint64_t whole,

@@ -1,7 +1,7 @@
 #include "cufft/choose.h"
 
 #include "cufft/split.h"
-#include "rescue/allowance.h"
+#include "slicing/allowance.h"
 
 struct gs_workspace gs_fft_workspace(const struct gs_fft_plan *plan)
 {

@@ -2,9 +2,9 @@
 #ifndef GS_CUFFT_CHOOSE_H
 #define GS_CUFFT_CHOOSE_H
 
-#include "budget/told.h"
 #include "cufft/plans.h"
 #include "cufft/schedule.h"
+#include "slicing/told.h"
 
 /* What the plan's work area is for. */
 struct gs_workspace gs_fft_workspace(const struct gs_fft_plan *plan);

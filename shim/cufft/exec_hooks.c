@@ -1,7 +1,7 @@
 /* Running a plan. Whether it runs in place shows only here, so offsets are computed here. */
-#include "budget/own.h"
 #include "cufft/report.h"
 #include "cufft/split.h"
+#include "memory/own.h"
 #include "vendor/driver.h"
 
 #define ANY_TYPE 0

@@ -12,14 +12,14 @@
  */
 #include "cufft/planning.h"
 
-#include "budget/account.h"
-#include "budget/memory.h"
+#include "base/captures.h"
 #include "cufft/choose.h"
 #include "cufft/report.h"
 #include "cufft/split.h"
-#include "process/captures.h"
-#include "rescue/allowance.h"
+#include "memory/account.h"
+#include "memory/memory.h"
 #include "rescue/refusal.h"
+#include "slicing/allowance.h"
 
 #define MOST_TRIES 5
 

@@ -1,8 +1,8 @@
 #include "cufft/plans.h"
 
+#include "base/hash.h"
+#include "base/lock.h"
 #include "cufft/split.h"
-#include "process/hash.h"
-#include "process/lock.h"
 
 struct key {
     const struct gs_library *library;

@@ -1,7 +1,7 @@
 #include "cufft/report.h"
 
 #include "cufft/split.h"
-#include "record/json.h"
+#include "logformat/json.h"
 #include "record/record.h"
 #include "settings/values.h"
 

@@ -2,8 +2,8 @@
 #ifndef GS_CUFFT_SCHEDULE_H
 #define GS_CUFFT_SCHEDULE_H
 
-#include "budget/slices.h"
 #include "cufft/shape.h"
+#include "slicing/search.h"
 
 #define GS_FFT_MAX_LOOPS 2
 

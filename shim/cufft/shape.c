@@ -1,6 +1,6 @@
 #include "cufft/shape.h"
 
-#include "process/text.h"
+#include "base/text.h"
 #include "settings/values.h"
 
 #define MOST_ELEMENTS 0x1p52

@@ -1,8 +1,8 @@
 #include "cufft/split.h"
 
-#include "budget/own.h"
+#include "memory/own.h"
 #include "record/record.h"
-#include "rescue/allowance.h"
+#include "slicing/allowance.h"
 #include "vendor/driver.h"
 
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #ifndef GS_CUFFT_SPLIT_H
 #define GS_CUFFT_SPLIT_H
 
-#include "budget/ledger.h"
 #include "cufft/plans.h"
 #include "cufft/schedule.h"
+#include "memory/blocks.h"
 
 struct gs_fft_split {
     struct gs_library *library;

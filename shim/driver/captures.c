@@ -1,5 +1,5 @@
 /* Counts the open captures. */
-#include "process/captures.h"
+#include "base/captures.h"
 
 #include "vendor/driver.h"
 

@@ -1,9 +1,9 @@
 /* The end of a context frees its memory with no call that names it. */
-#include "budget/caches.h"
-#include "budget/ledger.h"
-#include "budget/pending.h"
+#include "base/captures.h"
 #include "driver/greens.h"
-#include "process/captures.h"
+#include "memory/blocks.h"
+#include "memory/caches.h"
+#include "memory/pending.h"
 #include "rescue/admission.h"
 #include "vendor/driver.h"
 

@@ -1,8 +1,8 @@
 #include "driver/finish.h"
 
 #include "driver/wsl.h"
+#include "frameworks/last_try.h"
 #include "record/record.h"
-#include "rescue/last_try.h"
 
 int gs_finish_allocation(struct gs_call *call, int status, const struct gs_allocation *allocation)
 {

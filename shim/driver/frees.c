@@ -1,8 +1,8 @@
 /* Either call frees a pointer of any route, and may name one that we never saw. */
-#include "budget/caches.h"
-#include "budget/ledger.h"
-#include "budget/pending.h"
 #include "driver/graphs.h"
+#include "memory/blocks.h"
+#include "memory/caches.h"
+#include "memory/pending.h"
 #include "rescue/spill.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"

@@ -2,7 +2,7 @@
 #ifndef GS_DRIVER_GRAPH_NEEDS_H
 #define GS_DRIVER_GRAPH_NEEDS_H
 
-#include "process/hash.h"
+#include "base/hash.h"
 #include "settings/values.h"
 
 /* An address that a launch leaves allocated, or that it frees for an earlier graph. */

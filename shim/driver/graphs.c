@@ -4,12 +4,12 @@
  */
 #include "driver/graphs.h"
 
-#include "budget/account.h"
-#include "budget/cached.h"
-#include "budget/pending.h"
+#include "base/lock.h"
 #include "driver/finish.h"
 #include "driver/graph_needs.h"
-#include "process/lock.h"
+#include "memory/account.h"
+#include "memory/cached.h"
+#include "memory/pending.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 

@@ -1,7 +1,7 @@
 #include "driver/greens.h"
 
-#include "process/lock.h"
-#include "process/text.h"
+#include "base/lock.h"
+#include "base/text.h"
 
 static struct green {
     void *context;

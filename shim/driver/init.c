@@ -1,4 +1,4 @@
-#include "budget/account.h"
+#include "memory/account.h"
 #include "record/mismatch.h"
 #include "record/record.h"
 #include "settings/settings.h"

@@ -1,6 +1,6 @@
 /* NVML's figures under a limit. A program may ask for them and never start CUDA. */
-#include "budget/account.h"
-#include "budget/memory.h"
+#include "memory/account.h"
+#include "memory/memory.h"
 #include "nvml_api.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"

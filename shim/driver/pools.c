@@ -1,7 +1,7 @@
 /* Stream-ordered allocation, and the pools that serve it. */
-#include "budget/cached.h"
-#include "budget/pending.h"
 #include "driver/finish.h"
+#include "memory/cached.h"
+#include "memory/pending.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 

@@ -1,7 +1,7 @@
 /* The sizes that a program is told. */
-#include "budget/account.h"
-#include "budget/memory.h"
-#include "rescue/last_try.h"
+#include "frameworks/last_try.h"
+#include "memory/account.h"
+#include "memory/memory.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 

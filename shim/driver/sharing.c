@@ -1,5 +1,5 @@
 /* Calls that cannot work on spilled memory. They fail by themselves; the log is told why. */
-#include "budget/physical.h"
+#include "memory/physical.h"
 #include "record/record.h"
 #include "settings/say.h"
 #include "settings/settings.h"

@@ -1,5 +1,5 @@
 /* The calls at which the driver's caches give memory back. The group must hear of it at once. */
-#include "budget/caches.h"
+#include "memory/caches.h"
 #include "vendor/driver.h"
 
 static int refreshed(int status)

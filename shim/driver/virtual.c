@@ -1,8 +1,8 @@
 /* Virtual memory management. No context owns it, and its properties name the device. */
-#include "budget/account.h"
-#include "budget/figures.h"
-#include "budget/physical.h"
+#include "base/figures.h"
 #include "driver/finish.h"
+#include "memory/account.h"
+#include "memory/physical.h"
 #include "record/record.h"
 #include "rescue/spill.h"
 #include "settings/settings.h"

@@ -1,7 +1,7 @@
 #include "driver/wsl.h"
 
-#include "budget/account.h"
-#include "budget/memory.h"
+#include "memory/account.h"
+#include "memory/memory.h"
 #include "record/record.h"
 #include "settings/say.h"
 #include "settings/settings.h"

@@ -1,7 +1,7 @@
 #ifndef GS_ENTRY_DLSYM_H
 #define GS_ENTRY_DLSYM_H
 
-#include "process/loader.h"
+#include "base/loader.h"
 
 /* Returned in two registers: jump to `forward_to`, or if that is NULL return `answer`. */
 struct gs_route {

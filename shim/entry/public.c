@@ -1,7 +1,7 @@
 /* The functions of include/gpushim.h. */
-#include "budget/account.h"
-#include "budget/caches.h"
 #include "entry/wrapper.h"
+#include "memory/account.h"
+#include "memory/caches.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 

@@ -1,9 +1,9 @@
 #include "entry/wrapper.h"
 
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/lock.h"
 #include "nvml_api.h"
-#include "process/clock.h"
-#include "process/files.h"
-#include "process/lock.h"
 #include "record/history.h"
 #include "record/mismatch.h"
 #include "record/record.h"

@@ -2,8 +2,8 @@
 #ifndef GS_ENTRY_WRAPPER_H
 #define GS_ENTRY_WRAPPER_H
 
+#include "base/call.h"
 #include "entry/entries.h"
-#include "process/call.h"
 #include "record/trace.h"
 
 /* False if the call must go straight to the real function, with no gs_call_end. */

@@ -1,5 +1,5 @@
+#include "logformat/json.h"
 #include "record/fields.h"
-#include "record/json.h"
 #include "record/log.h"
 #include "record/messages.h"
 #include "record/routine.h"

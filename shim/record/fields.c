@@ -1,8 +1,8 @@
 #include "record/fields.h"
 
-#include "budget/memory.h"
-#include "process/caller.h"
-#include "record/json.h"
+#include "base/caller.h"
+#include "logformat/json.h"
+#include "memory/memory.h"
 #include "vendor/driver.h"
 
 const char *gs_call_name(const struct gs_call *call)

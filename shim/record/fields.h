@@ -2,7 +2,7 @@
 #ifndef GS_RECORD_FIELDS_H
 #define GS_RECORD_FIELDS_H
 
-#include "budget/figures.h"
+#include "base/figures.h"
 #include "record/record.h"
 
 const char *gs_call_name(const struct gs_call *call);

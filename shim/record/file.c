@@ -1,11 +1,11 @@
 /* The file is opened for each line: the program may close any descriptor and reuse its number. */
 #include "record/file.h"
 
-#include "process/files.h"
-#include "record/claim.h"
-#include "record/folder.h"
-#include "record/origin.h"
-#include "record/trim.h"
+#include "base/files.h"
+#include "logformat/claim.h"
+#include "logformat/folder.h"
+#include "logformat/origin.h"
+#include "logformat/trim.h"
 #include "settings/say.h"
 #include "settings/settings.h"
 

@@ -1,8 +1,8 @@
 #include "record/history.h"
 
-#include "process/lock.h"
-#include "record/json.h"
-#include "record/origin.h"
+#include "base/lock.h"
+#include "logformat/json.h"
+#include "logformat/origin.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 #ifndef GS_RECORD_HISTORY_H
 #define GS_RECORD_HISTORY_H
 
-#include "budget/account.h"
-#include "process/clock.h"
-#include "process/text.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "memory/account.h"
 
 /* A device's last sample. Changes that come in a rush join it, with no lock and no call. */
 struct gs_rush {

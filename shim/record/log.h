@@ -5,7 +5,7 @@
 #ifndef GS_RECORD_LOG_H
 #define GS_RECORD_LOG_H
 
-#include "process/text.h"
+#include "base/text.h"
 
 /* The most that `fields` holds. */
 #define GS_RECORD_CAPACITY 4096

@@ -1,7 +1,7 @@
 #include "record/messages.h"
 
-#include "budget/memory.h"
-#include "process/lock.h"
+#include "base/lock.h"
+#include "memory/memory.h"
 #include "record/fields.h"
 #include "record/log.h"
 #include "settings/say.h"

@@ -1,12 +1,12 @@
 #include "record/mismatch.h"
 
+#include "base/caller.h"
 #include "cufft_api.h"
-#include "process/caller.h"
-#include "record/compatibility.h"
 #include "record/log.h"
 #include "record/record.h"
 #include "record/start.h"
 #include "settings/say.h"
+#include "vendor/compatibility.h"
 #include "vendor/cudnn.h"
 #include "vendor/driver.h"
 

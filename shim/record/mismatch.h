@@ -2,7 +2,7 @@
 #ifndef GS_RECORD_MISMATCH_H
 #define GS_RECORD_MISMATCH_H
 
-#include "process/call.h"
+#include "base/call.h"
 
 /* Checks the libraries in use against the card. Call it at a library's first use, and after cuInit.
  */

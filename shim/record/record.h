@@ -2,8 +2,8 @@
 #ifndef GS_RECORD_RECORD_H
 #define GS_RECORD_RECORD_H
 
-#include "budget/allocation.h"
-#include "process/call.h"
+#include "base/call.h"
+#include "memory/allocation.h"
 
 /* What a hook knows of its call. Any of it may be left out. */
 struct gs_details {

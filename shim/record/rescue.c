@@ -1,6 +1,6 @@
 /* Records of what the shim did, and of what it declined to do. */
+#include "logformat/json.h"
 #include "record/fields.h"
-#include "record/json.h"
 #include "record/log.h"
 #include "settings/say.h"
 #include "settings/settings.h"

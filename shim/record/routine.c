@@ -1,8 +1,8 @@
 #include "record/routine.h"
 
+#include "base/caller.h"
+#include "base/text.h"
 #include "nvml_api.h"
-#include "process/caller.h"
-#include "process/text.h"
 #include "vendor/cudnn.h"
 #include "vendor/driver.h"
 

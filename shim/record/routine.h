@@ -2,7 +2,7 @@
 #ifndef GS_RECORD_ROUTINE_H
 #define GS_RECORD_ROUTINE_H
 
-#include "process/call.h"
+#include "base/call.h"
 
 /* CUDA_ERROR_NOT_READY from a query. */
 bool gs_is_answer(const struct gs_call *call, int status);

@@ -2,7 +2,7 @@
 
 #include "cufft_api.h"
 #include "gpushim.h"
-#include "record/json.h"
+#include "logformat/json.h"
 #include "settings/settings.h"
 #include "vendor/cudnn.h"
 #include "vendor/driver.h"

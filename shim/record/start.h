@@ -2,8 +2,8 @@
 #ifndef GS_RECORD_START_H
 #define GS_RECORD_START_H
 
-#include "process/call.h"
-#include "record/compatibility.h"
+#include "base/call.h"
+#include "vendor/compatibility.h"
 
 /* Adds the fields of a `start` record. */
 void gs_start_add(struct gs_text *json);

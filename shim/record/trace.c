@@ -1,9 +1,9 @@
 #include "record/trace.h"
 
+#include "logformat/json.h"
+#include "logformat/origin.h"
 #include "record/fields.h"
-#include "record/json.h"
 #include "record/log.h"
-#include "record/origin.h"
 #include "settings/settings.h"
 #include "vendor/library.h"
 

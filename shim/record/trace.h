@@ -2,7 +2,7 @@
 #ifndef GS_RECORD_TRACE_H
 #define GS_RECORD_TRACE_H
 
-#include "process/call.h"
+#include "base/call.h"
 
 #include <stdatomic.h>
 

@@ -5,7 +5,7 @@
  */
 #include "rescue/admission.h"
 
-#include "budget/account.h"
+#include "memory/account.h"
 #include "rescue/holders.h"
 #include "rescue/wait.h"
 #include "settings/say.h"

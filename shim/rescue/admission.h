@@ -2,7 +2,7 @@
 #ifndef GS_RESCUE_ADMISSION_H
 #define GS_RESCUE_ADMISSION_H
 
-#include "process/call.h"
+#include "base/call.h"
 
 /* Calls `create`, which makes or retains a context on `device`. Returns the caller's status. */
 int gs_admit(struct gs_call *call, int device, int (*create)(const void *), const void *request);

@@ -1,9 +1,9 @@
 #include "rescue/handles.h"
 
-#include "budget/memory.h"
 #include "cublas_api.h"
 #include "cufft_api.h"
 #include "cusolver_api.h"
+#include "memory/memory.h"
 #include "rescue/reclaim.h"
 #include "rescue/refusal.h"
 #include "vendor/cudnn.h"

@@ -4,11 +4,11 @@
  */
 #include "rescue/holders.h"
 
-#include "budget/account.h"
-#include "budget/roster.h"
-#include "budget/runtime_dir.h"
-#include "process/lock.h"
-#include "process/others.h"
+#include "base/lock.h"
+#include "base/proc.h"
+#include "group/roster.h"
+#include "group/runtime_dir.h"
+#include "memory/account.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 #include "vendor/nvml.h"

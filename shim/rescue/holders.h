@@ -2,7 +2,7 @@
 #ifndef GS_RESCUE_HOLDERS_H
 #define GS_RESCUE_HOLDERS_H
 
-#include "budget/figures.h"
+#include "base/figures.h"
 
 struct gs_holders_query {
     int device;

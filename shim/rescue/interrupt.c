@@ -1,7 +1,7 @@
 #include "rescue/interrupt.h"
 
-#include "process/text.h"
-#include "rescue/python.h"
+#include "base/text.h"
+#include "frameworks/python.h"
 
 #include <errno.h>
 #include <fcntl.h>

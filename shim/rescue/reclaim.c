@@ -1,10 +1,10 @@
 #include "rescue/reclaim.h"
 
-#include "budget/memory.h"
+#include "frameworks/interpreter.h"
+#include "frameworks/python.h"
+#include "logformat/json.h"
+#include "memory/memory.h"
 #include "record/fields.h"
-#include "record/json.h"
-#include "rescue/interpreter.h"
-#include "rescue/python.h"
 #include "settings/settings.h"
 
 static bool empty_caches(void *unused)

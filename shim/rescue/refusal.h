@@ -2,7 +2,7 @@
 #ifndef GS_RESCUE_REFUSAL_H
 #define GS_RESCUE_REFUSAL_H
 
-#include "budget/allocation.h"
+#include "memory/allocation.h"
 
 struct gs_second_chance {
     int (*on_device)(struct gs_allocation *allocation, const void *request);

@@ -1,9 +1,9 @@
 /* Not managed memory, which a prefetch could move to the card and past the limit. */
 #include "rescue/spill.h"
 
-#include "budget/physical.h"
-#include "process/captures.h"
-#include "rescue/last_try.h"
+#include "base/captures.h"
+#include "frameworks/last_try.h"
+#include "memory/physical.h"
 #include "vendor/driver.h"
 
 int gs_spill_linear(struct gs_block *block)

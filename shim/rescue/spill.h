@@ -2,7 +2,7 @@
 #ifndef GS_RESCUE_SPILL_H
 #define GS_RESCUE_SPILL_H
 
-#include "budget/ledger.h"
+#include "memory/blocks.h"
 #include "vendor/driver_types.h"
 
 /* For cuMemAlloc. It enters the block in the ledger. */

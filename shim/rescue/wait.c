@@ -1,8 +1,8 @@
 #include "rescue/wait.h"
 
-#include "budget/account.h"
-#include "process/clock.h"
-#include "record/json.h"
+#include "base/clock.h"
+#include "logformat/json.h"
+#include "memory/account.h"
 #include "settings/say.h"
 #include "settings/settings.h"
 

@@ -2,7 +2,7 @@
 #ifndef GS_RESCUE_WAIT_H
 #define GS_RESCUE_WAIT_H
 
-#include "process/text.h"
+#include "base/text.h"
 #include "record/record.h"
 #include "rescue/interrupt.h"
 

@@ -2,7 +2,7 @@
 #ifndef GS_SETTINGS_CONFIG_FILE_H
 #define GS_SETTINGS_CONFIG_FILE_H
 
-#include "process/text.h"
+#include "base/text.h"
 
 /* The file as new plain text, or NULL with the reason in `error`. Never waits for a writer. */
 char *gs_config_read(const char *path, struct gs_text *error);

@@ -2,7 +2,7 @@
 #ifndef GS_SETTINGS_ENCODING_H
 #define GS_SETTINGS_ENCODING_H
 
-#include "process/text.h"
+#include "base/text.h"
 
 /*
  * Returns new UTF-8 text whose lines end in "\n", from UTF-8 or UTF-16 with any line ending.

@@ -1,6 +1,6 @@
 #include "settings/say.h"
 
-#include "process/files.h"
+#include "base/files.h"
 #include "settings/settings.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "settings/settings.h"
 
-#include "process/lock.h"
+#include "base/lock.h"
 #include "settings/say.h"
 #include "settings/sources.h"
 

@@ -1,7 +1,7 @@
 #include "settings/sources.h"
 
+#include "base/host_memory.h"
 #include "settings/config_file.h"
-#include "settings/host_memory.h"
 #include "settings/say.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef GS_SETTINGS_VALUES_H
 #define GS_SETTINGS_VALUES_H
 
-#include "process/text.h"
+#include "base/text.h"
 
 #define GS_KIB (UINT64_C(1) << 10)
 #define GS_MIB (UINT64_C(1) << 20)

@@ -1,9 +1,9 @@
 /* A convolution's slices, and the search for their size, against a library that answers anything.
  */
-#include "budget/slices.h"
 #include "cudnn/geometry.h"
 #include "fuzz.h"
 #include "settings/values.h"
+#include "slicing/search.h"
 
 #define BASE ((uintptr_t)1 << 40)
 

@@ -4,10 +4,8 @@ FUZZ := $(BUILD)/fuzz
 FUZZERS := $(patsubst tests/fuzz/%.c,$(FUZZ)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_CC = clang $(BASE_CFLAGS) $(INCLUDES) -O0 -gline-tables-only -fsanitize=address,undefined \
 	-fno-sanitize-recover=all -Wno-missing-field-initializers -Wno-missing-braces
-FUZZED := $(patsubst %.c,$(FUZZ)/objects/%.o,$(wildcard shim/settings/*.c) \
-	$(patsubst %,shim/%.c,budget/roster budget/slices cudnn/geometry cufft/axes cufft/schedule \
-	cufft/shape process/files process/lock process/others process/text record/claim \
-	record/compatibility record/folder vendor/uuid) \
+FUZZED := $(patsubst %.c,$(FUZZ)/objects/%.o,$(COMMON_SOURCES) \
+	$(patsubst %,shim/%.c,slicing/search cudnn/geometry cufft/axes cufft/schedule cufft/shape) \
 	$(wildcard $(patsubst %,tools/gpushim/%*.c,cause diagnosis explain log_ printable report story \
 	timeline)))
 

@@ -2,7 +2,7 @@
  * A group's file. No fuzzer could guess a checksum, so the input is a list of steps: write a
  * record of any bytes as a member would, damage a byte, or cut the file short.
  */
-#include "budget/roster.h"
+#include "group/roster.h"
 #include "fuzz.h"
 
 #include <fcntl.h>

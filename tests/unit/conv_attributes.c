@@ -1,6 +1,6 @@
 /* A backend descriptor is rebuilt for slices only if all that was set in it is understood. */
 #include "client.h"
-#include "cudnn/backend_descriptor.h"
+#include "cudnn/backend/descriptor.h"
 
 #define ATTR(name) CUDNN_ATTR_##name
 #define TENSOR CUDNN_BACKEND_TENSOR_DESCRIPTOR

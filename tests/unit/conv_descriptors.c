@@ -1,7 +1,7 @@
 /* What is noted of backend descriptors, after calls that only a card or a newer cuDNN could run. */
 #include "client.h"
-#include "cudnn/backend_slices.h"
-#include "cudnn/backend_table.h"
+#include "cudnn/backend/slices.h"
+#include "cudnn/backend/table.h"
 
 #define ATTR(name) CUDNN_ATTR_##name
 #define DESCRIPTOR(name) CUDNN_BACKEND_##name##_DESCRIPTOR

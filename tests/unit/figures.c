@@ -1,6 +1,6 @@
 /* The figures that a program is told, and what the frameworks assert about them. */
-#include "budget/margins.h"
 #include "client.h"
+#include "frameworks/margins.h"
 
 static void invariants(char **arguments)
 {

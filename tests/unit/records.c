@@ -1,7 +1,7 @@
 /* The parts of a record that are written by hand. */
 #include "client.h"
-#include "record/json.h"
-#include "record/origin.h"
+#include "logformat/json.h"
+#include "logformat/origin.h"
 
 #include <string.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 /* The search for a slice size, against libraries whose workspaces grow in different ways. */
-#include "budget/slices.h"
 #include "client.h"
 #include "settings/values.h"
+#include "slicing/search.h"
 
 #include <stdio.h>
 

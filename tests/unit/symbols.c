@@ -1,6 +1,6 @@
 /* Usage: symbols LIBRARY NAME...   Our own search of an ELF object must find what dlsym does. */
+#include "base/objects.h"
 #include "client.h"
-#include "process/objects.h"
 
 #include <dlfcn.h>
 

@@ -9,7 +9,7 @@ DIST ?= $(BUILD)/dist
 
 FILL := $(BUILD)/fill
 FILL_SOURCES := tools/dist/fill.c tools/gpushim/flags.c $(wildcard shim/settings/*.c) \
-	$(addprefix shim/process/,files.c lock.c text.c)
+	$(addprefix shim/base/,files.c host_memory.c lock.c text.c)
 FILLED := $(BUILD)/gpushim.1 $(BUILD)/completion.bash
 all: $(FILLED)
 

@@ -46,7 +46,7 @@ static void print_declarations(const struct function *function)
 static void print_header(const struct table *table)
 {
     const char *api = table->api;
-    printf("#pragma once\n#include \"process/call.h\"\n#include \"vendor/library.h\"\n");
+    printf("#pragma once\n#include \"base/call.h\"\n#include \"vendor/library.h\"\n");
     printf("#include \"vendor/%s_types.h\"\n\n", api);
     printf("extern const struct gs_api gs_%s_api;\n", api);
     printf(

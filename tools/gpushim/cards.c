@@ -1,6 +1,6 @@
 #include "cards.h"
 
-#include "process/others.h"
+#include "base/proc.h"
 #include "vendor/driver.h"
 #include "vendor/nvml.h"
 

@@ -1,6 +1,6 @@
 #include "library.h"
 
-#include "process/text.h"
+#include "base/text.h"
 #include "settings/say.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
 #include "log_files.h"
 
-#include "record/folder.h"
+#include "logformat/folder.h"
 #include "settings/settings.h"
 
 #include <err.h>

@@ -2,7 +2,7 @@
 #ifndef GPUSHIM_LOG_FILES_H
 #define GPUSHIM_LOG_FILES_H
 
-#include "process/text.h"
+#include "base/text.h"
 
 #include <time.h>
 

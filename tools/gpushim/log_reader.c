@@ -1,9 +1,9 @@
 #include "log_reader.h"
 
+#include "base/clock.h"
 #include "log_lines.h"
 #include "log_record.h"
 #include "printable.h"
-#include "process/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>

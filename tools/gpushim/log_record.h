@@ -2,9 +2,9 @@
 #ifndef GPUSHIM_LOG_RECORD_H
 #define GPUSHIM_LOG_RECORD_H
 
-#include "budget/figures.h"
-#include "process/call.h"
-#include "record/compatibility.h"
+#include "base/call.h"
+#include "base/figures.h"
+#include "vendor/compatibility.h"
 
 #include <jansson.h>
 

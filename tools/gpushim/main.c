@@ -1,8 +1,8 @@
 /* The gpushim command. */
+#include "base/text.h"
 #include "commands.h"
 #include "gpushim.h"
 #include "help.h"
-#include "process/text.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "queue.h"
 
-#include "process/files.h"
+#include "base/files.h"
 #include "settings/say.h"
 #include "settings/settings.h"
 

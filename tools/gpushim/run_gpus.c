@@ -1,9 +1,9 @@
 /* gpushim run --gpus N: first come, first served, and all N devices or none. */
-#include "budget/figures.h"
-#include "budget/group.h"
+#include "base/clock.h"
+#include "base/figures.h"
+#include "base/proc.h"
 #include "cards.h"
-#include "process/clock.h"
-#include "process/others.h"
+#include "group/group.h"
 #include "queue.h"
 #include "run.h"
 #include "settings/say.h"

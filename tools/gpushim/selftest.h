@@ -5,7 +5,7 @@
 #ifndef GPUSHIM_SELFTEST_H
 #define GPUSHIM_SELFTEST_H
 
-#include "process/text.h"
+#include "base/text.h"
 #include "settings/table.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* gpushim status: this user's live processes, from the rosters. */
-#include "budget/roster.h"
-#include "budget/runtime_dir.h"
 #include "commands.h"
+#include "group/roster.h"
+#include "group/runtime_dir.h"
 #include "printable.h"
 
 #include <err.h>

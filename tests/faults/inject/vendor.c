@@ -1,7 +1,7 @@
 /* Each call that the library forwards to CUDA, or makes itself, goes through a thunk. */
 #include "../faults.h"
 #include "../thunks.h"
-#include "process/text.h"
+#include "base/text.h"
 #include "vendor/library.h"
 
 #include <fnmatch.h>

@@ -1,0 +1,136 @@
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MOST_DESCRIPTORS_SEARCHED 1024
+
+static bool write_whole(int descriptor, const char *data, size_t bytes, off_t offset)
+{
+    for (size_t done = 0; done < bytes;) {
+        ssize_t written = offset == GS_AT_END
+                              ? write(descriptor, data + done, bytes - done)
+                              : pwrite(descriptor, data + done, bytes - done, offset + (off_t)done);
+        if (written > 0)
+            done += (size_t)written;
+        else if (written == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+/* A signal that was pending before our write is the program's own, and must stay. */
+static void discard_signal(int number, const sigset_t *pending_before)
+{
+    if (sigismember(pending_before, number))
+        return;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigtimedwait(&only, NULL, &(struct timespec){0});
+}
+
+bool gs_write_all(int descriptor, const void *data, size_t bytes, off_t offset)
+{
+    sigset_t raised_by_writes, mask, pending;
+    sigemptyset(&raised_by_writes);
+    sigaddset(&raised_by_writes, SIGPIPE);
+    sigaddset(&raised_by_writes, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised_by_writes, &mask);
+    sigpending(&pending);
+
+    bool written = write_whole(descriptor, data, bytes, offset);
+    int error = errno;
+    if (!written && (error == EPIPE || error == EFBIG))
+        discard_signal(error == EPIPE ? SIGPIPE : SIGXFSZ, &pending);
+
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    errno = error;
+    return written;
+}
+
+static _Atomic uint64_t noted_stderr;
+
+static uint64_t identity_of(const struct stat *status)
+{
+    return ((uint64_t)status->st_dev << 32 ^ status->st_ino) << 1 | 1;
+}
+
+void gs_note_stderr(void)
+{
+    struct stat status;
+    if (!noted_stderr)
+        noted_stderr =
+            identity_of(fstat(STDERR_FILENO, &status) == 0 ? &status : &(struct stat){0});
+}
+
+/* As pytest captures: in a file with no name, which it reads back through another descriptor. */
+static bool is_capture(const struct stat *status)
+{
+    struct stat other;
+    if (!S_ISREG(status->st_mode) || status->st_nlink)
+        return false;
+    for (int descriptor = STDERR_FILENO + 1; descriptor < MOST_DESCRIPTORS_SEARCHED; descriptor++)
+        if (fstat(descriptor, &other) == 0 && identity_of(&other) == identity_of(status))
+            return true;
+    return false;
+}
+
+/* A stderr that was inherited, or put there with dup2, is never close-on-exec. */
+void gs_write_stderr(const void *data, size_t bytes)
+{
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) != 0 || fcntl(STDERR_FILENO, F_GETFD) & FD_CLOEXEC)
+        return;
+    bool may_hold_data = S_ISREG(status.st_mode) || S_ISSOCK(status.st_mode);
+    if (!may_hold_data || !noted_stderr || noted_stderr == identity_of(&status) ||
+        is_capture(&status))
+        gs_write_all(STDERR_FILENO, data, bytes, GS_AT_END);
+}
+
+size_t gs_read_file(const char *path, char *buffer, size_t capacity)
+{
+    size_t length = 0;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (descriptor >= 0) {
+        ssize_t got;
+        while ((got = read(descriptor, buffer + length, capacity - 1 - length)) > 0)
+            length += (size_t)got;
+        close(descriptor);
+    }
+    buffer[length] = '\0';
+    return length;
+}
+
+bool gs_make_folders(const char *path)
+{
+    char partial[PATH_MAX];
+    if (!*path || (size_t)snprintf(partial, sizeof partial, "%s", path) >= sizeof partial) {
+        errno = *path ? ENAMETOOLONG : ENOENT;
+        return false;
+    }
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(partial, 0700);
+        *slash = '/';
+    }
+    return mkdir(partial, 0700) == 0 || errno == EEXIST;
+}
+
+bool gs_make_private_folder(const char *path)
+{
+    struct stat status;
+    if (!gs_make_folders(path) || lstat(path, &status) != 0)
+        return false;
+    bool ours = status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+    errno = S_ISDIR(status.st_mode) ? EPERM : ENOTDIR;
+    return S_ISDIR(status.st_mode) && ours;
+}

@@ -1,0 +1,102 @@
+#include "base/host_memory.h"
+
+#include "base/files.h"
+#include "settings/values.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static uint64_t number_at(const char *text)
+{
+    char *end;
+    uint64_t number = strtoull(text, &end, 10);
+    return end == text ? GS_UNLIMITED : number;
+}
+
+static uint64_t number_in(const char *folder, const char *file, const char *label)
+{
+    struct gs_text path = GS_TEXT(PATH_MAX);
+    char text[4096];
+    gs_text_add(&path, "%s/%s", folder, file);
+    gs_read_file(path.data, text, sizeof text);
+    const char *line = strstr(text, label);
+    return line ? number_at(line + strlen(label)) : GS_UNLIMITED;
+}
+
+static uint64_t in_meminfo(const char *label)
+{
+    return gs_product(number_in("/proc", "meminfo", label), GS_KIB);
+}
+
+static const struct cgroup_version {
+    const char *mark, *mount, *limit, *usage, *page_cache[2];
+} versions[] = {
+    {":memory:",
+     "/sys/fs/cgroup/memory",
+     "memory.limit_in_bytes",
+     "memory.usage_in_bytes",
+     {"\ntotal_active_file ", "\ntotal_inactive_file "}},
+    {"\n0::",
+     "/sys/fs/cgroup",
+     "memory.max",
+     "memory.current",
+     {"\nactive_file ", "\ninactive_file "}},
+};
+
+typedef uint64_t measure_of(const struct cgroup_version *version, const char *folder);
+
+static uint64_t limit_in(const struct cgroup_version *version, const char *folder)
+{
+    return number_in(folder, version->limit, "");
+}
+
+/* The page cache counts as used, but the kernel would give it up. */
+static uint64_t room_in(const struct cgroup_version *version, const char *folder)
+{
+    uint64_t limit = limit_in(version, folder), used = number_in(folder, version->usage, "");
+    if (limit == GS_UNLIMITED || used == GS_UNLIMITED)
+        return limit;
+    for (size_t i = 0; i < GS_COUNT(version->page_cache); i++)
+        used = gs_less(used, number_in(folder, "memory.stat", version->page_cache[i]));
+    return gs_less(limit, used);
+}
+
+/* A limit can be set at any level above ours. In a container, only the top one may be there. */
+static uint64_t least_above(const char *cgroup, const struct cgroup_version *version,
+                            measure_of *measure)
+{
+    uint64_t least = GS_UNLIMITED;
+    for (int length = (int)strcspn(cgroup, "\n"); length >= 0; length--) {
+        if (length && cgroup[length] != '/' && cgroup[length] != '\n')
+            continue;
+        struct gs_text folder = GS_TEXT(PATH_MAX);
+        gs_text_add(&folder, "%s%.*s", version->mount, length, cgroup);
+        least = gs_min(least, measure(version, folder.data));
+    }
+    return least;
+}
+
+static uint64_t in_cgroup(measure_of *measure)
+{
+    char lines[4096] = "\n";
+    gs_read_file("/proc/self/cgroup", lines + 1, sizeof lines - 1);
+    for (size_t i = 0; i < GS_COUNT(versions); i++) {
+        const char *line = strstr(lines, versions[i].mark);
+        if (line)
+            return least_above(line + strlen(versions[i].mark), &versions[i], measure);
+    }
+    return GS_UNLIMITED;
+}
+
+uint64_t gs_host_memory_total(bool *is_cgroup_limit)
+{
+    uint64_t machine = in_meminfo("MemTotal:"), cgroup = in_cgroup(limit_in);
+    *is_cgroup_limit = cgroup < machine;
+    return gs_min(machine, cgroup);
+}
+
+uint64_t gs_host_memory_available(void)
+{
+    return gs_min(in_meminfo("MemAvailable:"), in_cgroup(room_in));
+}

@@ -1,0 +1,36 @@
+/*
+ * The loaded ELF objects, read directly. Inside a hook dlopen and dlsym would erase the program's
+ * pending dlerror, and would wait for the loader's lock while a constructor waits for us.
+ */
+#ifndef GS_BASE_OBJECTS_H
+#define GS_BASE_OBJECTS_H
+
+#include <link.h>
+#include <stdbool.h>
+
+struct gs_object {
+    const char *path; /* empty for the program itself */
+    ElfW(Addr) base;
+    const ElfW(Phdr) * headers;
+    unsigned header_count;
+};
+
+/* Visits objects in load order until `matches` accepts one. It must not call the loader. */
+bool gs_object_find(bool (*matches)(const struct gs_object *, void *), void *context,
+                    struct gs_object *found);
+
+bool gs_object_at(const void *address, struct gs_object *found);
+bool gs_object_contains(const struct gs_object *object, const void *address);
+bool gs_object_is_us(const struct gs_object *object);
+
+/* Its soname, or its file's name if it has none. */
+const char *gs_object_name(const struct gs_object *object);
+
+bool gs_object_needs(const struct gs_object *object, const char *soname);
+bool gs_object_defines_version(const struct gs_object *object, const char *version);
+
+/* The function or variable that a reference to `name`, with `version` or with NULL, binds to in it.
+ */
+void *gs_object_function(const struct gs_object *object, const char *name, const char *version);
+
+#endif

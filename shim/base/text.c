@@ -1,0 +1,66 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+void gs_text_add_list(struct gs_text *text, const char *format, va_list arguments)
+{
+    size_t room = text->capacity - text->length;
+    int wanted = vsnprintf(text->data + text->length, room, format, arguments);
+    if (wanted >= 0 && (size_t)wanted < room) {
+        text->length += (size_t)wanted;
+        return;
+    }
+    text->cut = true;
+    text->length = strnlen(text->data, text->capacity - 1);
+}
+
+void gs_text_add(struct gs_text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    gs_text_add_list(text, format, arguments);
+    va_end(arguments);
+}
+
+struct gs_short_text gs_readable_size(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    size_t unit = 0;
+    double value = (double)bytes;
+    for (; value >= 1024; unit++)
+        value /= 1024;
+
+    unsigned step = value < 10 ? 1 : value < 100 ? 10 : 100;
+    unsigned hundredths = (unsigned)((value * 200 / step + 1) / 2) * step;
+    struct gs_short_text result = {{0}};
+    struct gs_text text = {.data = result.text, .capacity = sizeof result.text};
+    gs_text_add(&text, "%u", hundredths / 100);
+    if (hundredths % 10)
+        gs_text_add(&text, ".%02u", hundredths % 100);
+    else if (hundredths % 100)
+        gs_text_add(&text, ".%u", hundredths % 100 / 10);
+    gs_text_add(&text, " %s", units[unit]);
+    return result;
+}
+
+const char *gs_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool gs_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* FNV-1a. */
+uint64_t gs_hash(uint64_t seed, const void *data, size_t bytes)
+{
+    const unsigned char *next = data;
+    for (size_t i = 0; i < bytes; i++)
+        seed = (seed ^ next[i]) * UINT64_C(0x100000001b3);
+    return seed;
+}

@@ -1,0 +1,46 @@
+/* Text built in a caller's buffer, with no allocation and no dependence on the locale. */
+#ifndef GS_BASE_TEXT_H
+#define GS_BASE_TEXT_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define GS_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+struct gs_text {
+    char *data;
+    size_t capacity;
+    size_t length;
+    bool cut; /* something did not fit */
+};
+
+/* An empty text over a new buffer that lives as long as the enclosing block. */
+#define GS_TEXT(bytes) ((struct gs_text){.data = (char[bytes]){0}, .capacity = (bytes)})
+
+void gs_text_add(struct gs_text *text, const char *format, ...) GS_PRINTF(2);
+void gs_text_add_list(struct gs_text *text, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
+
+static inline void gs_text_cut_to(struct gs_text *text, size_t length)
+{
+    *text = (struct gs_text){text->data, text->capacity, length, .cut = false};
+    text->data[length] = '\0';
+}
+
+struct gs_short_text {
+    char text[24];
+};
+
+/* A size as people read it, to three digits: "24 MiB", "7.45 GiB". */
+struct gs_short_text gs_readable_size(uint64_t bytes);
+
+const char *gs_file_name(const char *path);
+bool gs_starts_with(const char *text, const char *prefix);
+
+#define GS_HASH_SEED UINT64_C(0xcbf29ce484222325)
+uint64_t gs_hash(uint64_t seed, const void *data, size_t bytes);
+
+#endif

@@ -1,3 +1,0 @@
-#include "process/call.h"
-
-__thread struct gs_call *gs_current_call;
