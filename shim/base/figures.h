@@ -2,7 +2,7 @@
 #ifndef GS_BASE_FIGURES_H
 #define GS_BASE_FIGURES_H
 
-#include "settings/values.h"
+#include "base/numbers.h"
 
 /* The driver hands out device memory in pages of this size. */
 #define GS_PAGE_BYTES (2 * GS_MIB)
@@ -24,12 +24,12 @@ static inline uint64_t gs_budget(const struct gs_memory *memory)
 
 static inline uint64_t gs_group_used(const struct gs_memory *memory)
 {
-    return gs_sum(memory->used, memory->others);
+    return gs_add_saturating(memory->used, memory->others);
 }
 
 static inline uint64_t gs_room(const struct gs_memory *memory)
 {
-    return gs_min(memory->free, gs_less(memory->limit, gs_group_used(memory)));
+    return gs_min(memory->free, gs_sub_saturating(memory->limit, gs_group_used(memory)));
 }
 
 /* Above 0 while there is any room, because Kaldi asserts that. */
@@ -42,7 +42,7 @@ static inline uint64_t gs_told_free(const struct gs_memory *memory)
 static inline uint64_t gs_told_total(const struct gs_memory *memory)
 {
     uint64_t budget = gs_budget(memory);
-    return gs_min(budget, gs_max(gs_less(budget, memory->reserve),
+    return gs_min(budget, gs_max(gs_sub_saturating(budget, memory->reserve),
                                  gs_group_used(memory) + gs_told_free(memory)));
 }
 

@@ -1,5 +1,7 @@
 #include "base/files.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -8,6 +10,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -133,4 +136,43 @@ bool gs_make_private_folder(const char *path)
     bool ours = status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
     errno = S_ISDIR(status.st_mode) ? EPERM : ENOTDIR;
     return S_ISDIR(status.st_mode) && ours;
+}
+
+bool gs_file_lock(int descriptor, short type, struct gs_byte_range range, uint64_t milliseconds)
+{
+    struct flock lock = {.l_type = type, .l_start = range.start, .l_len = range.length};
+    struct gs_patience patience = {.milliseconds = milliseconds};
+    while (fcntl(descriptor, F_OFD_SETLK, &lock) != 0) {
+        if (errno != EAGAIN && errno != EACCES)
+            return false;
+        if (!gs_keep_waiting(&patience)) {
+            errno = EAGAIN;
+            return false;
+        }
+    }
+    return true;
+}
+
+enum gs_file_lock_state gs_file_lock_state(int descriptor, struct gs_byte_range range)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = range.start, .l_len = range.length};
+    if (fcntl(descriptor, F_OFD_GETLK, &lock) != 0)
+        return GS_FILE_HAS_NO_LOCKS;
+    return lock.l_type == F_UNLCK ? GS_FILE_UNLOCKED : GS_FILE_LOCKED;
+}
+
+void *gs_file_map(int descriptor, size_t bytes, int protection)
+{
+    void *mapping = mmap(NULL, bytes, protection, MAP_SHARED, descriptor, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    madvise(mapping, bytes, MADV_DONTFORK);
+    return mapping;
+}
+
+void gs_file_close(int descriptor)
+{
+    int error = errno;
+    close(descriptor);
+    errno = error;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #define GS_AT_END ((off_t)-1)
@@ -26,5 +27,33 @@ bool gs_make_folders(const char *path);
 
 /* The same, and checks that it is no link and that only this user can write to it. */
 bool gs_make_private_folder(const char *path);
+
+/*
+ * Locks on a file's bytes. They belong to the open file and not to a pid, so they hold across PID
+ * namespaces, and the kernel releases them however their holder ends.
+ */
+struct gs_byte_range {
+    off_t start;
+    off_t length; /* 0 reaches past the end */
+};
+
+enum gs_file_lock_state {
+    GS_FILE_UNLOCKED,
+    GS_FILE_LOCKED,
+    GS_FILE_HAS_NO_LOCKS /* the file system does not support them */
+};
+
+/* `type` is F_RDLCK, F_WRLCK or F_UNLCK. Fails with EAGAIN if another holds it for that long. */
+bool gs_file_lock(int descriptor, short type, struct gs_byte_range range, uint64_t milliseconds);
+enum gs_file_lock_state gs_file_lock_state(int descriptor, struct gs_byte_range range);
+
+/*
+ * Maps a readable file, which keeps it open and its locks held once the descriptor is closed. A
+ * program may close any descriptor, and its children inherit them; neither is true of this mapping.
+ */
+void *gs_file_map(int descriptor, size_t bytes, int protection);
+
+/* As close, but errno stays as it was. */
+void gs_file_close(int descriptor);
 
 #endif

@@ -1,7 +1,7 @@
-#include "base/host_memory.h"
+#include "base/proc.h"
 
 #include "base/files.h"
-#include "settings/values.h"
+#include "base/numbers.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -26,7 +26,7 @@ static uint64_t number_in(const char *folder, const char *file, const char *labe
 
 static uint64_t in_meminfo(const char *label)
 {
-    return gs_product(number_in("/proc", "meminfo", label), GS_KIB);
+    return gs_mul_saturating(number_in("/proc", "meminfo", label), GS_KIB);
 }
 
 static const struct cgroup_version {
@@ -58,8 +58,8 @@ static uint64_t room_in(const struct cgroup_version *version, const char *folder
     if (limit == GS_UNLIMITED || used == GS_UNLIMITED)
         return limit;
     for (size_t i = 0; i < GS_COUNT(version->page_cache); i++)
-        used = gs_less(used, number_in(folder, "memory.stat", version->page_cache[i]));
-    return gs_less(limit, used);
+        used = gs_sub_saturating(used, number_in(folder, "memory.stat", version->page_cache[i]));
+    return gs_sub_saturating(limit, used);
 }
 
 /* A limit can be set at any level above ours. In a container, only the top one may be there. */

@@ -23,6 +23,8 @@ enum gs_lock {
     GS_LOCK_COUNT
 };
 
+#define GS_WAIT_FOR_LOG_MS 3000
+
 /* A futex: pthread's mutex, with its cancel state, would be a third of an allocation's cost. */
 enum gs_lock_state {
     GS_UNLOCKED,

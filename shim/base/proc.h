@@ -1,4 +1,7 @@
-/* What /proc says of other processes. A pid from another namespace is simply not found. */
+/*
+ * What /proc says of other processes and of the host's memory. A pid from another namespace is
+ * simply not found.
+ */
 #ifndef GS_BASE_PROC_H
 #define GS_BASE_PROC_H
 
@@ -18,5 +21,12 @@ enum gs_stat_field {
     GS_STAT_START_TIME = 22
 };
 long gs_stat_field(long pid, enum gs_stat_field field);
+
+/* The machine's memory, or the limit of this process's cgroup if that is less. This and the next
+ * are GS_UNLIMITED where they cannot be told. */
+uint64_t gs_host_memory_total(bool *is_cgroup_limit);
+
+/* What the machine could hand out now without swapping. */
+uint64_t gs_host_memory_available(void);
 
 #endif

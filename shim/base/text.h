@@ -2,12 +2,13 @@
 #ifndef GS_BASE_TEXT_H
 #define GS_BASE_TEXT_H
 
+#include "base/numbers.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#define GS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define GS_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 struct gs_text {

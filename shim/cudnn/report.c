@@ -1,9 +1,9 @@
 #include "cudnn/report.h"
 
+#include "base/numbers.h"
 #include "logformat/json.h"
 #include "record/record.h"
-#include "settings/say.h"
-#include "settings/values.h"
+#include "settings/settings.h"
 #include "vendor/cudnn.h"
 
 #include <inttypes.h>

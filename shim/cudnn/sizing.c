@@ -87,7 +87,7 @@ void gs_conv_note_told(const struct gs_workspace *workspace, struct gs_slicing t
     if (!told.items)
         gs_note_whole_size(workspace, told.workspace);
     else if (gs_conv_is_auto() && gs_caller_may_keep_sizes(workspace->use))
-        gs_tell_slices(workspace, told.workspace, true);
+        gs_remember_sliced_size(workspace, told.workspace, true);
 }
 
 bool gs_conv_cannot_run(uint64_t bytes)

@@ -80,7 +80,7 @@ static bool was_told(const struct job *job)
 static bool must_measure_first(const struct job *job)
 {
     uint64_t setting = gs_workspace_setting(GS_FOR_FFT);
-    if (setting == GS_AUTO && job->plan.spoiled && job->plan.options.caller_allocates)
+    if (setting == GS_AUTO && job->plan.has_failed && job->plan.options.caller_allocates)
         return true;
     return gs_fft_worst_workspace(&job->plan.shape) > gs_min(setting, job->told);
 }
@@ -172,7 +172,7 @@ static int split_planned(struct job *job)
 {
     uint64_t before = gs_used_bytes[job->workspace.device];
     int status = make_split(job);
-    uint64_t tables = gs_less(gs_used_bytes[job->workspace.device], before);
+    uint64_t tables = gs_sub_saturating(gs_used_bytes[job->workspace.device], before);
     if (status == CUFFT_SUCCESS && !was_told(job) && tables + job->plan.split->told > job->whole) {
         gs_fft_split_destroy(job->plan.split);
         job->plan.split = NULL;
@@ -202,10 +202,10 @@ static int make_whole_afresh(struct job *job)
 
 static int make_whole(struct job *job)
 {
-    if (job->plan.spoiled && !job->plan.options.obstacle)
+    if (job->plan.has_failed && !job->plan.options.obstacle)
         return make_whole_afresh(job);
     int status = forward(job);
-    job->plan.spoiled |= job->verb == GS_FFT_MAKE && lacked_memory(job, status);
+    job->plan.has_failed |= job->verb == GS_FFT_MAKE && lacked_memory(job, status);
     if (status != CUFFT_SUCCESS || !job->plan.options.caller_allocates || job->has_schedule ||
         *job->size == job->whole)
         return status;
@@ -259,7 +259,8 @@ static int rescue(struct job *job, int status)
     return whole_is_untried ? make_whole(job) : status;
 }
 
-/* If the second try fails too it may only be echoing the first, on a handle that is now spoiled. */
+/* If the second try fails too it may only be echoing the first, on a handle that is now has_failed.
+ */
 static int make_after_reclaim(struct job *job, int status)
 {
     struct gs_reclaim reclaim;
@@ -370,7 +371,7 @@ static void remember_told_size(const struct job *job, uint64_t bytes, bool is_wh
     if (is_whole && allocates)
         gs_note_whole_size(&job->workspace, bytes);
     else if (!is_whole && gs_caller_may_keep_sizes(GS_FOR_FFT))
-        gs_tell_slices(&job->workspace, bytes, allocates);
+        gs_remember_sliced_size(&job->workspace, bytes, allocates);
 }
 
 static int plan(struct job *job)
@@ -410,7 +411,8 @@ static bool rehearse(struct job *job)
 static int ask_size(const struct job *job)
 {
     gs_call_forget_nested(job->call);
-    return job->plan.spoiled ? gs_fft_query(&job->plan, &job->plan.shape, job->size) : forward(job);
+    return job->plan.has_failed ? gs_fft_query(&job->plan, &job->plan.shape, job->size)
+                                : forward(job);
 }
 
 /* A size call may be what starts cuFFT. */
@@ -455,7 +457,7 @@ static bool understand(struct job *job, const struct gs_fft_plan *known)
     job->plan = (struct gs_fft_plan){job->call->library, .form = job->request->form};
     if (known) {
         job->plan.options = known->options;
-        job->plan.spoiled = known->spoiled;
+        job->plan.has_failed = known->has_failed;
     }
     job->plan.has_shape = gs_fft_read_shape(job->request, &job->plan.shape);
     if (!job->plan.has_shape)

@@ -30,7 +30,7 @@ struct gs_fft_plan {
     struct gs_library *library;
     struct gs_fft_options options;
     bool planned;
-    bool spoiled; /* a failed try can leave a handle failing for good */
+    bool has_failed; /* a failed try can leave a handle failing for good */
     bool has_shape;
     enum gs_fft_form form;
     struct gs_fft_shape shape;

@@ -1,9 +1,9 @@
 #include "cufft/report.h"
 
+#include "base/numbers.h"
 #include "cufft/split.h"
 #include "logformat/json.h"
 #include "record/record.h"
-#include "settings/values.h"
 
 #include <inttypes.h>
 

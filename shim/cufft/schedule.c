@@ -1,6 +1,6 @@
 #include "cufft/schedule.h"
 
-#include "settings/values.h"
+#include "base/numbers.h"
 
 const char *gs_fft_layout_obstacle(const struct gs_fft_shape *shape)
 {

@@ -1,7 +1,7 @@
 #include "cufft/shape.h"
 
+#include "base/numbers.h"
 #include "base/text.h"
-#include "settings/values.h"
 
 #define MOST_ELEMENTS 0x1p52
 

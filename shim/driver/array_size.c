@@ -1,6 +1,6 @@
 #include "driver/array_size.h"
 
-#include "settings/values.h"
+#include "base/numbers.h"
 
 /* Cards lay arrays out in tiles of at least this size. */
 #define TILE_BYTES 64
@@ -60,11 +60,12 @@ static uint64_t extent_at(size_t extent, unsigned level)
 
 static uint64_t level_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned level)
 {
-    uint64_t row = gs_round_up(gs_product(extent_at(shape->Width, level), element_bits(shape)) / 8,
-                               TILE_BYTES);
+    uint64_t row = gs_round_up(
+        gs_mul_saturating(extent_at(shape->Width, level), element_bits(shape)) / 8, TILE_BYTES);
     uint64_t rows = shape->Height ? gs_round_up(extent_at(shape->Height, level), TILE_ROWS) : 1;
     bool has_layers = shape->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
-    return gs_product(gs_product(row, rows), extent_at(shape->Depth, has_layers ? 0 : level));
+    return gs_mul_saturating(gs_mul_saturating(row, rows),
+                             extent_at(shape->Depth, has_layers ? 0 : level));
 }
 
 uint64_t gs_array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
@@ -73,7 +74,7 @@ uint64_t gs_array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
         return 0;
     uint64_t size = level_size(shape, 0), extents = shape->Width | shape->Height | shape->Depth;
     for (unsigned level = 1; level < levels && (extents >>= 1); level++)
-        size = gs_sum(size, level_size(shape, level));
+        size = gs_add_saturating(size, level_size(shape, level));
     return gs_round_up(size, PAGE_BYTES);
 }
 

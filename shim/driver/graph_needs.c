@@ -41,7 +41,7 @@ static void note_allocation(struct walk *walk, void *node)
     int device = block->device = location->id;
     block->bytes = params.bytesize;
     walk->is_out_of_order |= block->balance++ != 0;
-    walk->held[device] = gs_sum(walk->held[device], block->bytes);
+    walk->held[device] = gs_add_saturating(walk->held[device], block->bytes);
     walk->largest[device] = gs_max(walk->largest[device], block->bytes);
     walk->needs->peak[device] = gs_max(walk->needs->peak[device], walk->held[device]);
 }
@@ -53,7 +53,7 @@ static void note_free(struct walk *walk, void *node)
         return;
     struct gs_graph_block *block = block_at(walk, pointer);
     if (block && block->balance-- > 0)
-        walk->held[block->device] = gs_less(walk->held[block->device], block->bytes);
+        walk->held[block->device] = gs_sub_saturating(walk->held[block->device], block->bytes);
 }
 
 static void walk_graph(struct walk *walk, void *graph)

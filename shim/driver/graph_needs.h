@@ -3,7 +3,7 @@
 #define GS_DRIVER_GRAPH_NEEDS_H
 
 #include "base/hash.h"
-#include "settings/values.h"
+#include "base/numbers.h"
 
 /* An address that a launch leaves allocated, or that it frees for an earlier graph. */
 struct gs_graph_block {

@@ -1,7 +1,7 @@
 /* Linear, pitched and managed memory, which a context owns. */
+#include "base/numbers.h"
 #include "driver/finish.h"
 #include "rescue/spill.h"
-#include "settings/values.h"
 #include "vendor/driver.h"
 
 static int linear_on_device(struct gs_allocation *allocation, const void *pointer)
@@ -70,7 +70,7 @@ static int allocate_pitched(const void *request, struct gs_block *block)
                                             p->element);
     if (status == CUDA_SUCCESS && p->pointer && p->pitch) {
         block->handle = *(CUdeviceptr *)p->pointer;
-        block->bytes = gs_product(*(size_t *)p->pitch, p->height);
+        block->bytes = gs_mul_saturating(*(size_t *)p->pitch, p->height);
     }
     return status;
 }
@@ -82,7 +82,7 @@ static int allocate_pitched_32(const void *request, struct gs_block *block)
                                          (unsigned)p->height, p->element);
     if (status == CUDA_SUCCESS && p->pointer && p->pitch) {
         block->handle = *(unsigned *)p->pointer;
-        block->bytes = gs_product(*(unsigned *)p->pitch, p->height);
+        block->bytes = gs_mul_saturating(*(unsigned *)p->pitch, p->height);
     }
     return status;
 }
@@ -94,7 +94,8 @@ static uint64_t likely_size(const struct pitched *p)
     if (gs_current_device(&device))
         gs_real_cuDeviceGetAttribute(gs_driver(), &alignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT,
                                      device);
-    return gs_product(gs_round_up(p->width, alignment > 0 ? (uint64_t)alignment : 1), p->height);
+    return gs_mul_saturating(gs_round_up(p->width, alignment > 0 ? (uint64_t)alignment : 1),
+                             p->height);
 }
 
 static bool pitched_looks_right(const struct pitched *p)

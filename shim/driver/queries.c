@@ -52,7 +52,7 @@ static uint64_t budget_of(int device, uint64_t total)
 {
     bool is_limited = device >= 0 && device < GS_MAX_DEVICES && gs_account_is_limited(device);
     uint64_t budget = is_limited ? gs_min(total, gs_account_limit(device)) : total;
-    return gs_may_intervene() ? gs_sum(budget, gs_settings()->spill) : budget;
+    return gs_may_intervene() ? gs_add_saturating(budget, gs_settings()->spill) : budget;
 }
 
 int gs_hook_cuDeviceTotalMem_v2(struct gs_call *call, size_t *total, int device)

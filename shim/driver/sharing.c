@@ -1,7 +1,6 @@
 /* Calls that cannot work on spilled memory. They fail by themselves; the log is told why. */
 #include "memory/physical.h"
 #include "record/record.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 

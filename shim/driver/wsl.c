@@ -3,7 +3,6 @@
 #include "memory/account.h"
 #include "memory/memory.h"
 #include "record/record.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 

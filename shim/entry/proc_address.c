@@ -1,7 +1,6 @@
 /* The cuGetProcAddress door. The driver chooses the variant, and we find out which it chose. */
 #include "entry/entries.h"
 #include "record/record.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 

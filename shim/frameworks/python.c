@@ -1,9 +1,9 @@
 #include "frameworks/python.h"
 
 #include "base/caller.h"
+#include "base/numbers.h"
 #include "base/objects.h"
 #include "base/text.h"
-#include "settings/values.h"
 
 #include <stdatomic.h>
 #include <stddef.h>

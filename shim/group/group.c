@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "group/runtime_dir.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 
 #include <errno.h>
@@ -63,10 +62,10 @@ void gs_group_prepare(struct gs_membership *own, int device, struct gs_uuid uuid
     snprintf(record->group, sizeof record->group, "%s", gs_settings()->group);
 }
 
-static void lock_door(struct gs_membership *own, struct gs_roster *roster)
+static void lock_roster(struct gs_membership *own, struct gs_roster *roster)
 {
-    own->door_was_stuck =
-        !gs_roster_lock(roster, own->door_was_stuck ? PATIENCE_AFTER_STUCK_MS : PATIENCE_MS);
+    own->lock_was_stuck =
+        !gs_roster_lock(roster, own->lock_was_stuck ? PATIENCE_AFTER_STUCK_MS : PATIENCE_MS);
 }
 
 static bool find_path(struct gs_text *path, const struct gs_uuid *uuid)
@@ -77,29 +76,29 @@ static bool find_path(struct gs_text *path, const struct gs_uuid *uuid)
 }
 
 /* Fails with ESTALE if a sweep has deleted the file in between. */
-static bool sit_down(struct gs_membership *own)
+static bool take_slot(struct gs_membership *own)
 {
     struct gs_roster roster;
     if (!gs_roster_open(&roster, own->path, true))
         return false;
-    lock_door(own, &roster);
-    bool seated = gs_roster_take_seat(&roster, &own->seat) &&
-                  gs_roster_write(&roster, own->seat.number, &own->record);
-    if (seated && gs_roster_is_deleted(&roster)) {
-        seated = false;
+    lock_roster(own, &roster);
+    bool has_slot = gs_roster_take_slot(&roster, &own->slot) &&
+                    gs_roster_write(&roster, own->slot.number, &own->record);
+    if (has_slot && gs_roster_is_deleted(&roster)) {
+        has_slot = false;
         errno = ESTALE;
     }
     own->file_system = roster.file_system;
     own->inode = roster.inode;
     gs_roster_close(&roster);
-    if (!seated)
-        gs_seat_leave(&own->seat);
-    return seated;
+    if (!has_slot)
+        gs_slot_leave(&own->slot);
+    return has_slot;
 }
 
 bool gs_group_join(struct gs_membership *own)
 {
-    if (own->seat.anchor)
+    if (own->slot.mapping)
         return true;
     struct gs_text path = {.data = own->path, .capacity = sizeof own->path};
     if (!gs_runtime_dir(&path))
@@ -112,13 +111,13 @@ bool gs_group_join(struct gs_membership *own)
         gs_rosters_sweep(own->path);
         own->path[folder_length] = '/';
     }
-    for (int tries = 1; !sit_down(own); tries++)
+    for (int tries = 1; !take_slot(own); tries++)
         if (errno != ESTALE || tries == MOST_JOIN_TRIES)
             return false;
     return true;
 }
 
-/* Fails with ENOENT if the file is no longer the one in which we sit. */
+/* Fails with ENOENT if the file is no longer the one that has our slot. */
 static bool reopen(const struct gs_membership *own, struct gs_roster *roster)
 {
     if (!gs_roster_open(roster, own->path, false))
@@ -132,40 +131,40 @@ static bool reopen(const struct gs_membership *own, struct gs_roster *roster)
 
 static bool open_or_rejoin(struct gs_membership *own, struct gs_roster *roster)
 {
-    if (own->seat.anchor) {
+    if (own->slot.mapping) {
         if (reopen(own, roster))
             return true;
         if (errno != ENOENT)
             return false;
         warn(own->path, DELETED);
-        gs_seat_leave(&own->seat);
+        gs_slot_leave(&own->slot);
     }
     own->has_given_up = !gs_group_join(own) && !needs_group();
-    return own->seat.anchor && reopen(own, roster);
+    return own->slot.mapping && reopen(own, roster);
 }
 
 struct tally {
     const struct gs_roster *roster;
-    int own_seat;
+    int own_slot;
     bool counts_dead;
     uint64_t sum;
 };
 
-static void add_member(const struct gs_member *member, int seat, void *context)
+static void add_member(const struct gs_member *member, int slot, void *context)
 {
     struct tally *tally = context;
-    if (member->held && seat != tally->own_seat &&
-        (tally->counts_dead || gs_roster_is_live(tally->roster, seat)))
-        tally->sum = gs_sum(tally->sum, member->held);
+    if (member->held && slot != tally->own_slot &&
+        (tally->counts_dead || gs_roster_is_live(tally->roster, slot)))
+        tally->sum = gs_add_saturating(tally->sum, member->held);
 }
 
 /* Asking who lives costs a system call for each, which is spared while all fit, dead or alive. */
 static void count_others(struct gs_membership *own, const struct gs_roster *roster, uint64_t room)
 {
-    struct tally tally = {roster, own->seat.number, .counts_dead = room > 0};
+    struct tally tally = {roster, own->slot.number, .counts_dead = room > 0};
     bool is_whole = gs_roster_read(roster, add_member, &tally);
     if (tally.counts_dead && tally.sum > room) {
-        tally = (struct tally){roster, own->seat.number, .counts_dead = false};
+        tally = (struct tally){roster, own->slot.number, .counts_dead = false};
         is_whole = gs_roster_read(roster, add_member, &tally);
     }
     own->others = is_whole ? tally.sum : gs_max(tally.sum, own->others);
@@ -179,7 +178,7 @@ static void write_held(struct gs_membership *own, const struct gs_roster *roster
     struct gs_member record = own->record;
     record.held = held;
     record.is_active |= held > 0;
-    if (gs_roster_write(roster, own->seat.number, &record))
+    if (gs_roster_write(roster, own->slot.number, &record))
         own->record = record;
     else
         warn(own->path, UNUSABLE);
@@ -197,7 +196,7 @@ static bool enter(struct gs_membership *own, struct gs_roster *roster)
     }
     own->visited_at = gs_ticks();
     if (has_group())
-        lock_door(own, roster);
+        lock_roster(own, roster);
     return true;
 }
 
@@ -243,7 +242,7 @@ uint64_t gs_group_total(const struct gs_uuid *uuid)
         !gs_roster_open(&roster, path.data, false))
         return 0;
     gs_roster_lock(&roster, PATIENCE_MS);
-    struct tally tally = {&roster, .own_seat = -1};
+    struct tally tally = {&roster, .own_slot = -1};
     gs_roster_read(&roster, add_member, &tally);
     gs_roster_close(&roster);
     return tally.sum;

@@ -1,5 +1,5 @@
 /*
- * This process's seat in its group's roster for one device. With no group it has a seat all the
+ * This process's slot in its group's roster for one device. With no group it has a slot all the
  * same, for `gpushim status`, and counts nobody else. Call these under GS_LOCK_ACCOUNT.
  */
 #ifndef GS_GROUP_GROUP_H
@@ -10,11 +10,11 @@
 struct gs_membership {
     struct gs_member record; /* `held` is what the others have been told */
     uint64_t others;         /* what they held when last seen, or more */
-    struct gs_seat seat;
+    struct gs_slot slot;
     dev_t file_system;
     ino_t inode;
     uint64_t visited_at; /* in gs_ticks */
-    bool door_was_stuck;
+    bool lock_was_stuck;
     bool has_given_up;
     char path[PATH_MAX];
 };
@@ -34,7 +34,7 @@ void gs_group_tell(struct gs_membership *own, uint64_t held);
 /* The same, and brings `others` up to date. */
 void gs_group_look(struct gs_membership *own, uint64_t held);
 
-/* What the group holds on a device where this process has no seat. */
+/* What the group holds on a device where this process has no slot. */
 uint64_t gs_group_total(const struct gs_uuid *uuid);
 
 #endif

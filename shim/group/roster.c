@@ -1,6 +1,5 @@
 #include "group/roster.h"
 
-#include "base/clock.h"
 #include "base/files.h"
 
 #include <dirent.h>
@@ -13,12 +12,13 @@
 #include <unistd.h>
 
 #define SUFFIX ".roster"
-#define MOST_SEATS 4096
+#define MOST_SLOTS 4096
 
-/* Which byte each lock is on. */
-#define DOOR_BYTE 0
-#define SEAT_BYTE(seat) (1 + (seat))
-#define TO_THE_END 0
+/* The first byte's lock is held while the file is updated, and each later one by a live member. */
+#define UPDATE_LOCK ((struct gs_byte_range){0, 1})
+#define LOCK_OF(slot) ((struct gs_byte_range){1 + (slot), 1})
+#define LOCKS_FROM(slot) ((struct gs_byte_range){1 + (slot), 0})
+#define EVERY_LOCK ((struct gs_byte_range){0, 0})
 
 _Static_assert(sizeof(struct gs_member) == 256, "the record's layout is shared between releases");
 
@@ -46,39 +46,18 @@ bool gs_roster_open(struct gs_roster *roster, const char *path, bool create)
     return false;
 }
 
-/* These locks belong to the open file and not to a pid, so they hold across PID namespaces. */
-static bool set_lock(const struct gs_roster *roster, short type, off_t start, off_t length)
-{
-    struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
-    return fcntl(roster->descriptor, F_OFD_SETLK, &lock) == 0;
-}
-
-static bool was_taken(void)
-{
-    return errno == EAGAIN || errno == EACCES;
-}
-
-static bool is_locked(const struct gs_roster *roster, off_t start, off_t length)
-{
-    struct flock lock = {.l_type = F_WRLCK, .l_start = start, .l_len = length};
-    return fcntl(roster->descriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
-}
-
 void gs_roster_close(struct gs_roster *roster)
 {
     int error = errno;
     if (roster->is_locked)
-        set_lock(roster, F_UNLCK, DOOR_BYTE, 1);
+        gs_file_lock(roster->descriptor, F_UNLCK, UPDATE_LOCK, 0);
     close(roster->descriptor);
     errno = error;
 }
 
 bool gs_roster_lock(struct gs_roster *roster, uint64_t milliseconds)
 {
-    struct gs_patience patience = {.milliseconds = milliseconds};
-    do
-        roster->is_locked = set_lock(roster, F_WRLCK, DOOR_BYTE, 1);
-    while (!roster->is_locked && was_taken() && gs_keep_waiting(&patience));
+    roster->is_locked = gs_file_lock(roster->descriptor, F_WRLCK, UPDATE_LOCK, milliseconds);
     return roster->is_locked;
 }
 
@@ -88,39 +67,26 @@ bool gs_roster_is_deleted(const struct gs_roster *roster)
     return fstat(roster->descriptor, &status) == 0 && status.st_nlink == 0;
 }
 
-/*
- * A program may close any descriptor, and its children inherit them. So a mapping that is never
- * touched keeps the file open, and with it the lock.
- */
-static void *anchor(const struct gs_roster *roster)
+bool gs_roster_take_slot(const struct gs_roster *roster, struct gs_slot *slot)
 {
-    void *mapping = mmap(NULL, 1, PROT_NONE, MAP_SHARED, roster->descriptor, 0);
-    if (mapping == MAP_FAILED)
-        return NULL;
-    madvise(mapping, 1, MADV_DONTFORK);
-    return mapping;
-}
-
-bool gs_roster_take_seat(const struct gs_roster *roster, struct gs_seat *seat)
-{
-    for (int number = 0; number < MOST_SEATS; number++) {
-        if (set_lock(roster, F_WRLCK, SEAT_BYTE(number), 1)) {
-            *seat = (struct gs_seat){number, anchor(roster)};
-            return seat->anchor;
+    for (int number = 0; number < MOST_SLOTS; number++) {
+        if (gs_file_lock(roster->descriptor, F_WRLCK, LOCK_OF(number), 0)) {
+            *slot = (struct gs_slot){number, gs_file_map(roster->descriptor, 1, PROT_NONE)};
+            return slot->mapping;
         }
-        if (!was_taken())
+        if (errno != EAGAIN)
             return false;
     }
     errno = EUSERS;
     return false;
 }
 
-void gs_seat_leave(struct gs_seat *seat)
+void gs_slot_leave(struct gs_slot *slot)
 {
     int error = errno;
-    if (seat->anchor)
-        munmap(seat->anchor, 1);
-    seat->anchor = NULL;
+    if (slot->mapping)
+        munmap(slot->mapping, 1);
+    slot->mapping = NULL;
     errno = error;
 }
 
@@ -134,20 +100,20 @@ static uint64_t checksum(const struct gs_member *member)
     return sum;
 }
 
-static off_t offset_of(int seat)
+static off_t offset_of(int slot)
 {
-    return (off_t)seat * (off_t)sizeof(struct gs_member);
+    return (off_t)slot * (off_t)sizeof(struct gs_member);
 }
 
-bool gs_roster_write(const struct gs_roster *roster, int seat, struct gs_member *member)
+bool gs_roster_write(const struct gs_roster *roster, int slot, struct gs_member *member)
 {
     member->checksum = checksum(member);
-    return gs_write_all(roster->descriptor, member, sizeof *member, offset_of(seat));
+    return gs_write_all(roster->descriptor, member, sizeof *member, offset_of(slot));
 }
 
-bool gs_roster_is_live(const struct gs_roster *roster, int seat)
+bool gs_roster_is_live(const struct gs_roster *roster, int slot)
 {
-    return is_locked(roster, SEAT_BYTE(seat), 1);
+    return gs_file_lock_state(roster->descriptor, LOCK_OF(slot)) != GS_FILE_UNLOCKED;
 }
 
 static bool is_sound(const struct gs_member *member)
@@ -160,17 +126,17 @@ bool gs_roster_read(const struct gs_roster *roster, gs_member_visitor *visit, vo
 {
     struct gs_member members[16];
     bool is_whole = true;
-    int seat = 0;
-    for (size_t count = GS_COUNT(members); count == GS_COUNT(members) && seat < MOST_SEATS;) {
-        ssize_t bytes = pread(roster->descriptor, members, sizeof members, offset_of(seat));
+    int slot = 0;
+    for (size_t count = GS_COUNT(members); count == GS_COUNT(members) && slot < MOST_SLOTS;) {
+        ssize_t bytes = pread(roster->descriptor, members, sizeof members, offset_of(slot));
         count = bytes > 0 ? (size_t)bytes / sizeof *members : 0;
-        for (size_t i = 0; i < count; i++, seat++)
+        for (size_t i = 0; i < count; i++, slot++)
             if (is_sound(&members[i]))
-                visit(&members[i], seat, context);
-            else if (gs_roster_is_live(roster, seat))
+                visit(&members[i], slot, context);
+            else if (gs_roster_is_live(roster, slot))
                 is_whole = false;
     }
-    return is_whole && !is_locked(roster, SEAT_BYTE(seat), TO_THE_END);
+    return is_whole && gs_file_lock_state(roster->descriptor, LOCKS_FROM(slot)) == GS_FILE_UNLOCKED;
 }
 
 static bool is_roster_name(const char *name)
@@ -195,14 +161,14 @@ bool gs_rosters_list(const char *folder, void (*visit)(const char *, void *), vo
     return true;
 }
 
-/* A process that is about to join waits at the door, and then finds the file deleted. */
+/* A process that is about to join waits for the update lock, and then finds the file deleted. */
 static void delete_if_empty(const char *path, void *unused)
 {
     (void)unused;
     struct gs_roster roster;
     if (!gs_roster_open(&roster, path, false))
         return;
-    if (set_lock(&roster, F_WRLCK, DOOR_BYTE, TO_THE_END) && !gs_roster_is_deleted(&roster))
+    if (gs_file_lock(roster.descriptor, F_WRLCK, EVERY_LOCK, 0) && !gs_roster_is_deleted(&roster))
         unlink(path);
     gs_roster_close(&roster);
 }

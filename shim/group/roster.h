@@ -1,7 +1,7 @@
 /*
  * A roster is the file in which the members of one group say what they hold on one device.
  *
- * Each member has a seat: a record, and a lock on one byte that says that it lives. The records
+ * Each member has a slot: a record, and a lock on one byte that says that it lives. The records
  * are read and written, never mapped, since a file cut short under a mapping raises SIGBUS.
  * Nothing here calls CUDA. Functions that fail set errno.
  */
@@ -48,19 +48,19 @@ bool gs_roster_lock(struct gs_roster *roster, uint64_t milliseconds);
 
 bool gs_roster_is_deleted(const struct gs_roster *roster);
 
-struct gs_seat {
+struct gs_slot {
     int number;
-    void *anchor; /* NULL for no seat */
+    void *mapping; /* NULL for no slot */
 };
 
-/* The seat outlives the descriptor, and ends with the process or its exec. No child inherits it. */
-bool gs_roster_take_seat(const struct gs_roster *roster, struct gs_seat *seat);
-void gs_seat_leave(struct gs_seat *seat);
+/* The slot outlives the descriptor, and ends with the process or its exec. No child inherits it. */
+bool gs_roster_take_slot(const struct gs_roster *roster, struct gs_slot *slot);
+void gs_slot_leave(struct gs_slot *slot);
 
-bool gs_roster_write(const struct gs_roster *roster, int seat, struct gs_member *member);
-bool gs_roster_is_live(const struct gs_roster *roster, int seat);
+bool gs_roster_write(const struct gs_roster *roster, int slot, struct gs_member *member);
+bool gs_roster_is_live(const struct gs_roster *roster, int slot);
 
-typedef void gs_member_visitor(const struct gs_member *member, int seat, void *context);
+typedef void gs_member_visitor(const struct gs_member *member, int slot, void *context);
 
 /* Visits each sound record, also of the dead. False if a live member's is damaged or missing. */
 bool gs_roster_read(const struct gs_roster *roster, gs_member_visitor *visit, void *context);

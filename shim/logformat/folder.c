@@ -1,8 +1,7 @@
 #include "logformat/folder.h"
 
 #include "base/files.h"
-#include "logformat/claim.h"
-#include "settings/values.h"
+#include "base/numbers.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -104,10 +103,10 @@ static bool has_ended(int folder, const struct log *log)
     int descriptor = openat(folder, log->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (descriptor < 0)
         return false;
-    enum gs_owner owner = gs_claim_owner(descriptor);
+    enum gs_file_lock_state life = gs_file_lock_state(descriptor, GS_LOG_LIFE_LOCK);
     close(descriptor);
-    return owner == GS_OWNER_ENDED ||
-           (owner == GS_OWNER_UNKNOWN && time(NULL) - log->changed.tv_sec > LONGEST_SILENCE_S);
+    return life == GS_FILE_UNLOCKED ||
+           (life == GS_FILE_HAS_NO_LOCKS && time(NULL) - log->changed.tv_sec > LONGEST_SILENCE_S);
 }
 
 void gs_log_folder_prune(const char *path, uint64_t room)

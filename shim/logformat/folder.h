@@ -2,7 +2,12 @@
 #ifndef GS_LOGFORMAT_FOLDER_H
 #define GS_LOGFORMAT_FOLDER_H
 
+#include "base/files.h"
 #include "base/text.h"
+
+/* The locks on a log: one is held while a line is written, and one for the life of its process. */
+#define GS_LOG_WRITE_LOCK ((struct gs_byte_range){0, 1})
+#define GS_LOG_LIFE_LOCK ((struct gs_byte_range){1, 1})
 
 /* Sets `path` to the nth place that is tried, without touching it. False if it is not set. */
 #define GS_LOG_FOLDER_CHOICES 4

@@ -1,7 +1,7 @@
 #include "logformat/trim.h"
 
 #include "base/files.h"
-#include "settings/values.h"
+#include "base/numbers.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -60,7 +60,7 @@ static bool is_record(const char *line, size_t length)
 static bool stays(struct trim *trim, const char *line, size_t length)
 {
     enum kind kind = kind_of(trim, line, length);
-    uint64_t from_end = gs_less(trim->total[kind], trim->passed[kind]);
+    uint64_t from_end = gs_sub_saturating(trim->total[kind], trim->passed[kind]);
     trim->passed[kind] += length;
     return kind == LANDMARK || from_end <= BYTES_OF_A_KIND;
 }

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "group/group.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -43,7 +42,7 @@ static void set_used(int device, uint64_t used)
     gs_changed_devices |= UINT64_C(1) << device;
 }
 
-/* The child has none of the parent's seats, whose mappings are not inherited. */
+/* The child has none of the parent's slots, whose mappings are not inherited. */
 static void forget_parent(void)
 {
     most_spilled = spilled = 0;
@@ -132,7 +131,8 @@ static inline bool claim(struct account *account, uint64_t wanted, uint64_t ceil
 {
     struct gs_membership *membership = &account->membership;
     bool is_claimed = wanted <= membership->record.held &&
-                      gs_sum(wanted, membership->others) <= ceiling && !visit_is_due(account);
+                      gs_add_saturating(wanted, membership->others) <= ceiling &&
+                      !visit_is_due(account);
     if (is_claimed)
         return true;
     gs_shield();
@@ -142,8 +142,9 @@ static inline bool claim(struct account *account, uint64_t wanted, uint64_t ceil
 bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached)
 {
     struct account *account = lock_briefly(device);
-    uint64_t wanted = gs_sum(account->used, gs_less(bytes, cached));
-    bool fits = claim(account, wanted, gs_sum(account->enforced_limit, gs_less(cached, bytes)));
+    uint64_t wanted = gs_add_saturating(account->used, gs_sub_saturating(bytes, cached));
+    bool fits = claim(account, wanted,
+                      gs_add_saturating(account->enforced_limit, gs_sub_saturating(cached, bytes)));
     if (fits)
         set_used(device, wanted);
     account->turns += account->freed_last && account->turns < TURNS_BEFORE_SLACK;
@@ -155,7 +156,7 @@ bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached)
 void gs_account_charge(int device, uint64_t bytes)
 {
     struct account *account = lock_account(device);
-    set_used(device, gs_sum(account->used, bytes));
+    set_used(device, gs_add_saturating(account->used, bytes));
     claim(account, account->used, GS_UNLIMITED);
     gs_unlock(GS_LOCK_ACCOUNT);
 }
@@ -163,10 +164,10 @@ void gs_account_charge(int device, uint64_t bytes)
 void gs_account_refund(int device, uint64_t bytes)
 {
     struct account *account = lock_briefly(device);
-    set_used(device, gs_less(account->used, bytes));
+    set_used(device, gs_sub_saturating(account->used, bytes));
     account->freed_last = bytes <= LARGEST_SLACK;
     uint64_t allowed = account->turns == TURNS_BEFORE_SLACK ? LARGEST_SLACK : 0;
-    if (gs_less(account->membership.record.held, account->used) > allowed) {
+    if (gs_sub_saturating(account->membership.record.held, account->used) > allowed) {
         gs_shield();
         gs_group_tell(&account->membership, account->used);
         account->turns = allowed ? 0 : account->turns;
@@ -183,7 +184,7 @@ static void tell_and_unlock(struct account *account)
 bool gs_account_reserve_spill(int device, uint64_t bytes)
 {
     struct account *account = lock_account(device);
-    bool fits = gs_sum(spilled, bytes) <= gs_settings()->spill;
+    bool fits = gs_add_saturating(spilled, bytes) <= gs_settings()->spill;
     if (fits) {
         spilled += bytes;
         account->membership.record.spilled += bytes;
@@ -195,8 +196,9 @@ bool gs_account_reserve_spill(int device, uint64_t bytes)
 void gs_account_refund_spill(int device, uint64_t bytes)
 {
     struct account *account = lock_account(device);
-    spilled = gs_less(spilled, bytes);
-    account->membership.record.spilled = gs_less(account->membership.record.spilled, bytes);
+    spilled = gs_sub_saturating(spilled, bytes);
+    account->membership.record.spilled =
+        gs_sub_saturating(account->membership.record.spilled, bytes);
     tell_and_unlock(account);
 }
 
@@ -230,10 +232,10 @@ void gs_account_mark_waiting(int device, bool begins)
     tell_and_unlock(account);
 }
 
-int gs_account_seat(int device)
+int gs_account_slot(int device)
 {
-    const struct gs_seat *seat = &lock_account(device)->membership.seat;
-    int number = seat->anchor ? seat->number : -1;
+    const struct gs_slot *slot = &lock_account(device)->membership.slot;
+    int number = slot->mapping ? slot->number : -1;
     gs_unlock(GS_LOCK_ACCOUNT);
     return number;
 }
@@ -251,9 +253,9 @@ struct gs_usage gs_account_usage(int device)
 uint64_t gs_account_last_room(int device)
 {
     struct account *account = lock_briefly(device);
-    uint64_t used = gs_sum(account->used, account->membership.others);
+    uint64_t used = gs_add_saturating(account->used, account->membership.others);
     gs_unlock(GS_LOCK_ACCOUNT);
-    return gs_less(account->enforced_limit, used);
+    return gs_sub_saturating(account->enforced_limit, used);
 }
 
 uint64_t gs_account_group_usage(const struct gs_uuid *uuid)

@@ -2,7 +2,7 @@
 #ifndef GS_MEMORY_ACCOUNT_H
 #define GS_MEMORY_ACCOUNT_H
 
-#include "settings/values.h"
+#include "base/numbers.h"
 #include "vendor/uuid.h"
 
 #include <stdatomic.h>
@@ -48,8 +48,8 @@ uint64_t gs_account_most_spilled(void);
 void gs_account_mark_active(int device);
 void gs_account_mark_waiting(int device, bool begins);
 
-/* This process's seat in its roster, or -1. */
-int gs_account_seat(int device);
+/* This process's slot in its roster, or -1. */
+int gs_account_slot(int device);
 
 struct gs_usage {
     uint64_t own;

@@ -1,9 +1,9 @@
 #include "memory/allocation.h"
 
 #include "base/captures.h"
+#include "base/numbers.h"
 #include "memory/account.h"
 #include "memory/caches.h"
-#include "settings/values.h"
 #include "vendor/driver.h"
 
 /* No card holds this much, so without a limit it is left to the driver to refuse. */
@@ -29,7 +29,7 @@ static bool reserve(int device, uint64_t bytes)
 bool gs_allocation_reserve(struct gs_allocation *allocation)
 {
     const struct gs_block *block = &allocation->block;
-    uint64_t missing = gs_less(block->bytes, allocation->reserved);
+    uint64_t missing = gs_sub_saturating(block->bytes, allocation->reserved);
     if (!missing || (block->bytes >= ABSURD_SIZE && !gs_account_is_limited(block->device)))
         return true;
     if (!reserve(block->device, missing)) {

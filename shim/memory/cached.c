@@ -1,14 +1,15 @@
 #include "memory/cached.h"
 
+#include "base/numbers.h"
 #include "memory/account.h"
 #include "memory/pending.h"
-#include "settings/values.h"
 #include "vendor/driver.h"
 
 static bool is_far_over_limit(int device)
 {
     struct gs_usage usage = gs_account_usage(device);
-    return gs_less(gs_sum(usage.own, usage.others), gs_account_limit(device)) >= GS_CACHE_STEP;
+    return gs_sub_saturating(gs_add_saturating(usage.own, usage.others),
+                             gs_account_limit(device)) >= GS_CACHE_STEP;
 }
 
 static int refuse(struct gs_allocation *allocation)
@@ -53,10 +54,10 @@ static int try_once(struct gs_allocation *allocation, const struct gs_cached_req
     struct gs_cache_state before;
     gs_cache_refresh(request->cache, &before);
     uint64_t unused =
-        doubts_unused ? 0 : gs_less(before.reserved, before.used + request->also_used);
+        doubts_unused ? 0 : gs_sub_saturating(before.reserved, before.used + request->also_used);
     int status = gs_account_reserve(block->device, block->bytes, unused)
                      ? allocate_and_check(allocation, request, before.reserved,
-                                          gs_less(block->bytes, unused))
+                                          gs_sub_saturating(block->bytes, unused))
                      : refuse(allocation);
     if (has_turn)
         gs_cache_end_turn(request->cache);

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/numbers.h"
 #include "memory/account.h"
 #include "memory/pending.h"
-#include "settings/values.h"
 #include "vendor/driver.h"
 
 #include <stdlib.h>
@@ -169,7 +169,8 @@ static void trim(struct gs_cache *cache)
 
 static void set_charge(struct gs_cache *cache, uint64_t reserved)
 {
-    uint64_t growth = gs_less(reserved, cache->charged), covered = gs_min(growth, cache->prepaid);
+    uint64_t growth = gs_sub_saturating(reserved, cache->charged),
+             covered = gs_min(growth, cache->prepaid);
     cache->prepaid -= covered;
     if (growth > covered)
         gs_account_charge(cache->device, growth - covered);
@@ -236,7 +237,7 @@ static uint64_t refresh_all(int device, bool trims)
         if (trims)
             trim(cache);
         gs_cache_refresh(cache, &state);
-        unused += gs_less(state.reserved, state.used);
+        unused += gs_sub_saturating(state.reserved, state.used);
     }
     return unused;
 }
@@ -265,7 +266,7 @@ void gs_cache_settle(struct gs_cache *cache, uint64_t bytes)
 {
     gs_lock(GS_LOCK_CACHES);
     cache->in_flight -= bytes;
-    uint64_t unused = gs_less(cache->prepaid, cache->in_flight);
+    uint64_t unused = gs_sub_saturating(cache->prepaid, cache->in_flight);
     cache->prepaid -= unused;
     if (unused)
         gs_account_refund(cache->device, unused);
@@ -290,8 +291,9 @@ void gs_cache_end_turn(struct gs_cache *cache)
 static bool could_fit(int device, uint64_t bytes, uint64_t unused)
 {
     struct gs_usage usage = gs_account_usage(device);
-    uint64_t room = gs_less(gs_account_limit(device), gs_sum(usage.own, usage.others));
-    return gs_sum(room, unused) >= bytes;
+    uint64_t room =
+        gs_sub_saturating(gs_account_limit(device), gs_add_saturating(usage.own, usage.others));
+    return gs_add_saturating(room, unused) >= bytes;
 }
 
 bool gs_caches_relieve(int device, uint64_t bytes, enum gs_relief effort)

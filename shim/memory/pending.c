@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/numbers.h"
 #include "memory/account.h"
 #include "memory/caches.h"
-#include "settings/values.h"
 #include "vendor/driver.h"
 
 #define MOST_STREAMS 256

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/lock.h"
-#include "settings/values.h"
+#include "base/numbers.h"
 
 struct gs_physical {
     uint64_t handle;

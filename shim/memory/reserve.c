@@ -30,7 +30,7 @@ static uint64_t for_tensorflow(const struct gs_memory *memory, unsigned framewor
     if (!(frameworks & GS_TENSORFLOW_SINCE_2_12))
         return gs_reserve_for_old_tensorflow(memory);
     uint64_t chosen = number_in("TF_DEVICE_MIN_SYS_MEMORY_IN_MB") / 1000 * GS_MIB;
-    return chosen ? gs_less(gs_full_reserve(memory), chosen)
+    return chosen ? gs_sub_saturating(gs_full_reserve(memory), chosen)
                   : gs_reserve_for_tensorflow(memory, gs_device_capability(memory->device));
 }
 

@@ -2,17 +2,17 @@
 #include "record/file.h"
 
 #include "base/files.h"
-#include "logformat/claim.h"
+#include "base/lock.h"
 #include "logformat/folder.h"
 #include "logformat/origin.h"
 #include "logformat/trim.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -85,13 +85,6 @@ static bool choose_path(void)
     return !path.cut;
 }
 
-static void close_quietly(int descriptor)
-{
-    int error = errno;
-    close(descriptor);
-    errno = error;
-}
-
 /* With stdout or stderr closed we would get its number, and with it another thread's output. */
 static int open_log(int flags)
 {
@@ -100,7 +93,7 @@ static int open_log(int flags)
     if (descriptor < 0 || descriptor > STDERR_FILENO)
         return descriptor;
     int higher = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close_quietly(descriptor);
+    gs_file_close(descriptor);
     return higher;
 }
 
@@ -125,7 +118,7 @@ static bool trim(const struct stat *status)
         return false;
     bool trimmed = gs_log_trim(descriptor, &file.dropped);
     file.is_untrimmable = !trimmed && errno == EFBIG;
-    close_quietly(descriptor);
+    gs_file_close(descriptor);
     return trimmed;
 }
 
@@ -141,7 +134,7 @@ static bool ends_mid_line(const struct stat *status)
     return is_cut;
 }
 
-static bool write_in_turn(int descriptor, const char *line, size_t length, bool has_turn)
+static bool append_to_plain_file(int descriptor, const char *line, size_t length, bool is_locked)
 {
     static off_t our_last_end;
     struct stat status;
@@ -149,7 +142,7 @@ static bool write_in_turn(int descriptor, const char *line, size_t length, bool 
         return false;
     bool needs_break = status.st_size != our_last_end && ends_mid_line(&status);
     errno = EFBIG;
-    if ((uint64_t)status.st_size + length >= LARGEST_FILE && !(has_turn && trim(&status)))
+    if ((uint64_t)status.st_size + length >= LARGEST_FILE && !(is_locked && trim(&status)))
         return false;
     if ((needs_break && !gs_write_all(descriptor, "\n", 1, GS_AT_END)) ||
         !gs_write_all(descriptor, line, length, GS_AT_END))
@@ -158,12 +151,14 @@ static bool write_in_turn(int descriptor, const char *line, size_t length, bool 
     return true;
 }
 
-static void claim(const struct stat *status)
+/* Keeps the file from being pruned while this process lives. */
+static void lock_for_life(const struct stat *status)
 {
     int descriptor = file.default_folder_length ? reopen_log(status, O_RDONLY) : -1;
     if (descriptor < 0)
         return;
-    gs_claim_for_life(descriptor);
+    if (gs_file_lock(descriptor, F_RDLCK, GS_LOG_LIFE_LOCK, 0))
+        gs_file_map(descriptor, 1, PROT_NONE);
     close(descriptor);
 }
 
@@ -176,19 +171,33 @@ static bool is_ours(const struct stat *status)
             (!status->st_size || file.written || status->st_uid == geteuid()));
 }
 
+/*
+ * True also where the file system has no locks. A holder that is stopped, as in a debugger, costs
+ * one wait and not one for each record.
+ */
+static bool lock_for_writing(int descriptor)
+{
+    static bool timed_out;
+    timed_out =
+        !gs_file_lock(descriptor, F_WRLCK, GS_LOG_WRITE_LOCK, timed_out ? 0 : GS_WAIT_FOR_LOG_MS) &&
+        errno == EAGAIN;
+    return !timed_out;
+}
+
 static bool write_line(int descriptor, const char *line, size_t length)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0 || !is_ours(&status))
         return false;
     if (!file.written)
-        claim(&status);
+        lock_for_life(&status);
     file.written = true;
     if (!S_ISREG(status.st_mode))
         return gs_write_all(descriptor, line, length, GS_AT_END);
-    bool written = write_in_turn(descriptor, line, length, gs_claim_turn(descriptor));
+    bool written = append_to_plain_file(descriptor, line, length, lock_for_writing(descriptor));
     int error = errno;
-    gs_claim_end_turn(descriptor);
+    /* Closing would not do: a child that is being spawned may share the descriptor. */
+    gs_file_lock(descriptor, F_UNLCK, GS_LOG_WRITE_LOCK, 0);
     errno = error;
     return written;
 }
@@ -201,7 +210,7 @@ static void keep_folder_small(size_t length)
         file.path[file.default_folder_length] = '/';
         file.bytes_until_pruning = BYTES_BETWEEN_PRUNINGS;
     }
-    file.bytes_until_pruning = gs_less(file.bytes_until_pruning, length);
+    file.bytes_until_pruning = gs_sub_saturating(file.bytes_until_pruning, length);
 }
 
 static bool append_to_file(const char *line, size_t length)
@@ -213,7 +222,7 @@ static bool append_to_file(const char *line, size_t length)
     if (descriptor < 0)
         return false;
     bool written = write_line(descriptor, line, length);
-    close_quietly(descriptor);
+    gs_file_close(descriptor);
     return written;
 }
 

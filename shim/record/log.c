@@ -10,7 +10,6 @@
 #include "record/file.h"
 #include "record/history.h"
 #include "record/start.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 
 #include <errno.h>

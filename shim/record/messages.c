@@ -4,7 +4,6 @@
 #include "memory/memory.h"
 #include "record/fields.h"
 #include "record/log.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 

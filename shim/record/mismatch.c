@@ -5,7 +5,7 @@
 #include "record/log.h"
 #include "record/record.h"
 #include "record/start.h"
-#include "settings/say.h"
+#include "settings/settings.h"
 #include "vendor/compatibility.h"
 #include "vendor/cudnn.h"
 #include "vendor/driver.h"

@@ -3,6 +3,7 @@
 #define GS_RECORD_RECORD_H
 
 #include "base/call.h"
+#include "base/text.h"
 #include "memory/allocation.h"
 
 /* What a hook knows of its call. Any of it may be left out. */

@@ -2,7 +2,6 @@
 #include "logformat/json.h"
 #include "record/fields.h"
 #include "record/log.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 
 #define MOST_SHOWN_OF_A_KIND 4

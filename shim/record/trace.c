@@ -27,7 +27,7 @@ void gs_trace_write(const struct gs_call *call, int status, uint64_t ended)
                    &(struct gs_details){.args = call->traced_bytes ? args.data : NULL});
     gs_json_integer(&json, "status", status);
     gs_json_string(&json, "began", gs_time_of(call->began).text);
-    gs_json_size(&json, "duration_ns", gs_less(ended, call->began));
+    gs_json_size(&json, "duration_ns", gs_sub_saturating(ended, call->began));
     if (!atomic_exchange(&call->library->traced, true))
         gs_json_raw(&json, "first", "true");
     gs_log_write(GS_EVENT_CALL, &json);

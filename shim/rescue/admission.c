@@ -8,7 +8,6 @@
 #include "memory/account.h"
 #include "rescue/holders.h"
 #include "rescue/wait.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 #include "vendor/nvml.h"
@@ -97,11 +96,11 @@ static bool may_come_free(const struct admission *admission, int device,
 {
     uint64_t total = gs_device_total(device);
     if ((holders->count && holders->ancestors == holders->count) ||
-        gs_less(total, holders->held_by_ancestors) < need())
+        gs_sub_saturating(total, holders->held_by_ancestors) < need())
         return false;
     uint64_t free = free_on(admission, device);
     if (free < need())
-        return holders->count || gs_less(total, free) > gs_overhead(total);
+        return holders->count || gs_sub_saturating(total, free) > gs_overhead(total);
     /* A shared card with room for a context has refused one for some other reason. */
     return gs_device_compute_mode(device) != CU_COMPUTEMODE_DEFAULT || free == UNKNOWN ||
            free < gs_min(total / 2, 2 * GS_GIB);

@@ -30,7 +30,7 @@ struct holder {
 struct census {
     const struct gs_holders_query *query;
     struct gs_uuid uuid;
-    int own_seat;
+    int own_slot;
     const struct gs_roster *roster;
     bool roster_is_of_device;
     struct gs_card_survey card;
@@ -54,14 +54,14 @@ static bool is_stuck(const struct census *census, long pid)
     return false;
 }
 
-static void add_member(const struct gs_member *member, int seat, void *context)
+static void add_member(const struct gs_member *member, int slot, void *context)
 {
     struct census *census = context;
     bool is_in_group = strcmp(member->group, gs_settings()->group) == 0;
-    bool is_us = is_in_group && member->pid == getpid() && seat == census->own_seat;
+    bool is_us = is_in_group && member->pid == getpid() && slot == census->own_slot;
     bool is_holder = census->roster_is_of_device && member->is_active && !is_us &&
                      (is_in_group || !census->query->only_group);
-    if (!(is_holder || member->is_waiting) || !gs_roster_is_live(census->roster, seat))
+    if (!(is_holder || member->is_waiting) || !gs_roster_is_live(census->roster, slot))
         return;
     if (outwaits_us(census, member) && census->stuck_count < MOST_HOLDERS)
         census->stuck[census->stuck_count++] = member->pid;
@@ -143,7 +143,7 @@ static uint64_t held_by_strangers(const struct census *census)
     uint64_t overhead = gs_overhead(memory->total), known = memory->used + overhead;
     for (unsigned i = 0; i < census->count; i++)
         known += census->holders[i].bytes + overhead;
-    uint64_t unknown = gs_less(memory->total - memory->free, known);
+    uint64_t unknown = gs_sub_saturating(memory->total - memory->free, known);
     /* A list that is empty lacks even us, as in some containers, and tells nothing. */
     bool is_there = census->card.process_count ? census->card.process_count > census->count + 1
                                                : unknown > gs_min(3 * overhead, 2 * GS_GIB);
@@ -181,7 +181,7 @@ void gs_find_holders(const struct gs_holders_query *query, struct gs_holders *ho
         return;
     census->query = query;
     census->uuid = gs_device_uuid(query->device);
-    census->own_seat = gs_account_seat(query->device);
+    census->own_slot = gs_account_slot(query->device);
     add_members(census);
     if (!query->only_group) {
         if (query->has_nvml && gs_nvml_survey(&census->uuid, &census->card) && pids_agree(census))

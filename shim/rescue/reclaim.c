@@ -21,7 +21,7 @@ bool gs_reclaim(struct gs_reclaim *reclaim, struct gs_call *call, int status)
         return false;
     *reclaim = (struct gs_reclaim){*call, .status = status};
     if (gs_memory_now(&after))
-        reclaim->freed = gs_less(before.used, after.used);
+        reclaim->freed = gs_sub_saturating(before.used, after.used);
     return true;
 }
 

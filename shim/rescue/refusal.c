@@ -1,7 +1,7 @@
 #include "rescue/refusal.h"
 
 #include "base/captures.h"
-#include "base/host_memory.h"
+#include "base/proc.h"
 #include "frameworks/last_try.h"
 #include "logformat/json.h"
 #include "memory/account.h"
@@ -9,7 +9,6 @@
 #include "memory/memory.h"
 #include "rescue/holders.h"
 #include "rescue/wait.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 #include "vendor/nvml.h"
@@ -38,15 +37,17 @@ static bool others_hold_it(const struct gs_allocation *allocation, struct gs_hol
 {
     uint64_t bytes = allocation->block.bytes;
     struct gs_memory memory = memory_of(query->device);
-    if (gs_sum(memory.used, bytes) > gs_budget(&memory))
+    if (gs_add_saturating(memory.used, bytes) > gs_budget(&memory))
         return false;
     query->memory = &memory;
     query->only_group = allocation->refused_by == GS_REFUSED_BY_LIMIT;
     gs_find_holders(query, holders);
     query->memory = NULL;
-    uint64_t room = query->only_group ? gs_less(memory.limit, gs_group_used(&memory)) : memory.free;
-    bool is_short = room < gs_sum(bytes, gs_min(AMPLE_SURPLUS, memory.total / 8));
-    return is_short && holders->releasable > 0 && gs_sum(room, holders->releasable) >= bytes;
+    uint64_t room =
+        query->only_group ? gs_sub_saturating(memory.limit, gs_group_used(&memory)) : memory.free;
+    bool is_short = room < gs_add_saturating(bytes, gs_min(AMPLE_SURPLUS, memory.total / 8));
+    return is_short && holders->releasable > 0 &&
+           gs_add_saturating(room, holders->releasable) >= bytes;
 }
 
 static int try_again(struct gs_allocation *allocation, const struct gs_second_chance *chance)
@@ -148,7 +149,7 @@ int gs_rescue_refusal(struct gs_call *call, struct gs_allocation *allocation,
         return status;
     uint64_t bytes = allocation->block.bytes;
     struct gs_memory memory = memory_of(allocation->block.device);
-    uint64_t room = gs_sum(gs_room(&memory), gs_caches_unused(memory.device));
+    uint64_t room = gs_add_saturating(gs_room(&memory), gs_caches_unused(memory.device));
     struct gs_verdict verdict = gs_judge_refusal(call, bytes, bytes > room);
     if (verdict.is_last && may_rescue())
         status = wait_or_spill(call, allocation, chance, verdict.may_spill);

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "logformat/json.h"
 #include "memory/account.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 
 #include <inttypes.h>
@@ -33,7 +32,7 @@ static uint64_t thread_cpu_microseconds(void)
 
 static uint64_t time_left(void)
 {
-    return gs_less(gs_settings()->wait, spent);
+    return gs_sub_saturating(gs_settings()->wait, spent);
 }
 
 static bool was_just_interrupted(void)

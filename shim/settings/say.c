@@ -1,4 +1,3 @@
-#include "settings/say.h"
 
 #include "base/files.h"
 #include "settings/settings.h"

@@ -1,7 +1,6 @@
 #include "settings/settings.h"
 
 #include "base/lock.h"
-#include "settings/say.h"
 #include "settings/sources.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
-/* This process's settings. They are read at first use, so other processes pay nothing. */
+/* This process's settings. They are read at first use, so other processes pay nothing.
+ * Messages go to stderr from here too, since `verbosity` decides which are shown. */
 #ifndef GS_SETTINGS_SETTINGS_H
 #define GS_SETTINGS_SETTINGS_H
 
@@ -24,5 +25,14 @@ static inline bool gs_may_intervene(void)
 
 /* Prints what is wrong with the settings, the first time. False if a value is bad. */
 bool gs_settings_review(void);
+
+/*
+ * Writes one line to stderr if `verbosity` is at least `level`. GS_QUIET is for what must never be
+ * hidden. Each caller bounds its own lines.
+ */
+void gs_say(enum gs_verbosity level, const char *format, ...) GS_PRINTF(2);
+
+/* The same at any verbosity. It reads no settings, so it serves before they are final. */
+void gs_say_always(const char *format, ...) GS_PRINTF(1);
 
 #endif

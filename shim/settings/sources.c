@@ -1,8 +1,8 @@
 #include "settings/sources.h"
 
-#include "base/host_memory.h"
+#include "base/proc.h"
 #include "settings/config_file.h"
-#include "settings/say.h"
+#include "settings/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,12 +4,7 @@
 
 #include "base/text.h"
 
-#define GS_KIB (UINT64_C(1) << 10)
-#define GS_MIB (UINT64_C(1) << 20)
-#define GS_GIB (UINT64_C(1) << 30)
-#define GS_UNLIMITED UINT64_MAX
 #define GS_AUTO (UINT64_MAX - 1)
-#define GS_MAX_DEVICES 64
 
 /* The lower of the two holds. 0 is no cap. */
 struct gs_cap {
@@ -37,38 +32,5 @@ uint64_t gs_cap_bytes(struct gs_cap cap, uint64_t total);
 
 /* Whether `text` is `word`, apart from case and surrounding space. */
 bool gs_is_word(const char *text, const char *word);
-
-static inline uint64_t gs_min(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t gs_max(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-/* a - b, or 0 where that would be negative. */
-static inline uint64_t gs_less(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : 0;
-}
-
-/* These three give GS_UNLIMITED where the result would overflow. */
-static inline uint64_t gs_sum(uint64_t a, uint64_t b)
-{
-    return a + b < a ? GS_UNLIMITED : a + b;
-}
-
-static inline uint64_t gs_product(uint64_t a, uint64_t b)
-{
-    uint64_t product;
-    return __builtin_mul_overflow(a, b, &product) ? GS_UNLIMITED : product;
-}
-
-static inline uint64_t gs_round_up(uint64_t value, uint64_t step)
-{
-    return gs_product(value / step + (value % step != 0), step);
-}
 
 #endif

@@ -51,7 +51,7 @@ static bool find_memory(struct gs_memory *memory)
 /* What a new allocation could get: the room, and what the driver's own pools have idle. */
 static uint64_t room_of(const struct gs_memory *memory)
 {
-    return gs_sum(gs_room(memory), gs_caches_unused(memory->device));
+    return gs_add_saturating(gs_room(memory), gs_caches_unused(memory->device));
 }
 
 static uint64_t largest_block(int device)
@@ -78,8 +78,8 @@ static struct gs_allowance from_caches(unsigned frameworks, const struct gs_work
         return half_of(query.supply);
     if (gs_search_state != GS_SEARCH_HAS_MEMORY)
         return half_of(query.room); /* PyTorch has just emptied its cache */
-    return (struct gs_allowance){gs_room(memory) + gs_less(memory->used, workspace->input),
-                                 .aim = query.room / 2};
+    return (struct gs_allowance){
+        gs_room(memory) + gs_sub_saturating(memory->used, workspace->input), .aim = query.room / 2};
 }
 
 static struct gs_allowance from_pytorch(const struct gs_workspace *workspace,
@@ -96,7 +96,8 @@ static uint64_t tensorflow_fft_cap(void)
     const char *text = getenv("TF_CUFFT_WORKSPACE_LIMIT_IN_MB");
     char *end = NULL;
     long long mebibytes = text && *text ? strtoll(text, &end, 10) : -1;
-    return mebibytes >= 0 && !*end ? gs_product((uint64_t)mebibytes, GS_MIB) : TENSORFLOW_FFT_CAP;
+    return mebibytes >= 0 && !*end ? gs_mul_saturating((uint64_t)mebibytes, GS_MIB)
+                                   : TENSORFLOW_FFT_CAP;
 }
 
 /*
@@ -107,10 +108,11 @@ static struct gs_allowance from_pool(enum gs_framework framework,
                                      const struct gs_workspace *workspace,
                                      const struct gs_memory *memory)
 {
-    uint64_t data = gs_sum(workspace->input, workspace->output);
+    uint64_t data = gs_add_saturating(workspace->input, workspace->output);
     uint64_t region = largest_block(memory->device);
     bool was_taken_at_once = region >= data && region > gs_budget(memory) / 2;
-    struct gs_allowance allowance = half_of(gs_max(gs_less(memory->used, data), room_of(memory)));
+    struct gs_allowance allowance =
+        half_of(gs_max(gs_sub_saturating(memory->used, data), room_of(memory)));
     if (was_taken_at_once)
         allowance.aim = (region - data) / 2;
     if (framework != GS_TENSORFLOW)
@@ -124,7 +126,7 @@ static struct gs_allowance from_pool(enum gs_framework framework,
 static struct gs_allowance from_program(const struct gs_workspace *workspace, uint64_t whole,
                                         const struct gs_memory *memory)
 {
-    if (largest_block(memory->device) >= gs_sum(whole, workspace->input) ||
+    if (largest_block(memory->device) >= gs_add_saturating(whole, workspace->input) ||
         gs_told_area_may_be_held(workspace, whole))
         return GS_LEAVE_WHOLE;
     unsigned caching = gs_loaded_frameworks() & (GS_PYTORCH | GS_CUPY);
@@ -221,5 +223,5 @@ uint64_t gs_size_of_slices(enum gs_workspace_use use, struct gs_allowance allowa
 void gs_note_whole_size(const struct gs_workspace *workspace, uint64_t bytes)
 {
     if (bytes > GS_PAGE_BYTES && gs_workspace_setting(workspace->use) == GS_AUTO)
-        gs_tell_whole(workspace, bytes);
+        gs_remember_whole_size(workspace, bytes);
 }

@@ -5,7 +5,7 @@
  */
 #include "slicing/search.h"
 
-#include "settings/values.h"
+#include "base/numbers.h"
 
 #define NEIGHBOURS 4
 #define HOPELESS_EXCESS 8 /* times the threshold: no neighbour of such a slice is tried */
@@ -15,7 +15,7 @@ struct state {
     const struct gs_slice_search *search;
     struct gs_slicing least;
     struct gs_slicing best; /* the fewest slices yet that fit */
-    uint64_t spoiled;       /* the largest slice that failed only by its remainder, or 0 */
+    uint64_t bad_remainder; /* the largest slice that failed only by its remainder, or 0 */
     uint64_t latest;        /* the workspace of the last slice tried, without its remainder */
 };
 
@@ -42,7 +42,7 @@ static bool fits(struct state *state, uint64_t items)
     if (is_within(search, workspace))
         state->best = (struct gs_slicing){items, workspace};
     else if (is_within(search, state->latest))
-        state->spoiled = gs_max(state->spoiled, items);
+        state->bad_remainder = gs_max(state->bad_remainder, items);
     return is_within(search, workspace);
 }
 
@@ -109,7 +109,7 @@ static void vary_remainder(struct state *state)
 {
     const struct gs_slice_search *search = state->search;
     uint64_t step = search->step;
-    uint64_t above = gs_min(search->most, state->spoiled + OTHER_REMAINDERS / 4 * step) + 1;
+    uint64_t above = gs_min(search->most, state->bad_remainder + OTHER_REMAINDERS / 4 * step) + 1;
     for (int tries = 0; tries < OTHER_REMAINDERS && above > step; tries++) {
         uint64_t items = tries % 2 ? above - step : search->batch / (search->batch / above + 1);
         above = round_down(items, step);
@@ -124,7 +124,7 @@ struct gs_slicing gs_find_slicing(const struct gs_slice_search *search)
     uint64_t too_few = descend(&state);
     if (state.best.items)
         reduce_count(&state, too_few);
-    if (state.spoiled > state.best.items)
+    if (state.bad_remainder > state.best.items)
         vary_remainder(&state);
     return state.best.items ? state.best : state.least;
 }

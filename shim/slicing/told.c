@@ -79,7 +79,7 @@ static void note(const struct gs_workspace *workspace, int device, uint64_t byte
     entry->area.serial = 0;
 }
 
-void gs_tell_slices(const struct gs_workspace *workspace, uint64_t bytes, bool binds)
+void gs_remember_sliced_size(const struct gs_workspace *workspace, uint64_t bytes, bool binds)
 {
     gs_lock(GS_LOCK_TOLD);
     has_slices[workspace->use] = true;
@@ -158,7 +158,7 @@ static bool was_told(const struct gs_workspace *workspace, uint64_t bytes)
     return false;
 }
 
-void gs_tell_whole(const struct gs_workspace *workspace, uint64_t bytes)
+void gs_remember_whole_size(const struct gs_workspace *workspace, uint64_t bytes)
 {
     gs_lock(GS_LOCK_TOLD);
     if (!was_told(workspace, bytes))

@@ -26,9 +26,9 @@ struct gs_workspace {
 };
 
 /* Sizes of slices are kept for good. One that does not `bind` is only for gs_told_least. */
-void gs_tell_slices(const struct gs_workspace *workspace, uint64_t bytes, bool binds);
+void gs_remember_sliced_size(const struct gs_workspace *workspace, uint64_t bytes, bool binds);
 
-/* False until the first gs_tell_slices for this use. It takes no lock. */
+/* False until the first gs_remember_sliced_size for this use. It takes no lock. */
 bool gs_told_any_slices(enum gs_workspace_use use);
 
 /* Whether there has been one for this shape, with any method, batch and device. */
@@ -55,7 +55,7 @@ bool gs_is_block_of_size(uint64_t address, uint64_t bytes, struct gs_block *bloc
 uint64_t gs_told_least(const struct gs_workspace *workspace);
 
 /* Of whole sizes, only the latest few hundred are kept. */
-void gs_tell_whole(const struct gs_workspace *workspace, uint64_t bytes);
+void gs_remember_whole_size(const struct gs_workspace *workspace, uint64_t bytes);
 
 /*
  * The largest whole size that was told for a smaller batch. One whose shape is unknown counts too,

@@ -1,8 +1,8 @@
 /* A convolution's slices, and the search for their size, against a library that answers anything.
  */
+#include "base/numbers.h"
 #include "cudnn/geometry.h"
 #include "fuzz.h"
-#include "settings/values.h"
 #include "slicing/search.h"
 
 #define BASE ((uintptr_t)1 << 40)
@@ -28,7 +28,8 @@ static uint64_t workspace_of(void *context, uint64_t items)
 {
     struct library *library = context;
     HOLDS(items > 0 && ++library->queries < 10000);
-    return gs_sum(library->fixed, gs_product(items, library->by_remainder[items % 5]));
+    return gs_add_saturating(library->fixed,
+                             gs_mul_saturating(items, library->by_remainder[items % 5]));
 }
 
 /* In arithmetic that cannot overflow. */

@@ -1,6 +1,6 @@
 /* The search for a slice size, against libraries whose workspaces grow in different ways. */
+#include "base/numbers.h"
 #include "client.h"
-#include "settings/values.h"
 #include "slicing/search.h"
 
 #include <stdio.h>

@@ -46,7 +46,8 @@ static void survey(struct card *card, int device, bool has_nvml, bool may_probe)
                           .is_exclusive = mode != CU_COMPUTEMODE_DEFAULT};
     bool is_known = has_nvml && ask_nvml(card);
     if (card->is_exclusive)
-        is_known &= !card->is_in_use && gs_less(card->total, card->free) <= LESS_THAN_A_CONTEXT;
+        is_known &=
+            !card->is_in_use && gs_sub_saturating(card->total, card->free) <= LESS_THAN_A_CONTEXT;
     if (!is_known && may_probe && !card->is_prohibited)
         probe(card, device);
 }

@@ -2,7 +2,7 @@
 #ifndef GPUSHIM_CARDS_H
 #define GPUSHIM_CARDS_H
 
-#include "settings/values.h"
+#include "base/numbers.h"
 #include "vendor/uuid.h"
 
 #define UNKNOWN_FREE GS_UNLIMITED

@@ -98,7 +98,7 @@ bool is_starved_library(const struct record *failure)
 
 uint64_t held_by_others(const struct gs_memory *memory)
 {
-    return gs_less(memory->total, gs_sum(memory->free, memory->used));
+    return gs_sub_saturating(memory->total, gs_add_saturating(memory->free, memory->used));
 }
 
 static enum cause own_shortage(const struct record *failure)
@@ -124,7 +124,7 @@ static enum cause shortage_on_card(const struct process *process, const struct r
     /* Nobody holds most of it. A small share that is not ours may be only our own context. */
     if (memory->free > gs_max(wanted, memory->total / 8))
         return CAUSE_unknown;
-    bool would_fit_alone = gs_sum(memory->used, wanted) <= memory->total;
+    bool would_fit_alone = gs_add_saturating(memory->used, wanted) <= memory->total;
     return would_fit_alone && others > gs_max(memory->used, memory->total / 4)
                ? CAUSE_other_process
                : own_shortage(failure);
@@ -158,7 +158,7 @@ static const struct library *if_all(const struct process *process, const struct 
 
 static bool misses_card(const struct gs_release *release, int capability)
 {
-    return gs_judge(release, capability).fit != GS_FITS;
+    return gs_judge(release, capability).fit != GS_COMPATIBLE;
 }
 
 static bool outruns_driver(const struct gs_release *release, int driver)

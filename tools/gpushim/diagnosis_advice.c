@@ -14,7 +14,8 @@ static struct gs_short_text setting_size(uint64_t bytes)
     struct gs_short_text size = {""};
     bool is_large = bytes > 8 * GS_GIB || (bytes && bytes % GS_GIB == 0);
     gs_text_add(&(struct gs_text){.data = size.text, .capacity = sizeof size.text}, "%" PRIu64 "%c",
-                gs_less(bytes, 1) / (is_large ? GS_GIB : GS_MIB) + 1, is_large ? 'G' : 'M');
+                gs_sub_saturating(bytes, 1) / (is_large ? GS_GIB : GS_MIB) + 1,
+                is_large ? 'G' : 'M');
     return size;
 }
 
@@ -27,7 +28,8 @@ static bool status_has(const struct diagnosis *diagnosis, const char *part)
 static void advise_spilling(struct diagnosis *diagnosis)
 {
     const struct record *failure = diagnosis->failure;
-    uint64_t bytes = gs_max(gs_product(failure->driver.bytes, 2), gs_budget(&failure->memory) / 2);
+    uint64_t bytes =
+        gs_max(gs_mul_saturating(failure->driver.bytes, 2), gs_budget(&failure->memory) / 2);
     if (failure->driver.bytes && failure->memory.total && bytes < 1024 * GS_GIB)
         say(&diagnosis->advice, "Or finish slowly, in host memory: " RUN "--spill %s" JOB,
             setting_size(gs_round_up(bytes, GS_GIB)).text);
@@ -38,7 +40,7 @@ static void advise_reserve(struct diagnosis *diagnosis)
     const struct gs_memory *memory = &diagnosis->failure->memory;
     const struct card *card = inventory_card(&diagnosis->process->inventory, memory->device);
     uint64_t budget = gs_min(memory->total || !card ? memory->total : card->total, memory->limit);
-    uint64_t wanted = gs_max(gs_product(memory->reserve, 2), gs_min(budget / 4, 2 * GS_GIB));
+    uint64_t wanted = gs_max(gs_mul_saturating(memory->reserve, 2), gs_min(budget / 4, 2 * GS_GIB));
     if (diagnosis->process->only_observes)
         say(&diagnosis->advice, "mode=observe kept gpushim from holding memory back for the "
                                 "libraries. Let it: " RUN "--mode on" JOB);
@@ -52,7 +54,7 @@ static void advise_reserve(struct diagnosis *diagnosis)
 static void advise_on_limit(struct diagnosis *diagnosis)
 {
     const struct gs_memory *memory = &diagnosis->failure->memory;
-    uint64_t needed = gs_sum(gs_group_used(memory), diagnosis->failure->driver.bytes);
+    uint64_t needed = gs_add_saturating(gs_group_used(memory), diagnosis->failure->driver.bytes);
     if (needed <= memory->total)
         say(&diagnosis->advice,
             "Use a smaller batch, or raise the limit to at least what this "
@@ -76,7 +78,7 @@ static void advise_on_full_card(struct diagnosis *diagnosis)
 static void advise_on_neighbours(struct diagnosis *diagnosis)
 {
     const struct record *failure = diagnosis->failure;
-    uint64_t needed = gs_sum(failure->memory.used, failure->driver.bytes);
+    uint64_t needed = gs_add_saturating(failure->memory.used, failure->driver.bytes);
     say(&diagnosis->advice, "See who holds it: nvidia-smi");
     say(&diagnosis->advice, "Wait for the memory: " RUN "--wait 30m%s%s" JOB,
         needed ? " --need " : "", needed ? setting_size(needed).text : "");

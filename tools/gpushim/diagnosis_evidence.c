@@ -57,7 +57,7 @@ static void tell_memory(struct diagnosis *diagnosis)
     say(&diagnosis->evidence, "%s.", text.data);
     if (memory->limit != GS_UNLIMITED && !diagnosis->process->only_observes)
         say(&diagnosis->evidence, "The limit of %s had %s left%s%s.", SIZE(memory->limit),
-            SIZE(gs_less(memory->limit, gs_group_used(memory))),
+            SIZE(gs_sub_saturating(memory->limit, gs_group_used(memory))),
             memory->others ? ", with the rest of the group holding " : "",
             memory->others ? SIZE(memory->others) : "");
 }

@@ -75,7 +75,7 @@ static void check_against_cards(struct findings *findings, const struct inventor
     for (size_t i = 0; i < inventory->card_count; i++) {
         int capability = inventory->cards[i].capability;
         struct gs_judgement verdict = gs_judge(release, capability);
-        if (verdict.fit == GS_FITS || (i && capability == inventory->cards[i - 1].capability))
+        if (verdict.fit == GS_COMPATIBLE || (i && capability == inventory->cards[i - 1].capability))
             continue;
         struct gs_text text = GS_TEXT(400);
         gs_describe_verdict(&text, release, capability);

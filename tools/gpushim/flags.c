@@ -1,7 +1,7 @@
 /* Not getopt_long: it takes abbreviations, which every new setting could break. */
 #include "flags.h"
 
-#include "settings/say.h"
+#include "settings/settings.h"
 
 #include <stdio.h>
 #include <string.h>

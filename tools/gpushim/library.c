@@ -1,7 +1,7 @@
 #include "library.h"
 
 #include "base/text.h"
-#include "settings/say.h"
+#include "settings/settings.h"
 
 #include <dlfcn.h>
 #include <errno.h>

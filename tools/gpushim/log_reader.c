@@ -157,7 +157,8 @@ static void choose_latest_run(struct log_reader *reader)
         const struct log_file *file = &reader->files.files[i];
         if (file->changed.tv_sec + 2 < latest.time / 1000000)
             break;
-        read_file(&(struct pass){.reader = &scout}, file->path, gs_less(file->bytes, TAIL_BYTES));
+        read_file(&(struct pass){.reader = &scout}, file->path,
+                  gs_sub_saturating(file->bytes, TAIL_BYTES));
     }
     memcpy(reader->run, latest.run, sizeof reader->run);
 }

@@ -116,7 +116,7 @@ static void read_memory(struct record *record, const json_t *json)
         .limit = limit ? limit : GS_UNLIMITED,
         .used = used,
         .reserve = member_size(figures, "reserve"),
-        .others = gs_less(member_size(figures, "group_used"), used),
+        .others = gs_sub_saturating(member_size(figures, "group_used"), used),
     };
 }
 

@@ -1,7 +1,6 @@
 #include "queue.h"
 
 #include "base/files.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 
 #include <errno.h>

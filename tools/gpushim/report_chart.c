@@ -44,7 +44,7 @@ static void draw_size_axis(const struct chart *chart)
         double y = y_of(chart, (double)tick * (double)step);
         draw_level(chart, "grid", y);
         fprintf(chart->out, "<text x=\"%.0f\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n", LEFT - 8,
-                y + 4, tick ? gs_readable_size(gs_product(tick, step)).text : "0");
+                y + 4, tick ? gs_readable_size(gs_mul_saturating(tick, step)).text : "0");
     }
 }
 
@@ -91,7 +91,7 @@ static void draw_bounds(const struct chart *chart)
     if (!bounds->reserve || !bounds->total)
         return;
     double top = y_of(chart, (double)gs_budget(bounds));
-    double bottom = y_of(chart, (double)gs_less(gs_budget(bounds), bounds->reserve));
+    double bottom = y_of(chart, (double)gs_sub_saturating(gs_budget(bounds), bounds->reserve));
     fprintf(chart->out,
             "<rect class=\"reserve\" x=\"%.0f\" width=\"%.0f\" y=\"%.1f\" height=\"%.1f\"/>\n",
             LEFT, RIGHT - LEFT, top, bottom - top);

@@ -3,7 +3,7 @@
 
 #include "commands.h"
 #include "flags.h"
-#include "settings/say.h"
+#include "settings/settings.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

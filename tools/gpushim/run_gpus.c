@@ -6,7 +6,6 @@
 #include "group/group.h"
 #include "queue.h"
 #include "run.h"
-#include "settings/say.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -125,7 +124,7 @@ static bool is_ready(const struct card *card)
 static bool is_idle_and_too_small(const struct card *card)
 {
     return !card->is_in_use && card->free < gs_settings()->need &&
-           gs_less(card->total, card->free) <= gs_overhead(card->total);
+           gs_sub_saturating(card->total, card->free) <= gs_overhead(card->total);
 }
 
 static bool is_better(const struct card *card, const struct card *other)
@@ -219,7 +218,7 @@ static bool may_come_free(const struct bid *bid, int device)
     const struct card *card = &bid->cards.of_ordinal[device];
     return !gs_is_ancestor(queue_holder(&bid->queues[device])) &&
            !(card->is_exclusive && card->has_ancestor) && !is_idle_and_too_small(card) &&
-           gs_less(card->total, card->held_by_ancestors) >= gs_settings()->need;
+           gs_sub_saturating(card->total, card->held_by_ancestors) >= gs_settings()->need;
 }
 
 static bool has_hope(const struct bid *bid)
@@ -278,7 +277,8 @@ static uint64_t wait_for_turn(struct bid *bid)
         if (!take_turn(bid, &chosen, &pause) || chosen)
             return chosen;
         is_contested = is_contested || bid->was_outrun || has_newcomer_ahead(bid);
-        uint64_t waited = milliseconds() - began, left = gs_less(gs_settings()->wait, waited);
+        uint64_t waited = milliseconds() - began,
+                 left = gs_sub_saturating(gs_settings()->wait, waited);
         if (is_contested && !bid->is_waiting && waited < NEWCOMER_PATIENCE_MS) {
             left = PAUSE_MS;
         } else if (!left || !has_hope(bid)) {

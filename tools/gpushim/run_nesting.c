@@ -4,7 +4,7 @@
  */
 #include "run.h"
 
-#include "settings/say.h"
+#include "settings/settings.h"
 
 #include <stdlib.h>
 #include <string.h>

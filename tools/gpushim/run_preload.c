@@ -1,7 +1,7 @@
 #include "run.h"
 
 #include "library.h"
-#include "settings/say.h"
+#include "settings/settings.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 #include "run.h"
 
-#include "settings/say.h"
 #include "settings/settings.h"
 
 #include <errno.h>

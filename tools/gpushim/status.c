@@ -20,10 +20,10 @@ struct listing {
     const struct gs_roster *roster; /* the one being read */
 };
 
-static void add_member(const struct gs_member *member, int seat, void *context)
+static void add_member(const struct gs_member *member, int slot, void *context)
 {
     struct listing *listing = context;
-    if (!(member->is_active || member->is_waiting) || !gs_roster_is_live(listing->roster, seat))
+    if (!(member->is_active || member->is_waiting) || !gs_roster_is_live(listing->roster, slot))
         return;
     listing->members = realloc(listing->members, (listing->count + 1) * sizeof *member);
     if (!listing->members)

@@ -117,11 +117,11 @@ static void add_failure(struct process *process, const struct record *failure)
     for (size_t i = 0; i < process->failure_count; i++) {
         struct record *open = &process->failures[i];
         if (open->is_sticky && failure->is_sticky) {
-            process->echoes = gs_sum(process->echoes, failure->count);
+            process->echoes = gs_add_saturating(process->echoes, failure->count);
             return;
         }
         if (is_same_request(open, failure) && open->own.status == failure->own.status) {
-            open->count = gs_sum(open->count, failure->count);
+            open->count = gs_add_saturating(open->count, failure->count);
             return;
         }
     }
@@ -181,7 +181,7 @@ static void close_failures(struct story *story, struct process *process, makes_g
         const struct record *failure = &process->failures[i];
         if (is_closed(later, failure)) {
             process->last_recovered = *failure;
-            story->recoveries = gs_sum(story->recoveries, failure->count);
+            story->recoveries = gs_add_saturating(story->recoveries, failure->count);
         } else {
             process->failures[kept++] = *failure;
         }
@@ -291,14 +291,14 @@ struct process *story_add(struct story *story, const json_t *json, struct record
     else if (record_is_real_failure(record))
         add_failure(process, record);
     else if (record_is(record, "failure"))
-        story->probes = gs_sum(story->probes, record->count);
+        story->probes = gs_add_saturating(story->probes, record->count);
     else if (record_is(record, "rescue"))
         add_rescue(story, process, record);
     else if (record_is(record, "notice"))
         add_notice(story, process, record);
     else if (record_is(record, "summary"))
         story->spilled = gs_max(story->spilled, member_size(json, "spilled"));
-    story->dropped = gs_sum(story->dropped, member_size(json, "dropped"));
+    story->dropped = gs_add_saturating(story->dropped, member_size(json, "dropped"));
     return process;
 }
 

@@ -1,7 +1,7 @@
 #include "cudnn/backend/build.h"
 
+#include "base/numbers.h"
 #include "cudnn/ranking.h"
-#include "settings/values.h"
 
 #include <stdlib.h>
 

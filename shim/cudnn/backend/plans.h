@@ -3,9 +3,9 @@
 #ifndef GS_CUDNN_BACKEND_PLANS_H
 #define GS_CUDNN_BACKEND_PLANS_H
 
+#include "base/numbers.h"
 #include "cudnn/backend/slices.h"
 #include "cudnn/report.h"
-#include "settings/values.h"
 
 /* False for a caller that must be told the library's own sizes and lists, whatever the setting. */
 bool gs_backend_may_change_sizes(void);
