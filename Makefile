@@ -130,7 +130,7 @@ $(BUILD)/linters/ready: tools/lint-requirements.txt
 lint: $(AFTER_SETUP)
 	@+$(BUILD_NOW) $(BUILD)/linters/ready $(API_HEADERS)
 	@tools/lint.sh $(BUILD)/linters/bin -std=gnu11 -D_GNU_SOURCE $(INCLUDES) -Itests/sim \
-		-Itests/sim/include -Itests/clients/common
+		-Itests/sim/include -Itests/common
 
 include tests/tests.mk
 include tests/bench/bench.mk

@@ -42,8 +42,8 @@ endif
 
 # The first two test the simulator alone. The others need ThreadSanitizer, or valgrind and glibc's
 # own heap, in place of AddressSanitizer.
-NOT_SANITIZED := $(patsubst %,tests/%.bats,sim_driver sim_libraries threads conv_cost)
-SANITIZED_SUITE := $(filter-out $(NOT_SANITIZED),$(wildcard tests/faults/*.bats tests/*.bats))
+NOT_SANITIZED := $(patsubst %,tests/%.bats,sim/driver sim/libraries memory/threads conv/cost)
+SANITIZED_SUITE := $(filter-out $(NOT_SANITIZED),$(wildcard tests/faults/*.bats) $(SUITE))
 
 .PHONY: test-faults test-sanitizers coverage
 test-faults: $(AFTER_SETUP)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# shellcheck source=tests/helpers.bash
-source "$(dirname "${BASH_SOURCE[0]}")/../helpers.bash"
+# shellcheck source=tests/common/helpers.bash
+source "$(dirname "${BASH_SOURCE[0]}")/../common/helpers.bash"
 
 # sweep OUTPUT CLIENT ARGUMENT...: see sweep.c. It fails the calls of the driver, of the heap, of
 # files, and of $LIBRARY if that is set. $output has the healthy run's messages.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The parts of `make test-gpu` that are too slow for tests/real_card.bats.
+# The parts of `make test-gpu` that are too slow for tests/gpu/on_simulator.bats.
 
 load helpers
 
@@ -28,7 +28,7 @@ setup() {
 # planned OPTION...: NVIDIA's planner on an H100's properties. A line ends in a workspace.
 planned() {
     jq '. + {deviceVer: 900, multiProcessorCount: 132, maxSharedMemoryPerBlockOptin: 232448,
-             l2CacheSize: 52428800}' "$ROOT/tests/nvidia/a100.json" >"$HOME/h100.json"
+             l2CacheSize: 52428800}' "$ROOT/tests/conv/a100.json" >"$HOME/h100.json"
     env CUDA_VISIBLE_DEVICES=-1 LD_LIBRARY_PATH="$NVIDIA_LIB" LD_PRELOAD="${PRELOAD:-}" \
         "$CLIENTS/conv-dlopen" planner "device=$HOME/h100.json" "$@"
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Runs the scripts of this folder under real PyTorch, on the simulator.
-# shellcheck source=tests/helpers.bash
-source "$(dirname "${BASH_SOURCE[0]}")/../helpers.bash"
+# shellcheck source=tests/common/helpers.bash
+source "$(dirname "${BASH_SOURCE[0]}")/../common/helpers.bash"
 
 FRAMEWORKS=${FRAMEWORKS:-$BUILD/frameworks}
 SCRIPTS=$ROOT/tests/frameworks

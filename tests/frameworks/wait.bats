@@ -2,7 +2,7 @@
 # Real PyTorch waits for another process's memory, on a card of 1 GiB.
 # bats file_tags=wait
 
-load ../jobs
+load ../common/jobs
 load helpers
 
 setup() {

@@ -2,7 +2,7 @@
 # Each fuzzer from its seeds, for a fixed number of inputs. FUZZ_SECONDS runs each for that long
 # instead, from a new random seed, and keeps what it learns in build/fuzz/corpus.
 
-load ../helpers
+load ../common/helpers
 
 # fuzz NAME RUNS LONGEST SEED_FILE...
 fuzz() {
@@ -24,8 +24,8 @@ fuzz() {
 }
 
 @test "config files" {
-    iconv -t UTF-16 "$ROOT/tests/samples/gpushim.conf" >"$HOME/wide.conf"
-    fuzz config 5000 6000 "$ROOT"/{tests/samples,config/site}/gpushim.conf "$HOME/wide.conf"
+    iconv -t UTF-16 "$ROOT/tests/command/gpushim.conf" >"$HOME/wide.conf"
+    fuzz config 5000 6000 "$ROOT"/{tests/command,config/site}/gpushim.conf "$HOME/wide.conf"
 }
 
 @test "a group's file" {
@@ -41,5 +41,5 @@ fuzz() {
 }
 
 @test "the log's readers" {
-    QUIET=3 fuzz log 1500 16384 "$ROOT/tests/samples/log-v1.jsonl"
+    QUIET=3 fuzz log 1500 16384 "$ROOT/tests/log/log-v1.jsonl"
 }

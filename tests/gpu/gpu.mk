@@ -2,14 +2,14 @@
 
 GPU := $(BUILD)/gpu
 GPU_CLIENTS := memory fft conv scenario spill
-client_parts = $(patsubst %,$(CLIENTS)/.dlopen/%.o,$(1) $(addprefix common/,checks device door taking))
-CONV_PARTS := $(addprefix conv/,backend data legacy options problem reference)
+client_parts = $(patsubst %,$(CLIENTS)/.dlopen/tests/%.o,$(1) $(addprefix common/,checks device door taking))
+CONV_PARTS := $(addprefix conv/clients/conv/,backend data legacy options problem reference)
 
 $(GPU)/%.o: tests/gpu/%.c
 	@mkdir -p $(@D)
 	$(CC) $(TEST_CFLAGS) -c -o $@ $<
 
-$(GPU)/large_fft: $(GPU)/large_fft.o $(call client_parts,fft/problem fft/calls)
+$(GPU)/large_fft: $(GPU)/large_fft.o $(call client_parts,fft/clients/fft/problem fft/clients/fft/calls)
 $(GPU)/large_conv: $(GPU)/large_conv.o $(call client_parts,$(CONV_PARTS))
 $(GPU)/ask: $(patsubst tests/gpu/%.c,$(GPU)/%.o,$(wildcard tests/gpu/facts/*.c)) \
 	$(call client_parts,$(CONV_PARTS))
@@ -38,7 +38,7 @@ gpu-kit:
 		grep -Eo '[^ ]*/(uthash|jansson|jansson_config)\.h') \
 		"$$($(CC) -print-file-name=libjansson.a)" $(BUILD)/gpu-kit
 
-# For tests/real_card.bats: a gpushim whose results are wrong.
+# For tests/gpu/on_simulator.bats: a gpushim whose results are wrong.
 
 FAULTY_HOOKS := cufftExecC2C cudnnConvolutionForward cudnnBackendExecute
 FAULTY_OBJECT := $(call objects_of,tests/gpu/wrong_numbers)

@@ -3,8 +3,8 @@
  * A float 3x3 convolution too large for direct sums, by the library's first choice. Each sample
  * is one small whole number throughout and the other input is all ones, so the result is known.
  */
-#include "../clients/conv/backend.h"
-#include "../clients/conv/legacy.h"
+#include "../conv/clients/conv/backend.h"
+#include "../conv/clients/conv/legacy.h"
 #include "card.h"
 
 #include <err.h>

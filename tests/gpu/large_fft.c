@@ -2,7 +2,7 @@
  * Usage: large_fft n=N[xN[xN]] batch=N [runs=N] [leave=SIZE] [size-only]
  * A C2C transform too large for a direct sum. Each item is one impulse, so its spectrum is known.
  */
-#include "../clients/fft/problem.h"
+#include "../fft/clients/fft/problem.h"
 #include "card.h"
 
 #include <complex.h>

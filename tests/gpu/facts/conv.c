@@ -1,6 +1,6 @@
 #include "facts.h"
 
-#include "../../clients/conv/legacy.h"
+#include "../../conv/clients/conv/legacy.h"
 
 #include <stdio.h>
 

@@ -1,0 +1,109 @@
+#!/usr/bin/env bats
+# Logs from another writer, which have only the fields that version 1 of the format began with.
+
+load ../common/log_helpers
+
+setup() {
+    common_setup
+    cd "$BATS_TEST_TMPDIR" || return
+    LIBRARIES='[]'
+}
+
+FULL='"device":0,"memory":{"used":7900e6,"limit":null,"reserve":0,"free":1e6,"total":8e9}'
+EMPTY='"device":0,"memory":{"used":1e6,"limit":0,"reserve":0,"free":7900e6,"total":8e9}'
+SHARED='"device":0,"memory":{"used":1e6,"reserve":0,"free":1e6,"total":8e9}'
+CAPPED='"device":0,"memory":{"used":1e6,"limit":2e7,"reserve":0,"free":7900e6,"total":8e9}'
+NO_MEMORY='"status":2,"status_name":"CUDA_ERROR_OUT_OF_MEMORY"'
+ALLOCATION='"api":"driver","call":"cuMemAlloc_v2","args":{"bytes":5e8}'
+REFUSAL='"event":"failure",'$ALLOCATION,$NO_MEMORY',"refused_by":"device","caller":["a.out"]'
+PLAN='"api":"cufft","call":"cufftMakePlanMany"'
+VAGUE='"event":"failure",'$PLAN',"args":{"n":[2048],"batch":480},"status":5,"status_name":"CUFFT_INTERNAL_ERROR"'
+STARVED=$VAGUE',"nested":[{"call":"cuMemAlloc_v2",'$NO_MEMORY'}]'
+BUSY='"event":"failure","api":"driver","call":"cuCtxCreate_v2","status":46,"status_name":"CUDA_ERROR_DEVICE_UNAVAILABLE"'
+
+# gives CAUSE FIELDS...: a start, and a record for each argument.
+gives() {
+    local fields tick=10
+    for fields in '"event":"start","program":"job","settings":{},"devices":[],"libraries":'"$LIBRARIES" "${@:2}"; do
+        printf '{"v":1,"time":"2026-01-02T03:04:%d.000000Z","host":"h","pid":7,"tid":7,"run":"r",%s}\n' \
+            $((tick++)) "$fields"
+    done >log
+    run -0 gpushim explain log
+    assert_line --index 0 --partial "($1)."
+    refute_line --partial Skipped
+}
+
+@test "the causes that need no versions" {
+    gives device_full "$REFUSAL,$FULL"
+    gives other_process "$REFUSAL,$SHARED"
+    gives limit_reached "${REFUSAL/\"device\"/\"limit\"},$CAPPED"
+    gives library_starved "$STARVED,$FULL"
+    gives other_process "$STARVED,$SHARED"
+    gives host_memory "${REFUSAL/cuMemAlloc_v2/cuMemHostAlloc},$FULL"
+    gives device_busy "$BUSY"
+    gives context_poisoned "$VAGUE,\"sticky\":true" "$REFUSAL,$FULL"
+    gives bad_argument "${VAGUE/INTERNAL_ERROR/INVALID_SIZE},$FULL"
+    gives none "$VAGUE,\"probe\":true,\"count\":9"
+}
+
+@test "a list of libraries that lacks the failing one does not show that the driver is missing" {
+    for LIBRARIES in '[]' '["libcuda.so.1","libcufft.so.11"]' '[{"name":"libcuda.so.1"}]' '{"cufft":11401}'; do
+        gives unknown "$VAGUE"
+        gives library_starved "${VAGUE/INTERNAL_ERROR/ALLOC_FAILED},$FULL"
+    done
+    LIBRARIES='[{"api":"cufft","version":11401}]'
+    gives driver_missing "$VAGUE"
+    gives unknown "$VAGUE,$EMPTY"
+}
+
+@test "nobody is blamed for a figure that is absent" {
+    gives unknown "$REFUSAL"',"memory":{"free":1e6,"total":8e9}'
+    gives unknown "$REFUSAL"',"memory":{"used":1e6,"total":8e9}'
+    gives library_starved "${STARVED/cuMemAlloc_v2/cuMemCreate},$FULL"
+}
+
+@test "a refuser counts on the library's own record too" {
+    gives limit_reached "$VAGUE,\"refused_by\":\"limit\",$CAPPED"
+}
+
+@test "a notice with no reason can say in words that the caller recovered" {
+    gives none "$REFUSAL,$FULL" '"event":"notice","message":"recovered from a failed allocation"'
+    gives none "$STARVED,$FULL" '"event":"notice",'"$PLAN"',"args":{"n":[2048],"batch":480},"note":"Recovered"'
+    gives device_full "$REFUSAL,$FULL" '"event":"notice","message":"not recovered"'
+    gives device_full "$REFUSAL,$FULL" '"event":"notice"'
+}
+
+@test "a rescue makes its own failure good, and no other" {
+    local convolution='"api":"cudnn","call":"cudnnConvolutionForward","args":{"x":[1,3,8,8],"algorithm":'
+    gives none "$REFUSAL,$FULL" '"event":"rescue","action":"spill",'"$ALLOCATION"
+    gives none "$STARVED,$FULL" '"event":"rescue","action":"reclaim",'"$PLAN"
+    gives none "$BUSY" '"event":"rescue","action":"wait","api":"driver","call":"cuDevicePrimaryCtxRetain"'
+    gives none '"event":"failure",'"$convolution"'4},"status":2,"status_name":"CUDNN_STATUS_ALLOC_FAILED"' \
+        '"event":"rescue","action":"conv_algorithm",'"$convolution"'0}'
+    gives library_starved "$STARVED,$FULL" '"event":"rescue","action":"fft_split",'"$PLAN"',"args":{"n":[2048],"batch":48}'
+}
+
+@test "a failure among the steps of a long back-off is not forgotten" {
+    local steps=() bytes
+    for bytes in 9e8 8e8 7e8 6e8 5e8 4e8; do steps+=("${REFUSAL/5e8/$bytes}"); done
+    gives bad_argument "${steps[@]}" "${VAGUE/INTERNAL_ERROR/INVALID_SIZE}" "${REFUSAL/5e8/3e8}" \
+        '"event":"notice","reason":"recovered",'"$ALLOCATION"
+}
+
+@test "where nobody holds most of the card, others are blamed only if the request would fit alone" {
+    card() { echo "\"device\":0,\"memory\":{\"used\":$1,\"reserve\":0,\"free\":$2,\"total\":8e9}"; }
+    gives unknown "$REFUSAL,$(card 3e9 2e9)"
+    gives other_process "$REFUSAL,$(card 3.8e9 3e8)"
+    gives device_full "$REFUSAL,$(card 3.9e9 3e8)"
+    gives device_full "${REFUSAL/5e8/5e9},$(card 3.8e9 3e8)"
+}
+
+@test "a hardware fault, an updated driver and a forked child each get their own advice" {
+    failed() { echo "\"event\":\"failure\",\"api\":\"driver\",\"call\":\"$1\",\"status\":$2,\"status_name\":\"CUDA_ERROR_$3\""; }
+    gives context_poisoned "$(failed cuCtxSynchronize 214 ECC_UNCORRECTABLE),\"sticky\":true"
+    assert_output --partial "nvidia-smi -q -d ECC"
+    gives driver_missing "$(failed cuInit 803 SYSTEM_DRIVER_MISMATCH)"
+    assert_output --partial "Reboot"
+    gives unknown "$(failed cuMemAlloc_v2 3 NOT_INITIALIZED)"
+    assert_output --partial "spawn"
+}

@@ -1,0 +1,234 @@
+#!/usr/bin/env bats
+# gpushim run --gpus, on two devices.
+
+load ../common/jobs
+
+setup() {
+    jobs_setup
+    export GPUSIM_DEVICES=2 GPUSHIM_WAIT=5m
+}
+
+# claiming NAME COUNT [VARIABLE=VALUE...]
+claiming() {
+    launch "$1" "${@:3}" gpushim run --gpus "$2" -- sh -c "$(hold "$1")"
+}
+
+visible_to() {
+    timeout 60 gpushim run "$@" -- printenv CUDA_VISIBLE_DEVICES
+}
+
+@test "five jobs that only ever ask for device 0 all finish on two exclusive devices" {
+    export GPUSIM_COMPUTE_MODE=exclusive
+    run -1 plain kaldi first "kaldi first true"
+    for name in 1 2 3 4 5; do
+        launch $name gpushim run --gpus 1 -- kaldi first "$(hold $name)"
+    done
+    serve_five_on_two
+}
+
+@test "all N or none, and nobody overtakes a job that waits for more" {
+    claiming one 1
+    started one
+    claiming both 2
+    waits both
+    claiming late 1
+    waits late
+    assert_equal "$(cat out.late)" \
+        "gpushim: waiting for 1 GPU: device 0 is claimed by sh (pid ${PIDS[one]}), device 1 is promised to gpushim (pid ${PIDS[both]}) (wait=5m)"
+    are_waiting 2
+    let_go one
+    started both
+    assert_equal "$(cat started.both)" /0,1
+    assert [ ! -e started.late ]
+    let_go both
+    started late
+}
+
+@test "it chooses within CUDA_VISIBLE_DEVICES, keeps their spelling, and blocks no other device" {
+    export GPUSIM_DEVICES=3
+    claiming first 1 CUDA_VISIBLE_DEVICES=2
+    started first
+    claiming second 1 CUDA_VISIBLE_DEVICES=2
+    waits second
+    assert_equal "$(CUDA_VISIBLE_DEVICES=2,GPU-a1d60b40 visible_to --gpus 1)" GPU-a1d60b40
+    assert_equal "$(CUDA_VISIBLE_DEVICES=1,2,0 visible_to --gpus 2)" 1,0
+}
+
+@test "it prefers a card that nobody is on, and waits for one that is short of need" {
+    launch outsider memory start 0 take linear 600M shell "$(hold outsider)"
+    started outsider
+    assert_equal "$(visible_to --gpus 1) $(visible_to --gpus 2)" "1 0,1"
+    claiming needy 2 GPUSHIM_NEED=500M
+    waits needy
+    assert_regex "$(cat out.needy)" "device 0 is in use by memory \(pid ${PIDS[outsider]}\)"
+    let_go outsider
+    started needy
+}
+
+@test "with no NVML it still passes over an exclusive card that is taken" {
+    export GPUSIM_COMPUTE_MODE=exclusive
+    launch outsider memory start 0 shell "$(hold outsider)"
+    started outsider
+    run -0 plain "$(without_nvml)" gpushim run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES
+    assert_output 1
+}
+
+@test "jobs that start together get the free devices, with no wait and in silence" {
+    export GPUSIM_DEVICES=8
+    for _ in 1 2 3; do
+        for name in {1..8}; do
+            claiming "$name" 1 GPUSHIM_WAIT=
+        done
+        eventually all_have_an_answer
+        assert_equal "$(cat out.*)" ""
+        assert_equal "$(sort -u started.* | wc -l)" 8
+        murder {1..8}
+        rm started.* out.*
+    done
+}
+
+all_have_an_answer() {
+    local name
+    for name in "${!PIDS[@]}"; do
+        [[ -e started.$name ]] || has_ended "$name" || return
+    done
+}
+
+@test "it does not queue for a need that an idle card, or an ancestor, can never meet" {
+    export CUDA_VISIBLE_DEVICES=0
+    run -125 plain "$(without_nvml)" gpushim run --gpus 1 --need 1020M -- true
+    assert_output --partial "cannot claim 1 GPU: device 0 has only 1008 MiB free when idle"
+    run -3 plain memory start 0 take linear 600M shell "gpushim run --gpus 1 --need 500M -- true"
+    assert_line --partial "cannot claim 1 GPU: device 0 is in use by memory"
+}
+
+@test "a killed holder or waiter leaves nothing behind, though its children live" {
+    launch holder gpushim run --gpus 2 -- sh -c "($(hold holder)) & wait"
+    started holder
+    for name in killed interrupted last; do
+        claiming $name 2
+        waits $name
+    done
+    murder killed
+    kill -INT "${PIDS[interrupted]}"
+    ends interrupted 130
+    murder holder
+    started last
+}
+
+@test "it exits 125 for a wait that ran out, and at once for one that is off or hopeless" {
+    claiming both 2
+    started both
+    run -125 visible_to --gpus 1 --wait 0.2s
+    assert_line --index 1 --partial "gave up waiting for 1 GPU: device 0 is claimed by sh"
+    run -125 visible_to --gpus 1 --wait 0
+    assert_output --partial "add --wait"
+    run -125 visible_to --gpus 3
+    assert_output "gpushim: --gpus 3 can never be met: 2 of the 2 visible GPUs could be used"
+    run -125 visible_to --gpus 1 --need 2G
+    assert_output --partial "can never be met"
+    for count in 0 -1 0,1 two; do
+        run -125 visible_to --gpus=$count
+        assert_output --partial "bad --gpus"
+    done
+    GPUSIM_DEVICES=0 GPUSIM_STATE='' run -125 visible_to --gpus 1
+    assert_output "gpushim: --gpus: no GPU can be used here: CUDA_ERROR_NO_DEVICE (100)"
+    run -125 visible_to --gpus 1 --queue-dir /dev/null/queue
+    assert_output --partial "cannot queue in /dev/null/queue: Not a directory"
+}
+
+@test "runs inside a run share out its devices, and keep its claim" {
+    launch outer gpushim run --gpus 2 -- gpushim run --gpus 1 -- sh -c "$(hold outer)"
+    started outer
+    run -125 visible_to --gpus 1 --wait 0
+    let_go outer
+    run -0 timeout 60 gpushim run --gpus 2 -- sh -c "gpushim run --gpus 1 -- sh -c '$(hold inner)' &
+        until [ -e started.inner ]; do sleep 0.02; done
+        gpushim run --gpus 1 -- printenv CUDA_VISIBLE_DEVICES; touch go.inner"
+    assert_output 1
+}
+
+@test "an inner run that outlives the outer one keeps its device" {
+    launch outer gpushim run --gpus 2 -- sh -c "gpushim run --gpus 1 -- sh -c '$(hold inner)' & wait"
+    started inner
+    murder outer
+    assert_equal "$(visible_to --gpus 1)" 1
+}
+
+@test "a planted link is not followed" {
+    visible_to --gpus 1
+    for file in "$GPUSHIM_RUNTIME_DIR"/queue/*; do
+        ln -sf "$PWD/target" "$file"
+    done
+    run -125 visible_to --gpus 1
+    assert [ ! -e target ]
+}
+
+# Sets WRAPPERS to the ways in which this machine can set jobs apart from each other.
+find_wrappers() {
+    WRAPPERS=(env)
+    local apart="unshare --user --map-root-user --pid --fork --kill-child"
+    local other="setpriv --reuid 65534 --regid 65534 --clear-groups"
+    ! $apart true 2>/dev/null || WRAPPERS+=("$apart")
+    ! $other true 2>/dev/null || WRAPPERS+=("$other")
+    echo "# jobs run under: ${WRAPPERS[*]%% *}" >&3
+}
+
+# fifty_jobs DEVICE_COUNT: leaves in `served` a line "DEVICE NUMBER" for each that ran.
+fifty_jobs() {
+    local number job killed=()
+    export GPUSIM_DEVICES=$1
+    install -m 666 /dev/null served
+    claiming gate "$1"
+    started gate
+    for number in {1..50}; do
+        job="mkdir on.\$CUDA_VISIBLE_DEVICES || echo TWICE >>served
+            echo \$CUDA_VISIBLE_DEVICES $number >>served; sleep 0.01; rmdir on.\$CUDA_VISIBLE_DEVICES"
+        ((RANDOM % 8)) || job+='; kill -KILL $$'
+        # shellcheck disable=SC2086 # several words
+        launch "$number" ${WRAPPERS[RANDOM % ${#WRAPPERS[@]}]} gpushim run --gpus 1 -- sh -c "$job"
+        waits "$number"
+        ((RANDOM % 5)) || killed+=("$number")
+    done
+    murder "${killed[@]}"
+    sleep 0.2
+    let_go gate
+    for number in {1..50}; do
+        eventually has_ended "$number"
+    done
+    PIDS=()
+    assert_equal "$(cut -d' ' -f2 served | sort -n)" "$(seq 50 | grep -vxF "$(printf '%s\n' "${killed[@]}")")"
+    rm out.* go.* started.*
+}
+
+@test "fifty jobs of several users and PID namespaces, some killed, are served in order and apart" {
+    # Another user cannot reach the test's own folder, and perhaps not the build.
+    OPEN_FOLDER=$(mktemp -d)
+    local open=$OPEN_FOLDER
+    chmod 777 "$open"
+    cp "$BUILD/gpushim" "$SHIM" "$SIM"/lib{cuda,nvidia-ml}.so.1 "$open"
+    cd "$open"
+    export PATH=$open:$PATH LD_LIBRARY_PATH=$open GPUSHIM_QUEUE_DIR=$open/queue GPUSIM_STATE=
+    export GPUSHIM_RUNTIME_DIR=$open HOME=$open
+    find_wrappers
+    RANDOM=1
+
+    fifty_jobs 1
+    assert_equal "$(cat served)" "$(sort -nk2 served)"
+    fifty_jobs 2
+    assert_equal "$(sort -snk1,1 served)" "$(sort -nk1,1 -k2,2 served)"
+    assert_equal "$(cut -d' ' -f1 served | sort -u | xargs)" "0 1"
+}
+
+@test "a waiter whose queue is deleted says so, and is still served" {
+    export GPUSIM_DEVICES=1
+    claiming first 1
+    started first
+    claiming second 1
+    waits second
+    find "$GPUSHIM_RUNTIME_DIR" -type f -delete
+    eventually grep -q "was deleted" out.second
+    let_go first
+    started second
+    let_go second
+}

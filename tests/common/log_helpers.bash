@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# For the tests of the log and of the commands that read it.
+# shellcheck source=tests/common/helpers.bash
+source "$(dirname "${BASH_SOURCE[0]}")/helpers.bash"
+
+gpushim() {
+    "$BUILD/gpushim" "$@"
+}
+
+# The system's own Python is the one that has its packages.
+check_schema() {
+    /usr/bin/python3 -B "$ROOT/tests/log/check_schema.py" "$@"
+}
+
+# assert_cause CAUSE [WORDS...]: of the latest run, with each of WORDS in the explanation.
+# The logs are kept, for a check against the schema.
+assert_cause() {
+    local words
+    run -0 gpushim explain
+    assert_line --index 0 --partial "($1)."
+    for words in "${@:2}"; do
+        assert_output --partial "$words"
+    done
+    cat "$LOGS"/*.jsonl >>"$BATS_FILE_TMPDIR/every.jsonl"
+    forget_log
+}
+
+# beside HELD COMMAND...: runs it under the shim while a plain process holds that much of device 0.
+beside() {
+    local command
+    printf -v command '%q ' env LD_PRELOAD="$SHIM" "${@:2}"
+    GPUSIM_STATE=$BATS_TEST_TMPDIR/cards plain memory start 0 take linear "$1" shell "$command || true"
+}

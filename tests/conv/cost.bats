@@ -1,0 +1,46 @@
+#!/usr/bin/env bats
+# What convolutions cost the shim, in memory, instructions and system calls.
+
+load helpers
+
+# bare COMMAND...: with a small environment, since the simulator reads its switches at every call.
+bare() {
+    timeout 600 env -i GPUSIM_COMPUTE=off "LD_LIBRARY_PATH=$SIM" GPUSHIM_CONV_WORKSPACE=32K \
+        "GPUSHIM_LOG=$LOGS/log.jsonl" "LD_PRELOAD=${PRELOAD-$SHIM}" "$@"
+}
+
+@test "a million create, plan, execute and destroy rounds leave the heap flat" {
+    run -0 bare "$CLIENTS/conv" rounds count=1000000 every=1000 engine=38 given=32K
+    assert_actions conv_slice
+    # 1,000 of the rounds are sliced, so one block lost in each would be 32,000 bytes or more.
+    assert [ "$(said grew)" -lt 16384 ]
+}
+
+@test "ever new shapes leave the heap flat, and an old one is told the same size" {
+    run -0 bare "$CLIENTS/conv" shapes count=20000
+    assert [ "$(said grew)" -lt 16384 ]
+}
+
+# repeated API COUNT: the instructions and the system calls of a run of small convolutions.
+repeated() {
+    bare "$(command -v valgrind)" --tool=callgrind --collect-systime=yes --callgrind-out-file=/dev/null \
+        "$CLIENTS/conv" repeats "api=$1" x=2x2x4x4 given=2K "count=$2" 2>&1 |
+        awk '/Collected/ { print $4, $5 }'
+}
+
+@test "a convolution within its threshold adds under 300 instructions and no system call" {
+    command -v valgrind || skip "valgrind is not installed"
+    nm -D "$SHIM" | grep -q '__.*san_' && skip "a sanitizer adds its own"
+    local count=2000 api short long plain_short plain_long
+    for api in legacy backend; do
+        read -ra short < <(repeated "$api" 1)
+        read -ra long < <(repeated "$api" $((count + 1)))
+        read -ra plain_short < <(PRELOAD='' repeated "$api" 1)
+        read -ra plain_long < <(PRELOAD='' repeated "$api" $((count + 1)))
+        local instructions=$(((long[0] - short[0] - plain_long[0] + plain_short[0]) / count))
+        echo "# $api: $instructions instructions" >&3
+        assert [ "$instructions" -gt 0 ]
+        assert [ "$instructions" -lt 300 ]
+        assert [ $((long[1] - short[1] - plain_long[1] + plain_short[1])) -lt 20 ]
+    done
+}
