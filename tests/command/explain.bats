@@ -278,5 +278,5 @@ setup() {
     done
     while read -r name; do
         grep -qx "### $name" "$ROOT/docs/troubleshooting.md" || fail "docs/troubleshooting.md lacks $name"
-    done < <(sed -n 's/^ *X(\([a-z_]*\),.*/\1/p' "$ROOT/tools/gpushim/cause.h")
+    done < <(sed -n 's/^ *X(\([a-z_]*\),.*/\1/p' "$ROOT/tools/gpushim/explain/cause.h")
 }

@@ -46,7 +46,7 @@ planned() {
 }
 
 @test "and selftest's convolution finds an engine there that holds a copy of its images" {
-    constant() { sed -n "s/^ *$1 = \([0-9]*\),.*/\1/p" "$ROOT/tools/gpushim/selftest_conv.h"; }
+    constant() { sed -n "s/^ *$1 = \([0-9]*\),.*/\1/p" "$ROOT/tools/gpushim/selftest/conv.h"; }
     shape=$(constant BATCH)x$(constant CHANNELS)x$(constant SIDE)x$(constant SIDE)
     read -r engine _ _ whole < <(planned "x=$shape" | awk -v least=$((4 * ${shape//x/*})) '$4 >= least')
     threshold=$((whole / 4 / 1024))

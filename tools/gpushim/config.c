@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "flags.h"
 #include "printable.h"
-#include "run.h"
+#include "run/run.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,0 +1,317 @@
+#include "story.h"
+
+#include "../explain/cause.h"
+#include "vendor/driver_types.h"
+
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_PROCESSES 1024
+
+/* A monitor's failed query is seldom what stopped a job. */
+static bool is_minor(const struct record *failure)
+{
+    return strcmp(failure->api, "nvml") == 0;
+}
+
+/* A program that goes on after a refusal, until a library starves, has died of the latter. */
+const struct record *process_first_failure(const struct process *process)
+{
+    const struct record *first = process->failures, *end = first + process->failure_count;
+    while (first < end && is_minor(first))
+        first++;
+    if (first == end)
+        return process->failure_count ? process->failures : NULL;
+    const struct record *next = first;
+    while (next < end && is_refused_allocation(next) && !asks_for_host_memory(&next->own))
+        next++;
+    return next < end && is_starved_library(next) ? next : first;
+}
+
+static int compare(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int by_importance(const struct process *a, const struct process *b)
+{
+    const struct record *x = process_first_failure(a), *y = process_first_failure(b);
+    if (!x || !y)
+        return x || y ? compare(!x, !y) : compare(b->last_time, a->last_time);
+    return is_minor(x) != is_minor(y) ? compare(is_minor(x), is_minor(y))
+                                      : compare(x->time, y->time);
+}
+
+void story_sort(struct story *story)
+{
+    HASH_SORT(story->processes, by_importance);
+}
+
+/* Keeps the first `count` in the table's order. */
+static void keep_processes(struct story *story, size_t count)
+{
+    struct process *process = story->processes;
+    HASH_CLEAR(hh, story->processes);
+    for (struct process *next; process; process = next) {
+        next = process->hh.next;
+        if (HASH_COUNT(story->processes) < count) {
+            HASH_ADD(hh, story->processes, identity, sizeof process->identity, process);
+        } else {
+            timeline_free(&process->timeline);
+            free(process);
+        }
+    }
+}
+
+void story_free(struct story *story)
+{
+    keep_processes(story, 0);
+}
+
+static struct process *add_process(struct story *story, const struct identity *identity)
+{
+    if (HASH_COUNT(story->processes) == MOST_PROCESSES) {
+        story_sort(story);
+        keep_processes(story, MOST_PROCESSES / 2);
+    }
+    struct process *process = calloc(1, sizeof *process);
+    if (!process)
+        err(2, "cannot read the log");
+    process->identity = *identity;
+    process->number = ++story->process_count;
+    HASH_ADD(hh, story->processes, identity, sizeof *identity, process);
+    if (process->number == 1)
+        memcpy(story->first_run, identity->run, sizeof story->first_run);
+    story->has_several_runs |= strcmp(story->first_run, identity->run) != 0;
+    return process;
+}
+
+static struct process *process_of(struct story *story, const json_t *json)
+{
+    struct identity identity = {.pid = member_int(json, "pid", 0)};
+    MEMBER_TEXT(identity.run, json, "run");
+    MEMBER_TEXT(identity.host, json, "host");
+    struct process *process = NULL;
+    HASH_FIND(hh, story->processes, &identity, sizeof identity, process);
+    return process ? process : add_process(story, &identity);
+}
+
+static bool is_same_request(const struct record *a, const struct record *b)
+{
+    return strcmp(a->own.call, b->own.call) == 0 && strcmp(a->brief, b->brief) == 0;
+}
+
+/* The last refusal goes if there is one, since a recovery would close it and leave the others. */
+static void make_room(struct process *process)
+{
+    struct record *last = &process->failures[--process->failure_count], *victim = last;
+    while (victim > process->failures && !is_refused_allocation(victim))
+        victim--;
+    if (victim > process->failures)
+        memmove(victim, victim + 1, (size_t)(last - victim) * sizeof *victim);
+}
+
+static void add_failure(struct process *process, const struct record *failure)
+{
+    for (size_t i = 0; i < process->failure_count; i++) {
+        struct record *open = &process->failures[i];
+        if (open->is_sticky && failure->is_sticky) {
+            process->echoes = gs_add_saturating(process->echoes, failure->count);
+            return;
+        }
+        if (is_same_request(open, failure) && open->own.status == failure->own.status) {
+            open->count = gs_add_saturating(open->count, failure->count);
+            return;
+        }
+    }
+    if (process->failure_count == MOST_OPEN_FAILURES)
+        make_room(process);
+    process->failures[process->failure_count++] = *failure;
+}
+
+typedef bool makes_good(const struct record *later, const struct record *failure);
+
+/* A count of repeats has no caller, and may have been written by any thread. */
+static bool gives_memory(const struct record *later, const struct record *failure)
+{
+    return is_refused_allocation(failure) && (failure->tid == later->tid || !*failure->caller) &&
+           asks_for_host_memory(&failure->own) == asks_for_host_memory(&later->own);
+}
+
+/* A framework's cache is the whole process's, so emptying it serves every thread. */
+static bool frees_cache(const struct record *later, const struct record *failure)
+{
+    (void)later;
+    return is_refused_allocation(failure) && !asks_for_host_memory(&failure->own);
+}
+
+static bool gives_device(const struct record *later, const struct record *failure)
+{
+    return is_refused_context(failure) && failure->time < later->time;
+}
+
+/* The length of a brief without the algorithm or engine at its end. */
+static size_t problem_length(const char *brief)
+{
+    const char *method = strstr(brief, " algorithm=");
+    method = method ? method : strstr(brief, " engine=");
+    return method ? (size_t)(method - brief) : strlen(brief);
+}
+
+/* A rescue that has no arguments stands for any. */
+static bool solves_problem(const struct record *later, const struct record *failure)
+{
+    size_t length = problem_length(later->brief);
+    return strcmp(later->own.call, failure->own.call) == 0 && !failure->is_sticky &&
+           (!*later->brief || (length == problem_length(failure->brief) &&
+                               memcmp(later->brief, failure->brief, length) == 0));
+}
+
+static bool feeds_library(const struct record *later, const struct record *failure)
+{
+    return is_starved_library(failure) && is_same_request(later, failure);
+}
+
+static void close_failures(struct story *story, struct process *process, makes_good *is_closed,
+                           const struct record *later)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < process->failure_count; i++) {
+        const struct record *failure = &process->failures[i];
+        if (is_closed(later, failure)) {
+            process->last_recovered = *failure;
+            story->recoveries = gs_add_saturating(story->recoveries, failure->count);
+        } else {
+            process->failures[kept++] = *failure;
+        }
+    }
+    process->failure_count = kept;
+}
+
+static void count_in(struct tally *tallies, size_t capacity, const struct record *record)
+{
+    for (struct tally *tally = tallies; tally < tallies + capacity; tally++) {
+        if (!tally->count)
+            tally->first = *record;
+        if (strcmp(tally->first.kind, record->kind) == 0) {
+            tally->count++;
+            return;
+        }
+    }
+}
+
+static bool is_kind(const struct record *record, const char *kind)
+{
+    return strcmp(record->kind, kind) == 0;
+}
+
+static void add_rescue(struct story *story, struct process *process, const struct record *rescue)
+{
+    count_in(story->rescues, GS_COUNT(story->rescues), rescue);
+    close_failures(story, process, solves_problem, rescue);
+    if (is_kind(rescue, "wait") && !rescue->own.bytes)
+        close_failures(story, process, gives_device, rescue);
+    if (is_kind(rescue, "reclaim"))
+        close_failures(story, process, frees_cache, rescue);
+    if (is_kind(rescue, "spill") || (is_kind(rescue, "wait") && rescue->own.bytes))
+        close_failures(story, process, gives_memory, rescue);
+}
+
+static void add_notice(struct story *story, struct process *process, const struct record *notice)
+{
+    if (is_kind(notice, "recovered") && (!*notice->api || strcmp(notice->api, "driver") == 0)) {
+        close_failures(story, process, is_refused_context(notice) ? gives_device : gives_memory,
+                       notice);
+    } else if (is_kind(notice, "recovered")) {
+        uint64_t before = story->recoveries;
+        close_failures(story, process, feeds_library, notice);
+        story->recoveries += story->recoveries == before;
+    } else if (is_kind(notice, "fresh_handle")) {
+        close_failures(story, process, is_same_request, notice);
+    } else if (is_kind(notice, "driver_too_old")) {
+        add_failure(process, notice);
+    } else if (is_kind(notice, "arch_mismatch") || is_kind(notice, "unhooked") ||
+               is_kind(notice, "wsl")) {
+        count_in(story->warnings, GS_COUNT(story->warnings), notice);
+    } else if (!is_kind(notice, "log_trimmed") && !is_kind(notice, "waiting")) {
+        process->lacked_its_need |= is_kind(notice, "need_not_met");
+        process->notices[1] = process->notices[0];
+        process->notices[0] = *notice;
+    }
+}
+
+static void widen(int64_t *first, int64_t *last, int64_t time)
+{
+    if (time && (!*first || time < *first))
+        *first = time;
+    if (time > *last)
+        *last = time;
+}
+
+/* Memory that is taken after a device was refused shows that another device was had. */
+static void add_history(struct story *story, struct process *process, const json_t *history)
+{
+    for (size_t i = 0; i < json_array_size(history); i++) {
+        struct sample sample;
+        if (!sample_read(&sample, json_array_get(history, i)))
+            continue;
+        widen(&process->first_time, &process->last_time, sample.time);
+        if (sample.peak > process->peak)
+            close_failures(story, process, gives_device, &(struct record){.time = sample.time});
+        process->peak = gs_max(process->peak, sample.peak);
+        if (story->keeps_timelines)
+            timeline_add_sample(&process->timeline, &sample);
+    }
+}
+
+static void add_start(struct process *process, const json_t *json)
+{
+    char mode[16];
+    MEMBER_TEXT(process->program, json, "program");
+    MEMBER_TEXT(mode, json_object_get(json, "settings"), "mode");
+    process->only_observes = strcasecmp(mode, "observe") == 0;
+}
+
+struct process *story_add(struct story *story, const json_t *json, struct record *record)
+{
+    struct process *process = process_of(story, json);
+    record_read(record, json);
+    record->time = record->time ? record->time : story->last_time;
+    process->rank = member_int(json, "rank", NO_RANK);
+    widen(&process->first_time, &process->last_time, record->time);
+    widen(&story->first_time, &story->last_time, record->time);
+    inventory_read(&process->inventory, json);
+    add_history(story, process, json_object_get(json, "history"));
+    if (story->keeps_timelines)
+        timeline_add_record(&process->timeline, record);
+
+    if (record_is(record, "start"))
+        add_start(process, json);
+    else if (record_is_real_failure(record))
+        add_failure(process, record);
+    else if (record_is(record, "failure"))
+        story->probes = gs_add_saturating(story->probes, record->count);
+    else if (record_is(record, "rescue"))
+        add_rescue(story, process, record);
+    else if (record_is(record, "notice"))
+        add_notice(story, process, record);
+    else if (record_is(record, "summary"))
+        story->spilled = gs_max(story->spilled, member_size(json, "spilled"));
+    story->dropped = gs_add_saturating(story->dropped, member_size(json, "dropped"));
+    return process;
+}
+
+void story_take(const json_t *json, void *story)
+{
+    struct record record;
+    story_add(story, json, &record);
+}
+
+void process_describe(const struct process *process, struct gs_text *text)
+{
+    gs_text_add(text, "%s (", *process->program ? process->program : "a process");
+    if (process->rank != NO_RANK)
+        gs_text_add(text, "rank %d, ", process->rank);
+    gs_text_add(text, "pid %d on %s)", process->identity.pid, process->identity.host);
+}
