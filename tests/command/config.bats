@@ -64,7 +64,7 @@ refuses() {
         iconv -f UTF-8 -t UTF-16 >"$FILE"
     check() {
         GPUSHIM_CONFIG=$FILE run -0 shimmed "memory$1" start 0 info take linear 128M
-        assert_output $'free 64 total 64 device 64\ntake 2'
+        assert_lines "free_mib=64 total_mib=64 device_mib=64" "take status=OUT_OF_MEMORY"
     }
     each_door check
 }
@@ -118,7 +118,7 @@ refuses() {
     for program in memory ./none; do
         run -0 plain gpushim run --config "$FILE" --limit 64M --group none --exclude None --log auto \
             "$program" start 0 take linear 128M
-        assert_line "take 2"
+        assert_line "take status=OUT_OF_MEMORY"
     done
     assert_equal "$(records start 'map(.settings.group[:9])')" '["auto:run-","auto:run-"]'
     reads 'queue_dir = AUTO' 'queue_dir = AUTO'
@@ -160,9 +160,9 @@ refuses() {
     echo 'limit = 4096' >"$FILE"
     GPUSHIM_CONFIG=$FILE GPUSHIM_LIMIT=1G run -0 shimmed memory init
     assert_output "gpushim: bad limit \"4096\" in $FILE:1: a small number with no unit is ambiguous; write 4096M or 4096G
-init 1"
+init status=INVALID_VALUE"
     GPUSHIM_CONFIG=$FILE GPUSHIM_MODE=off run -0 shimmed memory init
-    assert_output "init 0"
+    assert_output "init status=SUCCESS"
     run -2 gpushim config --config "$FILE"
 }
 
@@ -172,7 +172,7 @@ init 1"
     assert_output "gpushim: $FILE:1: limt is not a setting; did you mean limit?
 gpushim: $FILE:2: GPUSHIM_FFT_WORKSPCE is not a setting; did you mean fft_workspace?
 gpushim: GPUSHIM_CONFG is not a setting; did you mean GPUSHIM_CONFIG?
-init 0"
+init status=SUCCESS"
 
     seq 100 >"$FILE"
     run -2 gpushim config --config "$FILE"

@@ -59,7 +59,7 @@ setup() {
     assert_cause limit_reached "cuMemAlloc_v2 32 MiB failed" "held 48 MiB" "The limit of 64 MiB had 16 MiB left" \
         "gpushim run --limit 80M -- COMMAND" "--spill"
     run -0 plain "$BUILD/gpushim" run --limit 80M -- "${job[@]}"
-    assert_output $'take 0\ntake 0'
+    assert_lines "take status=SUCCESS" "take status=SUCCESS"
 }
 
 @test "limit_reached in a group names what the others hold, and advises waiting" {

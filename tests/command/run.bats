@@ -16,7 +16,7 @@ FILL="GPUSHIM_VERBOSITY=quiet memory start 0 fill linear 128M"
 # budget_is MIB COMMAND...: what a program at the end of the command is told of device 0.
 budget_is() {
     run -0 --separate-stderr plain "${@:2}" memory start 0 info
-    assert_output --regexp " device $1\$"
+    assert_output --regexp " device_mib=$1\$"
 }
 
 @test "a job that fails alone finishes under run" {
@@ -131,7 +131,7 @@ budget_is() {
     HOME=/no/home XDG_STATE_HOME='' GPUSHIM_RUNTIME_DIR=$PWD/empty/runtime run -0 plain \
         unshare --map-root-user --mount sh -c 'mount -t tmpfs -o ro none /proc &&
             mount -t tmpfs -o ro none empty && gpushim run memory start 0 take linear 1G'
-    assert_output "take 0"
+    assert_output "take status=SUCCESS"
 }
 
 @test "an existing LD_PRELOAD is kept, behind one copy of ours" {
@@ -144,7 +144,7 @@ budget_is() {
     done
     run -0 plain LD_PRELOAD="$other" gpushim run --limit 64M memory start 0 take linear 48M take linear 32M
     assert_line --regexp "^interposer: $((48 * MIB))"
-    assert_line "take 2"
+    assert_line "take status=OUT_OF_MEMORY"
 }
 
 @test "a preloaded cuFFT does not get round the library, and a sanitizer stays first" {
@@ -205,10 +205,10 @@ budget_is() {
 
 @test "a job's processes share its limit, and two jobs do not" {
     run -0 plain gpushim run --limit 1G "${HOLD[@]}" "$FILL"
-    assert_output "filled 3 then 2"
+    assert_output "granted=3 status=OUT_OF_MEMORY"
     GPUSHIM_LIMIT=1G run -0 plain gpushim run "${HOLD[@]}" \
         "env -u GPUSHIM_GROUP -u GPUSHIM_OUTER_LIMIT gpushim run env $FILL"
-    assert_output "filled 8 then 2"
+    assert_output "granted=8 status=OUT_OF_MEMORY"
 }
 
 @test "the group is the inherited one, else the Slurm or MPI job's" {
@@ -235,13 +235,13 @@ for ours, theirs in socket.socketpair(), socket.socketpair():
 @test "with no usable runtime_dir the job runs, with a warning only under a limit" {
     export GPUSHIM_RUNTIME_DIR=/dev/null/runtime GPUSHIM_LOG=off GPUSHIM_VERBOSITY=quiet
     run -0 plain gpushim run memory start 0 take linear 640M take linear 640M
-    assert_output $'take 0\ntake 0'
+    assert_lines "take status=SUCCESS" "take status=SUCCESS"
     run -0 --separate-stderr plain gpushim run --limit 1G memory start 0 take linear 640M take linear 640M
-    assert_output $'take 0\ntake 2'
+    assert_lines "take status=SUCCESS" "take status=OUT_OF_MEMORY"
     assert_equal "${#stderr_lines[@]}" 1
     assert_regex "$stderr" 'The limit now holds for each process alone$'
     run -0 plain gpushim run --group mine memory init
-    assert_line "init 1"
+    assert_line "init status=INVALID_VALUE"
 }
 
 @test "an inner run can only tighten the limit" {
@@ -269,7 +269,7 @@ for ours, theirs in socket.socketpair(), socket.socketpair():
         for way in "gpushim run --$setting" \
             "env -u GPUSHIM_GROUP -u GPUSHIM_RUNTIME_DIR gpushim run --config inner.conf"; do
             run -0 --separate-stderr plain gpushim run --limit 1G "${HOLD[@]}" "$way env $FILL"
-            assert_output "filled 3 then 2"
+            assert_output "granted=3 status=OUT_OF_MEMORY"
             assert_regex "$stderr" 'is not used: an outer gpushim run has the limit 1G'
         done
     done
@@ -317,7 +317,7 @@ for ours, theirs in socket.socketpair(), socket.socketpair():
     mkdir elsewhere
     GPUSHIM_RUNTIME_DIR=groups run -0 plain gpushim run --config job.conf --log job.jsonl \
         "${HOLD[@]}" "cd elsewhere && $FILL"
-    assert_output "filled 3 then 2"
+    assert_output "granted=3 status=OUT_OF_MEMORY"
     assert [ -s job.jsonl ]
     assert_equal "$(ls elsewhere)" ""
 }

@@ -11,7 +11,7 @@ load ../common/helpers
 @test "a bad value fails cuInit, with one line that names the setting, the value and its source" {
     check() {
         GPUSHIM_LIMIT=4096 run -0 --separate-stderr shimmed "memory$1" init init
-        assert_output $'init 1\ninit 1'
+        assert_lines "init status=INVALID_VALUE" "init status=INVALID_VALUE"
         assert_equal "$stderr" 'gpushim: bad limit "4096" in the environment variable GPUSHIM_LIMIT: a small number with no unit is ambiguous; write 4096M or 4096G'
     }
     each_door check
@@ -29,7 +29,7 @@ load ../common/helpers
     for setting in RESERVE RECLAIM FFT_WORKSPACE CONV_WORKSPACE WAIT NEED SPILL MODE TRACE VERBOSITY; do
         run -0 shimmed GPUSHIM_VERBOSITY=quiet "GPUSHIM_$setting=lots" memory init
         assert_line --partial "bad ${setting,,} \"lots\" in the environment variable GPUSHIM_$setting"
-        assert_line "init 1"
+        assert_line "init status=INVALID_VALUE"
     done
 }
 
@@ -40,20 +40,21 @@ load ../common/helpers
 
 @test "an empty variable is unset" {
     GPUSHIM_LIMIT='' GPUSHIM_MODE='' GPUSHIM_LIMT='' run -0 shimmed memory start 0 take linear 900M
-    assert_output "take 0"
+    assert_output "take status=SUCCESS"
 }
 
 @test "an unknown variable gets a warning with the nearest name" {
     GPUSHIM_LIMT=1G GPUSHIM_fft_workspace=1G run -0 shimmed memory init
     assert_line "gpushim: GPUSHIM_LIMT is not a setting; did you mean GPUSHIM_LIMIT?"
     assert_line "gpushim: GPUSHIM_fft_workspace is not a setting; did you mean GPUSHIM_FFT_WORKSPACE?"
-    assert_line "init 0"
+    assert_line "init status=SUCCESS"
 }
 
 @test "mode=observe logs, and changes nothing" {
     GPUSHIM_MODE=observe GPUSHIM_LIMIT=64M run -0 --separate-stderr \
         shimmed memory start 0 take linear 512M info take linear 1G
-    assert_output $'take 0\nfree 496 total 1024 device 1024\ntake 2'
+    assert_lines "take status=SUCCESS" "free_mib=496 total_mib=1024 device_mib=1024" \
+        "take status=OUT_OF_MEMORY"
     assert_equal "$(records failure 'map([.refused_by, .memory.used])')" "[[\"device\",$((512 * MIB))]]"
 }
 
@@ -62,18 +63,19 @@ load ../common/helpers
         for setting in GPUSHIM_MODE=OFF "GPUSHIM_EXCLUDE=bash, memory$1"; do
             run -0 shimmed "$setting" GPUSHIM_LIMIT=64M GPUSHIM_RESERVE=lots \
                 "memory$1" start 0 take linear 512M info take linear 1G
-            assert_output $'take 0\nfree 496 total 1024 device 1024\ntake 2'
+            assert_lines "take status=SUCCESS" "free_mib=496 total_mib=1024 device_mib=1024" \
+                "take status=OUT_OF_MEMORY"
             assert_no_log
         done
     }
     each_door check
     GPUSHIM_EXCLUDE=mem,memory2 GPUSHIM_LIMIT=64M run -0 shimmed memory start 0 take linear 512M
-    assert_line "take 2"
+    assert_line "take status=OUT_OF_MEMORY"
 }
 
 @test "verbosity=quiet keeps stderr empty but still logs, and debug shows the settings" {
     GPUSHIM_VERBOSITY=quiet run -0 shimmed memory start 0 take linear 2G
-    assert_output "take 2"
+    assert_output "take status=OUT_OF_MEMORY"
     assert_equal "$(records failure length)" 1
 
     GPUSHIM_VERBOSITY=debug GPUSHIM_LIMIT=50% run -0 shimmed memory init

@@ -1,5 +1,6 @@
 #include "client.h"
 
+#include <ctype.h>
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,8 +8,13 @@
 
 void client_must(const char *call, int status)
 {
-    if (status != 0)
-        errx(1, "%s failed with status %d", call, status);
+    if (status == 0)
+        return;
+    if (strncmp(call, "cufft", strlen("cufft")) == 0)
+        errx(1, "%s failed with status %s", call, CUFFT_STATUS(status));
+    if (strncmp(call, "cu", 2) == 0 && isupper((unsigned char)call[2]))
+        errx(1, "%s failed with status %s", call, DRIVER_STATUS(status));
+    errx(1, "%s failed with status %d", call, status);
 }
 
 void client_wrong(const char *file, int line, const char *what)

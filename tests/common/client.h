@@ -6,6 +6,8 @@
 #ifndef CLIENT_H
 #define CLIENT_H
 
+#include "status.h"
+
 #include <cuda.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -28,7 +30,10 @@ void *client_find(const char *name);
 /* The driver's symbol of that name, whatever the door. */
 void *client_exported(const char *name);
 
-/* MUST(cuMemAlloc, &pointer, bytes) exits with 1, naming the call and its status, if it fails. */
+/*
+ * MUST(cuMemAlloc, &pointer, bytes) exits with 1, naming the call and its status, if it fails. The
+ * status is given by name if `call` begins as the driver's or cuFFT's functions do.
+ */
 #define MUST(name, ...) client_must(#name, (int)CUDA(name)(__VA_ARGS__))
 void client_must(const char *call, int status);
 

@@ -55,6 +55,17 @@ records() {
     log "map(select(.event == \"$1\" and (.probe | not))) | $2"
 }
 
+# assert_lines LINE...: the output of the last `run` is exactly these lines.
+assert_lines() {
+    assert_output "$(printf '%s\n' "$@")"
+}
+
+# values_of KEY [TEXT]: each value that is printed as KEY=VALUE, by default by the last `run`.
+# shellcheck disable=SC2154 # `run` sets $output
+values_of() {
+    grep -oP "(^| )$1=\K\S+" <<<"${2-$output}"
+}
+
 assert_no_log() {
     [[ ! -e $LOGS ]] || fail "there is a log: $(cat "$LOGS"/*)"
 }

@@ -101,9 +101,9 @@ load helpers
 
 @test "whichever step of a rebuild fails, the caller gets a plan that is right, and nothing leaks" {
     run -0 --separate-stderr shimmed conv plan-faults pass=filter engine=30 count=250
-    assert [ "$(grep -c '^92176$' <<<"$output")" -gt 200 ]
-    assert_equal "$(sort -u <<<"$output" | xargs)" "32768 92176"
-    assert_equal "${lines[-1]}" 32768
+    assert [ "$(grep -c '^workspace=92176$' <<<"$output")" -gt 200 ]
+    assert_equal "$(sort -u <<<"$output" | xargs)" "workspace=32768 workspace=92176"
+    assert_equal "${lines[-1]}" workspace=32768
     assert_equal "$(grep -c '^cudnnBackendCreate.*status=0' "$GPUSIM_TRACE")" "$(grep -c '^cudnnBackendDestroy' "$GPUSIM_TRACE")"
     assert_equal "$(records failure length)" 0
 }
@@ -157,7 +157,7 @@ load helpers
 @test "descriptors may be destroyed early, read back, and initialized for another use" {
     for major in 8 9; do
         CUDNN_MAJOR=$major run -0 --separate-stderr shimmed conv-dlopen lifetimes
-        assert_output $'right in 32768\nright in 32768\nright in 0'
+        assert_lines "right with workspace=32768" "right with workspace=32768" "right with workspace=0"
     done
 }
 
@@ -169,12 +169,12 @@ load helpers
 @test "a bad execute gets the library's kind of status, and the whole plan is never let out" {
     run -0 plain conv misuse
     local bad=("${lines[@]:0:5}")
-    assert_line "huge pack 0"
-    assert_line "json 0"
+    assert_line "huge pack: SUCCESS"
+    assert_line "json: SUCCESS"
 
     forget_log
     run -0 --separate-stderr shimmed conv misuse
-    assert_equal "${lines[*]}" "${bad[*]} huge pack 3 json 3 populate 3"
+    assert_lines "${bad[@]}" "huge pack: NOT_SUPPORTED" "json: NOT_SUPPORTED" "populate: NOT_SUPPORTED"
     assert_equal "$(executed batch)" ""
     assert_equal "$(records notice 'map([.reason, .call[12:]])')" \
         '[["sliced_plan","Execute"],["sliced_plan","GetAttribute"],["sliced_plan","PopulateCudaGraph"]]'
@@ -194,7 +194,7 @@ load helpers
 
 @test "one failed step does not cost a plan whose configuration has told its size" {
     GPUSIM_TRACE='' run -0 --separate-stderr shimmed conv plan-faults pass=filter engine=30 count=250 promised=1
-    assert_equal "$(sort -u <<<"$output" | xargs)" 32768
+    assert_equal "$(sort -u <<<"$output" | xargs)" workspace=32768
 }
 
 @test "a configuration that is read back from a plan tells no less than that plan needs" {
@@ -206,13 +206,12 @@ load helpers
 @test "a size that was told while memory was short never grows, on either API" {
     export GPUSHIM_CONV_WORKSPACE='' GPUSHIM_VERBOSITY=quiet GPUSIM_MEMORY=4G
     run -0 shimmed conv pressure x=128x64x112x112 held=3900M
-    read -ra before <<<"${lines[0]}"
-    read -ra during <<<"${lines[1]}"
-    for api in 0 1; do
-        assert [ "${before[api]}" -gt "$GIB" ]
-        assert [ "${during[api]}" -lt $((100 * MIB)) ]
+    local before=${lines[0]} during=${lines[1]} after=${lines[2]}
+    for api in legacy backend; do
+        assert [ "$(values_of $api "$before")" -gt "$GIB" ]
+        assert [ "$(values_of $api "$during")" -lt $((100 * MIB)) ]
     done
-    assert_equal "${lines[2]}" "${lines[1]}"
+    assert_equal "$after" "$during"
 
     # A whole plan that is still alive could be given the second plan's workspace.
     run -0 shimmed conv pressure x=128x64x112x112 held=3900M keeps_plans=1

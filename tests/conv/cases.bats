@@ -19,7 +19,7 @@ rescued() {
         read -ra way <<<"$way"
         local job=("CUDNN_MAJOR=${way[0]}" conv-dlopen "${way[@]:1}" check=0 "${@:3}")
         run -1 plain "${job[@]}"
-        assert_line --partial "cuMemAlloc failed with status 2"
+        assert_line --partial "cuMemAlloc failed with status OUT_OF_MEMORY"
         assert [ "$(said told)" -gt "$2" ]
 
         forget_log

@@ -13,12 +13,12 @@ bare() {
     run -0 bare "$CLIENTS/conv" rounds count=1000000 every=1000 engine=38 given=32K
     assert_actions conv_slice
     # 1,000 of the rounds are sliced, so one block lost in each would be 32,000 bytes or more.
-    assert [ "$(said grew)" -lt 16384 ]
+    assert [ "$(values_of heap_growth)" -lt 16384 ]
 }
 
 @test "ever new shapes leave the heap flat, and an old one is told the same size" {
     run -0 bare "$CLIENTS/conv" shapes count=20000
-    assert [ "$(said grew)" -lt 16384 ]
+    assert [ "$(values_of heap_growth)" -lt 16384 ]
 }
 
 # repeated API COUNT: the instructions and the system calls of a run of small convolutions.

@@ -6,7 +6,7 @@ load helpers
 
 CONFIG=$ROOT/config
 
-# What a program is told of its card, in MiB, as in "device 6144".
+# What a program is told of its card, in MiB, as in device_mib=6144.
 SHOW=(memory start 0 info)
 
 use_tarball() {
@@ -64,7 +64,7 @@ pod() {
 
     run -0 "${IN_IMAGE[@]}" "$(instruction ENV | sed 's|${PATH}|/bin|')" GPUSHIM_LIMIT=6G \
         "${ENTER[@]}" "${entrypoint[@]}" "${SHOW[@]}"
-    assert_line --regexp " device 6144$"
+    assert_line --regexp " device_mib=6144$"
 }
 
 @test "the pod's init container and variables protect an unmodified image" {
@@ -81,7 +81,7 @@ pod() {
     # Until the root changes, the loader complains of the preload.
     mapfile -t variables < <(pod '.containers[0].env[] | "\(.name)=\(.value)"')
     run -0 "${IN_IMAGE[@]}" "${variables[@]}" "${ENTER[@]}" "${SHOW[@]}" take linear 7G
-    assert_line --regexp " device 6144$"
+    assert_line --regexp " device_mib=6144$"
     assert_line --partial '"refused_by":"limit"'
 }
 
@@ -92,7 +92,7 @@ pod() {
         IFS=: read -r source target _ <<<"$4"
         cp -R "$source" "image$target" && exec '"${IN_IMAGE[*]@Q} ${ENTER[*]@Q}"' "${@:6}"'
     LD_PRELOAD=$SHIM run -0 "$CONFIG/apptainer.sh" old.sif --limit 6G -- "${SHOW[@]}"
-    assert_line --regexp " device 6144$"
+    assert_line --regexp " device_mib=6144$"
 }
 
 @test "the Slurm script's workers, under real torchrun, are capped and in the job's group" {
@@ -104,7 +104,7 @@ pod() {
     SLURM_JOB_ID=42 SLURM_JOB_NODELIST=nodes SLURM_JOB_NUM_NODES=1 SLURM_GPUS_ON_NODE=2 \
         SLURM_CPUS_PER_TASK=16 run -0 on_loopback \
         "$CONFIG/slurm-torchrun.sh" --no-python "${SHOW[@]}" take linear 10G
-    assert_equal "$(grep -c " device 9216$" <<<"$output")" 2
+    assert_equal "$(grep -c " device_mib=9216$" <<<"$output")" 2
     assert_equal "$(LOGS=gpushim-42 records start 'map(select(.rank) | [.rank, .settings.group]) | sort')" \
         '[[0,"auto:slurm-42"],[1,"auto:slurm-42"]]'
 }
@@ -120,7 +120,7 @@ pod() {
         assert_output --regexp '^3 auto:mpi-[^ ]+$'
         refute_output "$(groups)"
         run -0 on_loopback "$CONFIG/mpirun.sh" 2 6G "${SHOW[@]}" </dev/null
-        assert_equal "$(grep -c " device 6144$" <<<"$output")" 2
+        assert_equal "$(grep -c " device_mib=6144$" <<<"$output")" 2
     done
 }
 
@@ -159,11 +159,11 @@ END
     run -0 env PATH=/no/gpushim /bin/sh -c '. "$0"; echo "[$LD_PRELOAD]"' "$CONFIG/site/profile.sh"
     assert_output "[]"
     GPUSHIM_MODE=on run -0 logged_in nvidia-smi start 0 take linear 6G take linear 6G
-    assert_output $'take 0\ntake 2'
+    assert_lines "take status=SUCCESS" "take status=OUT_OF_MEMORY"
     assert_no_log
     run -0 logged_in memory start 0 take linear 6G take linear 6G
-    assert_output $'take 0\ntake 2'
+    assert_lines "take status=SUCCESS" "take status=OUT_OF_MEMORY"
     assert_equal "$(records failure 'map(.refused_by)')" '["device"]'
     GPUSHIM_MODE=on run -0 logged_in memory start 0 take linear 6G
-    assert_output "take 2"
+    assert_output "take status=OUT_OF_MEMORY"
 }

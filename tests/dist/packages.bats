@@ -71,7 +71,7 @@ system_wide() {
         find /usr/{,local/}{bin,lib,include,share/{doc,man,bash-completion}} -maxdepth 2 \
             -name "*gpushim*" -printf "left: %p\n" 2>/dev/null || true
         ldconfig -p | sed -n "/gpushim/s/^/left: /p"' - "$1" "$2" "$STAND_INS" "${MAIN_JOB[@]}"
-    assert_line --regexp " device 64$"
+    assert_line --regexp " device_mib=64$"
     assert_rescued
     refute_line --partial "left: "
 }
@@ -98,7 +98,7 @@ system_wide() {
     done
     assert_equal "$(find "$top" ! -perm -o+r)" ""
     run -0 plain "$top/bin/gpushim" run --limit 64M memory start 0 info
-    assert_output --regexp " device 64$"
+    assert_output --regexp " device_mib=64$"
 
     make -C clone uninstall "${where[@]}"
     assert_equal "$(find "a stage" ! -type d -o -name gpushim)" "$top/bin/other"
@@ -121,7 +121,7 @@ system_wide() {
     make -C clone install PREFIX="$PWD/local"
     run -0 plain local/bin/gpushim run --limit 64M memory start 0 \
         shell "make -s -C clone install PREFIX=$PWD/local" take linear 128M
-    assert_line "take 2"
+    assert_line "take status=OUT_OF_MEMORY"
 }
 
 @test "packing again gives the same bytes" {

@@ -34,9 +34,9 @@ interposes() {
     for door in dlsym proc proc_v2; do
         local job=("$PROBES/clients/memory-dlopen" start 0 take linear 48M take linear 48M)
         DOOR=$door run -0 on_old_glibc "" "${job[@]}"
-        assert_output $'take 0\ntake 0'
+        assert_lines "take status=SUCCESS" "take status=SUCCESS"
         DOOR=$door GPUSHIM_CONFIG=job.conf run -0 on_old_glibc "$library" "${job[@]}"
-        assert_output $'take 0\ntake 2'
+        assert_lines "take status=SUCCESS" "take status=OUT_OF_MEMORY"
     done
 }
 

@@ -3,13 +3,17 @@
 
 load sweeping
 
+# The client's lines for a `take` step.
+GRANTED=$'take status=SUCCESS\n'
+REFUSED=$'take status=OUT_OF_MEMORY\n'
+
 # The first block is never freed, so that a refund too many has something to take from.
 @test "the limit, on each route" {
     export GPUSHIM_LIMIT=98M GPUSIM_COMPUTE=off
     # Every route makes the same file calls, which the other scenarios make too.
     [[ -z ${SANITIZED:-} ]] || export SWEEP_KINDS="driver malloc"
     for route in $(plain memory routes); do
-        sweep $'take 0\ntake 0\ntake 2\ntake 0\n' memory start 0 take linear 2M \
+        sweep "$GRANTED$GRANTED$REFUSED$GRANTED" memory start 0 take linear 2M \
             take "$route" 64M take "$route" 64M give take linear 96M give
     done
 }
@@ -17,57 +21,57 @@ load sweeping
 # A driver that will never say which card it is leaves the card's own figures standing.
 @test "the figures that a program is told" {
     export GPUSHIM_LIMIT=96M GPUSHIM_RESERVE=0 SWEEP_MANNERS="once otherwise"
-    sweep $'free 64 total 96 device 96\nnvml free 64 used 32 total 96\n' \
+    sweep $'free_mib=64 total_mib=96 device_mib=96\nnvml free_mib=64 used_mib=32 total_mib=96\n' \
         memory start 0 take linear 32M info nvml 0
 }
 
 @test "a context that is reset while it holds memory" {
-    GPUSHIM_LIMIT=96M sweep $'take 0\ntake 0\ntake 2\n' \
+    GPUSHIM_LIMIT=96M sweep "$GRANTED$GRANTED$REFUSED" \
         memory start 0 take linear 64M end-context reset start 0 take linear 64M take linear 64M
 }
 
 @test "a limit from a config file, and the log of its refusal" {
     printf 'limit = 96M\nlimit = 96 MiB\n' >"$HOME/conf"
     export GPUSHIM_CONFIG=$HOME/conf SWEEP_REFUSAL="gpushim: cannot use the config file"
-    sweep $'take 2\ntake 0\n' memory start 0 take linear 128M take linear 96M give-all
+    sweep "$REFUSED$GRANTED" memory start 0 take linear 128M take linear 96M give-all
 }
 
 @test "a group" {
     export GPUSHIM_LIMIT=96M GPUSHIM_GROUP=job SWEEP_HOLDER=32M
     export SWEEP_REFUSAL='gpushim: cannot join group "job"' SWEEP_EXCUSE='gpushim: group "job"'
-    sweep $'take 0\ntake 2\ntake 0\n' \
+    sweep "$GRANTED$REFUSED$GRANTED" \
         memory start 0 take linear 48M take linear 32M give-all take linear 64M give-all
 }
 
 @test "a wait for another process's memory" {
     export GPUSIM_STATE=$BATS_TEST_TMPDIR/cards GPUSHIM_WAIT=1h SWEEP_HOLDER=600M
-    sweep $'take 0\n' memory start 0 take linear 512M give-all
+    sweep "$GRANTED" memory start 0 take linear 512M give-all
     assert_output --partial "waiting for 512 MiB"
 }
 
 @test "a wait at the start" {
     export GPUSIM_STATE=$BATS_TEST_TMPDIR/cards GPUSIM_COMPUTE_MODE=exclusive GPUSHIM_WAIT=1h SWEEP_HOLDER=2M
-    sweep $'take 0\n' memory start 0 take linear 2M give-all
+    sweep "$GRANTED" memory start 0 take linear 2M give-all
     assert_output --partial "waiting for"
 }
 
 @test "a spill" {
     export GPUSHIM_LIMIT=64M GPUSHIM_SPILL=64M
     for route in linear virtual; do
-        sweep $'take 0\ntake 0\ntake 2\n' \
+        sweep "$GRANTED$GRANTED$REFUSED" \
             memory start 0 take $route 64M take $route 64M take $route 64M give-all
         assert_output --partial "is in host memory"
     done
 }
 
 @test "a trace, in a file that the user has named" {
-    GPUSHIM_LOG=$LOGS/named.jsonl GPUSHIM_TRACE=on sweep $'take 0\ntake 2\n' \
+    GPUSHIM_LOG=$LOGS/named.jsonl GPUSHIM_TRACE=on sweep "$GRANTED$REFUSED" \
         memory start 0 take linear 2M take linear 2G give
 }
 
 @test "a log in a folder that must be pruned" {
     SWEEP_BEFORE="mkdir -p $LOGS && truncate -s 150M $LOGS/1999-01-01T000000Z-host-{1,2}.jsonl"
     SWEEP_BEFORE="bash -c '$SWEEP_BEFORE'" SWEEP_KINDS="malloc file" \
-        sweep $'take 2\n' memory start 0 take linear 2G
+        sweep "$REFUSED" memory start 0 take linear 2G
     assert_equal "$(find "$LOGS" -name '1999*' | wc -l)" 1
 }

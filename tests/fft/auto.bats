@@ -24,15 +24,15 @@ assert_never_falls() {
 @test "an FFT whose work area the program holds already is left alone on a full card" {
     for where in sized pool stream-ordered; do
         run -0 shimmed "${PROGRAM[@]}" held $where
-        assert_output 1
+        assert_output execs=1
     done
     assert_no_log
     forget_log
     GPUSIM_COMPUTE=off run -0 shimmed "${PROGRAM[@]}" in_place_with_own_scratch
-    assert_output 1
+    assert_output execs=1
     forget_log
     run -0 beside cupy_backends/cuda.so "${PROGRAM[@]}" held cache
-    assert_output 1
+    assert_output execs=1
     assert_no_log
     # The same memory counts for nothing where no framework's cache is known to hold it.
     run -0 shimmed "${PROGRAM[@]}" held cache
@@ -54,9 +54,10 @@ assert_never_falls() {
     for setting in auto 12M; do
         for order in rising falling; do
             GPUSHIM_CONV_WORKSPACE=$setting run -0 --separate-stderr shimmed conv batches x=60x16x96x96 "order=$order"
-            for api in 1 2; do
-                assert_never_falls "$(cut -d ' ' -f $api <<<"$output")"
-                assert [ "$(cut -d ' ' -f $api <<<"${lines[-1]}")" -le $((52 * MIB)) ]
+            for api in legacy backend; do
+                assert_equal "$(values_of $api | wc -l)" 60
+                assert_never_falls "$(values_of $api)"
+                assert [ "$(values_of $api "${lines[-1]}")" -le $((52 * MIB)) ]
             done
         done
     done
@@ -65,7 +66,7 @@ assert_never_falls() {
 @test "an area for the largest batch serves every smaller one, whichever was planned first" {
     for order in rising falling; do
         run -1 plain "${PROGRAM[@]}" one_area $order
-        assert_output "status 2"
+        assert_output "cuMemAlloc_v2 failed with status OUT_OF_MEMORY"
         for setting in auto 16M; do
             GPUSHIM_FFT_WORKSPACE=$setting run -0 shimmed "${PROGRAM[@]}" one_area $order
         done
@@ -74,29 +75,29 @@ assert_never_falls() {
 
 @test "a plan that was made whole is split when it is given the smaller area of its twin" {
     run -0 --separate-stderr shimmed "${PROGRAM[@]}" same_plan_twice
-    assert_output "3 3"
+    assert_lines "first: execs=3" "second: execs=3"
 }
 
 @test "after a shortage a new plan is whole, unless it is given an area of the size that was told" {
     GPUSIM_DEVICES=2 run -0 --separate-stderr shimmed "${PROGRAM[@]}" passing_shortage
-    assert_output "short 3
-afterwards 1
-in the size that was kept 3
-on another device 1"
+    assert_output "in the shortage: execs=3
+afterwards: execs=1
+in the size that was kept: execs=3
+on another device: execs=1"
 }
 
 @test "a plan that cannot be split refuses such an area" {
     for case in kept_size_with_callback twin_in_capture; do
         forget_log
         run -1 shimmed "${PROGRAM[@]}" $case
-        assert_line "status 4"
+        assert_line "cufftSetWorkArea failed with status INVALID_VALUE"
         assert_equal "$(records notice 'any(.reason == "area_too_small")')" true
     done
 }
 
 @test "a size that was only asked for does not split a plan whose work area cuFFT allocates" {
     GPUSIM_COMPUTE=off run -0 shimmed "${PROGRAM[@]}" after_huge_estimate
-    assert_output 1
+    assert_output execs=1
 }
 
 @test "a backend plan that was never asked for its size runs in the size that another was told" {
@@ -104,7 +105,7 @@ on another device 1"
     for other in batch={60,50} device=1; do
         forget_log
         run -1 plain conv unasked x=60x16x96x96 "$other"
-        assert_line --partial "cuMemAlloc failed with status 2"
+        assert_line --partial "cuMemAlloc failed with status OUT_OF_MEMORY"
         run -0 shimmed conv unasked x=60x16x96x96 "$other"
         assert_line "both ran"
     done
@@ -112,24 +113,24 @@ on another device 1"
 
 @test "plans that share one work area hold no hidden ones" {
     GPUSIM_COMPUTE=off GPUSHIM_FFT_WORKSPACE=8M run -0 --separate-stderr shimmed "${PROGRAM[@]}" many_in_place
-    assert_output "hidden 0"
+    assert_output hidden_bytes=0
     assert_equal "$(records notice 'map(select(.reason == "ran_whole")) | length')" 16
 }
 
 @test "TensorFlow's and JAX's FFTs are split only if they cannot fit the pool, or TensorFlow's cap" {
     for library in libtensorflow_framework.so.2 xla_cuda_plugin.so; do
         run -0 beside $library "${PROGRAM[@]}" in_pool 200
-        assert_output 64
+        assert_output told_mib=64
         run -0 --separate-stderr beside $library "${PROGRAM[@]}" in_pool 160
-        assert_output 16
+        assert_output told_mib=16
     done
     # JAX can grow its pool into the room, and TensorFlow's was taken at once.
     run -0 beside xla_cuda_plugin.so "${PROGRAM[@]}" in_pool 140
-    assert_output 64
+    assert_output told_mib=64
     run -0 --separate-stderr beside libtensorflow_framework.so.2 "${PROGRAM[@]}" in_pool 140
-    assert_output 6
+    assert_output told_mib=6
     TF_CUFFT_WORKSPACE_LIMIT_IN_MB=10 run -0 --separate-stderr beside libtensorflow_framework.so.2 "${PROGRAM[@]}" in_pool 200
-    assert_output 10
+    assert_output told_mib=10
 }
 
 @test "TensorFlow and JAX are told a backend convolution's own size and list, even under a set size" {
@@ -145,7 +146,7 @@ on another device 1"
             run -0 shimmed conv $api x=64x16x96x96 check=0 filters=32
             assert_line --partial "slices of"
             run -1 beside $library conv $api x=64x16x96x96 check=0 filters=32
-            assert_line --partial "cuMemAlloc failed with status 2"
+            assert_line --partial "cuMemAlloc failed with status OUT_OF_MEMORY"
         done
     done
 }
@@ -188,20 +189,20 @@ on another device 1"
     export GPUSIM_FFT_CODE=unseen
     local job=(python3 -B "$ROOT/tests/rescue/reclaim.py" torch.cuda)
     run -0 plain "${job[@]}" plan
-    assert_line "status 5"
+    assert_line status=INTERNAL_ERROR
     run -0 shimmed "${job[@]}" plan
-    assert_line "status 0"
+    assert_line status=SUCCESS
     assert_equal "$(records rescue 'map([.action, .after_status, .nested])')" '[["reclaim",5,null]]'
     forget_log
     run -0 shimmed "${job[@]}" plan live
-    assert_line "status 5"
+    assert_line status=INTERNAL_ERROR
     assert_line --partial "the card is nearly full"
     assert_equal "$(records rescue length) $("$BUILD/gpushim" explain --json | jq -r .cause)" "0 library_starved"
 
     forget_log
     GPUSIM_STATE=$BATS_TEST_TMPDIR/card run plain memory start 0 take linear 204M shell \
         "LD_PRELOAD=$SHIM GPUSHIM_LIMIT=32M fft plan R2C n=2048 batch=480"
-    assert_line --partial "planning failed with status 5"
+    assert_line --partial "planning failed with status INTERNAL_ERROR"
     assert_equal "$("$BUILD/gpushim" explain --json | jq -r .cause)" other_process
 }
 
@@ -210,8 +211,8 @@ on another device 1"
     cc -shared -fPIC -I"$ROOT/tests/sim" -Wl,-soname,libcufft.so.11 -o "$BATS_TEST_TMPDIR/libcufft.so.11" \
         "$ROOT/tests/fft/starting_cufft.c" "$SIM/libcuda.so.1"
     run -0 plain "${job[@]}"
-    assert_line "status 5"
+    assert_line status=INTERNAL_ERROR
     run -0 shimmed "${job[@]}"
-    assert_line "status 0"
+    assert_line status=SUCCESS
     assert_equal "$(records rescue 'map([.action, .call])')" '[["reclaim","cufftEstimate1d"]]'
 }

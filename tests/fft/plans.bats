@@ -142,7 +142,7 @@ split_through() {
     assert_no_log
 
     export GPUSIM_MEMORY=290M
-    fails_plain "cuMemAlloc failed with status 2" fft run $image
+    fails_plain "cuMemAlloc failed with status OUT_OF_MEMORY" fft run $image
     run -0 shimmed fft run $image
     assert_rescue '[.by_axis, .slices]' '[true,6]'
 }
@@ -226,17 +226,18 @@ split_through() {
     for plan in "R2C interleaved in-place batch=12000" "C2C shifted batch=5500"; do
         forget_log
         run -1 shimmed fft run $plan n=2048 caller-area unchecked
-        assert_line --partial "exec failed with status 2"
+        assert_line --partial "exec failed with status ALLOC_FAILED"
         assert_equal "$(execs) $(records notice 'map(.reason)')" '0 ["no_room_for_whole"]'
     done
 }
 
 @test "planning that lacks memory is retried smaller, whichever status it gave" {
     export GPUSHIM_RESERVE=0
-    for code in 2 5; do
+    local names=([2]=ALLOC_FAILED [5]=INTERNAL_ERROR)
+    for code in "${!names[@]}"; do
         export GPUSIM_FFT_MEMORY_STATUS=$code
         for plan in "n=8x8x8 batch=2000" "R2C n=8x8x8 batch=3000 one-step" "3d n=96x96x96"; do
-            fails_plain "planning failed with status $code" fft run $plan leave=30M
+            fails_plain "planning failed with status ${names[code]}" fft run $plan leave=30M
             run -0 shimmed fft run $plan leave=30M
             assert_line --partial "could not be planned for lack of memory; running"
             assert_rescue '[.after_status, .nested[0].status]' "[$code,2]"
@@ -254,7 +255,7 @@ split_through() {
 
 @test "retries are few, each on a fresh handle, and leave nothing but the first status" {
     GPUSIM_MEMORY=36M run -1 shimmed fft plan Many64 n=64x64x64 batch=100000
-    assert_line --partial "planning failed with status 5"
+    assert_line --partial "planning failed with status INTERNAL_ERROR"
     assert [ "$(calls cufftMakePlan)" -le 6 ]
     assert_equal "$(awk '/^cufftCreate/ { used[$2] = 0 } /^cufftMakePlan/ && used[$2]++' "$GPUSIM_TRACE")" ""
     assert_equal "$(calls cufftDestroy)" "$(($(calls cufftCreate) - 1))"
@@ -267,12 +268,12 @@ split_through() {
     for plan in "R2C packed n=70001x12" "interleaved n=70001 batch=7"; do
         run -0 plain fft squeeze $plan leave=40M unchecked
         local without
-        without=$(grep -c "status 0" <<<"$output")
+        without=$(grep -c status=SUCCESS <<<"$output")
         forget_log
         run -0 shimmed fft squeeze $plan leave=40M unchecked
-        assert [ "$(grep -c "status 0" <<<"$output")" -ge $((without + 20)) ]
-        assert_line "status 2"
-        assert_line "status 5"
+        assert [ "$(grep -c status=SUCCESS <<<"$output")" -ge $((without + 20)) ]
+        assert_line status=ALLOC_FAILED
+        assert_line status=INTERNAL_ERROR
         assert_equal "$(calls cufftDestroy)" "$(calls cufftCreate)"
     done
 }
@@ -280,22 +281,22 @@ split_through() {
 @test "status 5 with no shortage is not retried smaller" {
     export GPUSIM_FFT_NEWEST_ARCH=75
     run -1 shimmed fft plan n=1024 batch=1000
-    assert_line --partial "planning failed with status 5"
+    assert_line --partial "planning failed with status INTERNAL_ERROR"
     assert_equal "$(calls cufftMakePlan)" 1
 
     # Above the threshold, the status must still be that of the program's own plan.
     forget_log
     GPUSHIM_FFT_WORKSPACE=64M run -1 shimmed fft plan n=1024 batch=100000
-    assert_line --partial "planning failed with status 5"
+    assert_line --partial "planning failed with status INTERNAL_ERROR"
     assert_equal "$(calls cufftMakePlan) $(calls 'cufftMakePlan.* batch=100000 ')" "2 1"
 }
 
 @test "a handle that failed to plan can be planned again, whole or split" {
     export GPUSHIM_RESERVE=0
     local plan="n=128 batch=64 leave=4M"
-    fails_plain "planning failed with status 5" fft replan $plan
+    fails_plain "planning failed with status INTERNAL_ERROR" fft replan $plan
     run -0 shimmed fft replan $plan
-    assert_line "first try: 5"
+    assert_line "first try: status=INTERNAL_ERROR"
     assert_equal "$(execs)" 1
     forget_log
     GPUSHIM_FFT_WORKSPACE=16K run -0 shimmed fft replan $plan
@@ -313,7 +314,7 @@ split_through() {
 
 @test "a plan for several GPUs is not split, and keeps its array of sizes" {
     GPUSIM_DEVICES=2 GPUSHIM_FFT_WORKSPACE=8K run -0 shimmed fft several-gpus n=128 batch=64
-    assert_output $'32768 32768\n32768 32768'
+    assert_lines "work areas: gpu0=32768 gpu1=32768" "work areas: gpu0=32768 gpu1=32768"
     assert_declined "several GPUs"
 }
 

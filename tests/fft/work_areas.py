@@ -2,7 +2,7 @@
 
 Programs that allocate cuFFT's work areas themselves, and keep or share the sizes they are told.
 Each transform is of impulses, whose spectrum is all ones. The simulator aborts on a work area that
-runs past its allocation.
+runs past its allocation. A plan that was split shows as more than one exec in its trace.
 """
 
 import ctypes
@@ -14,35 +14,47 @@ import types
 MIB = 1 << 20
 LENGTH = 1024
 C2C, R2C = 0x29, 0x2A
-driver, cufft = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libcufft.so.11")
 address, size_t = ctypes.c_uint64, ctypes.c_size_t
 
 
-def must(status):
-    if status:
-        sys.exit(f"status {status}")
+class Library:
+    """Any call that fails ends the program, which prints the status."""
+
+    def __init__(self, soname, status_names):
+        self.library, self.status_names = ctypes.CDLL(soname), status_names
+
+    def __getattr__(self, name):
+        def call(*arguments):
+            if status := getattr(self.library, name)(*arguments):
+                sys.exit(f"{name} failed with status {self.status_names.get(status, status)}")
+
+        return call
+
+
+driver = Library("libcuda.so.1", {2: "OUT_OF_MEMORY"})
+cufft = Library("libcufft.so.11", {2: "ALLOC_FAILED", 4: "INVALID_VALUE", 5: "INTERNAL_ERROR"})
 
 
 def start(device=0):
     context = ctypes.c_void_p()
-    must(driver.cuInit(0))
-    must(driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device))
-    must(driver.cuCtxSetCurrent(context))
+    driver.cuInit(0)
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+    driver.cuCtxSetCurrent(context)
     Plan(1).destroy()
 
 
 def allocate(size):
-    must(driver.cuMemAlloc_v2(ctypes.byref(block := address()), size_t(size)))
+    driver.cuMemAlloc_v2(ctypes.byref(block := address()), size_t(size))
     return block.value
 
 
 def free(*blocks):
     for block in blocks:
-        must(driver.cuMemFree_v2(address(block)))
+        driver.cuMemFree_v2(address(block))
 
 
 def room():
-    must(driver.cuMemGetInfo_v2(ctypes.byref(left := size_t()), ctypes.byref(size_t())))
+    driver.cuMemGetInfo_v2(ctypes.byref(left := size_t()), ctypes.byref(size_t()))
     return left.value
 
 
@@ -62,9 +74,9 @@ def execs():
 class Plan:
     def __init__(self, batch):
         self.batch, self.handle, told = batch, ctypes.c_int(), size_t()
-        must(cufft.cufftCreate(ctypes.byref(self.handle)))
-        must(cufft.cufftSetAutoAllocation(self.handle, 0))
-        must(cufft.cufftMakePlan1d(self.handle, LENGTH, C2C, batch, ctypes.byref(told)))
+        cufft.cufftCreate(ctypes.byref(self.handle))
+        cufft.cufftSetAutoAllocation(self.handle, 0)
+        cufft.cufftMakePlan1d(self.handle, LENGTH, C2C, batch, ctypes.byref(told))
         self.size = told.value
 
     def run(self, data, area):
@@ -72,10 +84,10 @@ class Plan:
         items = (ctypes.c_float * (2 * LENGTH * self.batch))()
         items[:: 2 * LENGTH] = [1] * self.batch
         before, data = execs(), address(data)
-        must(driver.cuMemcpyHtoD_v2(data, items, size_t(ctypes.sizeof(items))))
-        must(cufft.cufftSetWorkArea(self.handle, address(area)))
-        must(cufft.cufftExecC2C(self.handle, data, data, -1))
-        must(driver.cuMemcpyDtoH_v2(items, data, size_t(ctypes.sizeof(items))))
+        driver.cuMemcpyHtoD_v2(data, items, size_t(ctypes.sizeof(items)))
+        cufft.cufftSetWorkArea(self.handle, address(area))
+        cufft.cufftExecC2C(self.handle, data, data, -1)
+        driver.cuMemcpyDtoH_v2(items, data, size_t(ctypes.sizeof(items)))
         assert all(abs(real - 1) < 1e-5 for real in items[:: 2 * 61])
         return execs() - before
 
@@ -87,11 +99,11 @@ class Plan:
         return count
 
     def destroy(self):
-        must(cufft.cufftDestroy(self.handle))
+        cufft.cufftDestroy(self.handle)
 
 
 def size_for(batch):
-    must(cufft.cufftEstimate1d(LENGTH, C2C, batch, ctypes.byref(told := size_t())))
+    cufft.cufftEstimate1d(LENGTH, C2C, batch, ctypes.byref(told := size_t()))
     return told.value
 
 
@@ -109,9 +121,9 @@ def one_area(order):
     size = max(plans, key=lambda plan: plan.batch).size
     arena, after = allocate(size + 2 * MIB), (ctypes.c_char * (2 * MIB))()
     free(*ballast)
-    must(driver.cuMemsetD8_v2(address(arena + size), 0, size_t(len(after))))
+    driver.cuMemsetD8_v2(address(arena + size), 0, size_t(len(after)))
     print(*(plan.run(data, arena) for plan in [*plans, Plan(2900), Plan(3000)]))
-    must(driver.cuMemcpyDtoH_v2(after, address(arena + size), size_t(len(after))))
+    driver.cuMemcpyDtoH_v2(after, address(arena + size), size_t(len(after)))
     assert not any(after.raw)
 
 
@@ -121,7 +133,8 @@ def same_plan_twice():
     leave_only(20)
     second = Plan(3000)
     area = allocate(second.size)
-    print(first.run(data, area), second.run(data, area))
+    print(f"first: execs={first.run(data, area)}")
+    print(f"second: execs={second.run(data, area)}")
 
 
 def twin_in_capture():
@@ -131,29 +144,29 @@ def twin_in_capture():
     Plan(3000)
     free(*ballast)
     arena = allocate(64 * MIB)
-    must(driver.cuStreamCreate(ctypes.byref(stream), 1))
-    must(driver.cuStreamBeginCapture_v2(stream, 2))
-    must(cufft.cufftSetWorkArea(first.handle, address(arena)))
+    driver.cuStreamCreate(ctypes.byref(stream), 1)
+    driver.cuStreamBeginCapture_v2(stream, 2)
+    cufft.cufftSetWorkArea(first.handle, address(arena))
 
 
 def after_huge_estimate():
     """cuFFT allocates this plan's work area, so no size that was told matters to it."""
     data, handle = address(data_for(12_000)), ctypes.c_int()
     size_for(1_000_000)
-    must(cufft.cufftPlan1d(ctypes.byref(handle), LENGTH, C2C, 12_000))
-    must(cufft.cufftExecC2C(handle, data, data, -1))
-    print(execs())
+    cufft.cufftPlan1d(ctypes.byref(handle), LENGTH, C2C, 12_000)
+    cufft.cufftExecC2C(handle, data, data, -1)
+    print(f"execs={execs()}")
 
 
 def passing_shortage():
     data, ballast = data_for(3000), leave_only(20)
     short = Plan(3000)
-    print("short", short.run_in_own_area(data))
+    print(f"in the shortage: execs={short.run_in_own_area(data)}")
     free(*ballast)
-    print("afterwards", Plan(3000).run_in_own_area(data))
-    print("in the size that was kept", Plan(3000).run(data, allocate(short.size)))
+    print(f"afterwards: execs={Plan(3000).run_in_own_area(data)}")
+    print(f"in the size that was kept: execs={Plan(3000).run(data, allocate(short.size))}")
     start(1)
-    print("on another device", Plan(3000).run_in_own_area(data_for(3000)))
+    print(f"on another device: execs={Plan(3000).run_in_own_area(data_for(3000))}")
 
 
 def kept_size_with_callback():
@@ -161,11 +174,11 @@ def kept_size_with_callback():
     ballast = leave_only(20)
     area, handle = allocate(size_for(3000)), ctypes.c_int()
     free(*ballast)
-    must(cufft.cufftCreate(ctypes.byref(handle)))
-    must(cufft.cufftSetAutoAllocation(handle, 0))
-    must(cufft.cufftXtSetJITCallback(handle, b"load", b"code", size_t(4), 0, None))
-    must(cufft.cufftMakePlan1d(handle, LENGTH, C2C, 3000, ctypes.byref(size_t())))
-    must(cufft.cufftSetWorkArea(handle, address(area)))
+    cufft.cufftCreate(ctypes.byref(handle))
+    cufft.cufftSetAutoAllocation(handle, 0)
+    cufft.cufftXtSetJITCallback(handle, b"load", b"code", size_t(4), 0, None)
+    cufft.cufftMakePlan1d(handle, LENGTH, C2C, 3000, ctypes.byref(size_t()))
+    cufft.cufftSetWorkArea(handle, address(area))
 
 
 def held(where):
@@ -181,20 +194,20 @@ def held(where):
         cuda = types.SimpleNamespace(get_allocator=lambda: allocator)
         sys.modules["cupy"] = types.SimpleNamespace(cuda=cuda)
     else:
-        must(driver.cuMemAllocAsync(ctypes.byref(block := address()), size_t(size), None))
-        must(driver.cuMemFreeAsync(block, None))
+        driver.cuMemAllocAsync(ctypes.byref(block := address()), size_t(size), None)
+        driver.cuMemFreeAsync(block, None)
     leave_only(8)
     plan = Plan(3000)
     if where == "stream-ordered":
-        must(driver.cuMemAllocAsync(ctypes.byref(block), size_t(plan.size), None))
+        driver.cuMemAllocAsync(ctypes.byref(block), size_t(plan.size), None)
         area = block.value
-    print(plan.run(data, area))
+    print(f"execs={plan.run(data, area)}")
 
 
 def in_pool(mib):
     """Prints the size told for 64 MiB each of input, output and work area, beside such a pool."""
     allocate(int(mib) * MIB)
-    print(Plan(8192).size // MIB)
+    print(f"told_mib={Plan(8192).size // MIB}")
 
 
 def interleaved_plan(length):
@@ -205,16 +218,16 @@ def interleaved_plan(length):
         ctypes.c_int(),
         size_t(),
     )
-    must(cufft.cufftCreate(ctypes.byref(handle)))
-    must(cufft.cufftSetAutoAllocation(handle, 0))
+    cufft.cufftCreate(ctypes.byref(handle))
+    cufft.cufftSetAutoAllocation(handle, 0)
     layout = ctypes.byref(n), 256, 1, ctypes.byref(half), 256, 1
-    must(cufft.cufftMakePlanMany(handle, 1, ctypes.byref(n), *layout, R2C, 256, ctypes.byref(told)))
+    cufft.cufftMakePlanMany(handle, 1, ctypes.byref(n), *layout, R2C, 256, ctypes.byref(told))
     return handle.value, told.value
 
 
 def run_in_place(handle, data, area):
-    must(cufft.cufftSetWorkArea(handle, address(area)))
-    must(cufft.cufftExecR2C(handle, address(data), address(data)))
+    cufft.cufftSetWorkArea(handle, address(area))
+    cufft.cufftExecR2C(handle, address(data), address(data))
 
 
 def many_in_place():
@@ -223,14 +236,14 @@ def many_in_place():
     before = room()
     for handle in plans:
         run_in_place(handle, data, area)
-    print("hidden", before - room())
+    print(f"hidden_bytes={before - room()}")
 
 
 def in_place_with_own_scratch():
     area, data = allocate(40 * MIB), allocate(40 * MIB)
     leave_only(20)
     run_in_place(interleaved_plan(32768)[0], data, area)
-    print(execs())
+    print(f"execs={execs()}")
 
 
 start()

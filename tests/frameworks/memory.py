@@ -17,7 +17,7 @@ MIB = 1 << 20
 def card_used():
     """In MiB, as another process sees it with no shim."""
     look = subprocess.check_output(["env", "-u", "LD_PRELOAD", "memory", "nvml", "0"], text=True)
-    return look.split()[4]
+    return look.split("used_mib=")[1].split()[0]
 
 
 def fill(take, refusal):

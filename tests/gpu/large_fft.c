@@ -74,7 +74,8 @@ static void check(const struct job *job)
 static void execute(void *context)
 {
     const struct job *job = context;
-    client_must("exec", problem_exec(&job->problem, job->plan, job->in, job->out, CUFFT_FORWARD));
+    client_must("cufft exec",
+                problem_exec(&job->problem, job->plan, job->in, job->out, CUFFT_FORWARD));
 }
 
 int main(int argc, char **argv)
@@ -95,7 +96,7 @@ int main(int argc, char **argv)
         card_leave_only(client_size(leave));
 
     size_t told = 0;
-    client_must("planning", problem_call(&job.problem, MAKE_PLAN, &job.plan, &told));
+    client_must("cufft planning", problem_call(&job.problem, MAKE_PLAN, &job.plan, &told));
     printf("told %zu\n", told);
     if (!runs_it)
         return 0;

@@ -12,10 +12,12 @@ from machine import GIB, MIB
 BLOCKS, BLOCK_MIB, ALLOWED = 6, 32, 4
 LEAST_FREE = 2 * BLOCKS * BLOCK_MIB * MIB
 SMALL_CARD = 4 * GIB
+GRANTED, REFUSED = "SUCCESS", "OUT_OF_MEMORY"
 
 
 def answers(ran):
-    return [int(status) for status in re.findall(r"^take (\d+)$", ran.output, re.MULTILINE)]
+    """The status of each of the memory client's `take` steps, by name."""
+    return re.findall(r"^take status=(\w+)$", ran.output, re.MULTILINE)
 
 
 def route_is_capped(route, door, jobs):
@@ -23,15 +25,15 @@ def route_is_capped(route, door, jobs):
     command = [jobs.suite.client("memory"), "start", "0", *takes, "give-all", "usage"]
     variables = {"DOOR": door}
     control = answers(jobs.control(*command, variables=variables))
-    if any(control):
+    if any(status != GRANTED for status in control):
         return "SKIP", f"without gpushim the driver answers {control}"
     ran = jobs.must_finish(*command, variables=variables, limit=f"{ALLOWED * BLOCK_MIB}M")
     got = answers(ran)
-    granted = got.count(0)
+    granted = got.count(GRANTED)
     # A pool or a graph may keep part of a block for itself.
-    if granted not in (ALLOWED - 1, ALLOWED) or got.count(2) != BLOCKS - granted:
+    if granted not in (ALLOWED - 1, ALLOWED) or got.count(REFUSED) != BLOCKS - granted:
         return "FAIL", f"the limit allows {ALLOWED} blocks, and the statuses were {got}"
-    if "used 0 group 0" not in ran.output:
+    if "used_mib=0 group_mib=0" not in ran.output:
         return "FAIL", f"after the frees: {ran.output.splitlines()[-1]}"
     return "PASS", f"{granted} of {BLOCKS} blocks granted, and all refunded"
 
@@ -39,10 +41,11 @@ def route_is_capped(route, door, jobs):
 def group_shares_limit(jobs):
     member = [str(jobs.suite.client("memory")), "start", "0", "take", "linear", "96M"]
     command = [*member, "shell", shlex.join(member)]
-    if answers(jobs.control(*command)) != [0, 0]:
+    if answers(jobs.control(*command)) != [GRANTED, GRANTED]:
         return "SKIP", "the card refuses a second process without gpushim"
     got = answers(jobs.must_finish(*command, limit="128M", group="card"))
-    return "PASS" if got == [0, 2] else "FAIL", f"two of 96 MiB under 128 MiB got statuses {got}"
+    word = "PASS" if got == [GRANTED, REFUSED] else "FAIL"
+    return word, f"two of 96 MiB under 128 MiB got statuses {got}"
 
 
 def spills(case, jobs):

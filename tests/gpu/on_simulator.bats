@@ -155,7 +155,7 @@ verdicts() {
     GPUSIM_FFT_NEWEST_ARCH=75 run -3 suite --simulator fft assumptions
     assert_equal "$(verdicts)" "PASS=3 SKIP=14"
     assert_line --regexp 'Nothing was checked of: fft$'
-    assert_line --partial "it fails without gpushim: fft-dlopen: planning failed with status 5"
+    assert_line --partial "it fails without gpushim: fft-dlopen: cufft planning failed with status INTERNAL_ERROR"
     run -1 suite --simulator --seconds 0 limit
     assert_equal "$(verdicts)" LATE=19
 }

@@ -10,6 +10,9 @@ from building import CC
 from jobs import Check, Verdict, size_text
 from machine import GIB, MIB
 
+LACKED_MEMORY = (
+    r"(cuMemAlloc|planning) failed with status (OUT_OF_MEMORY|ALLOC_FAILED|INTERNAL_ERROR)$"
+)
 SPEED_GOAL = 0.95
 LEAST_WORKSPACE = 4096
 SETTINGS = {"cufft": "fft_workspace", "cudnn": "conv_workspace"}
@@ -154,7 +157,7 @@ def is_rescued(command, size_only, jobs):
         return "SKIP", f"{size_text(whole)} of workspace is too little to run out of"
     starved = [*command, f"leave={int(min(whole, card.free)) * 3 // 4}"]
     control = jobs.plain(*starved)
-    if not re.search(r"(cuMemAlloc|planning) failed with status [25]$", control.errors, re.M):
+    if not re.search(LACKED_MEMORY, control.errors, re.M):
         return "SKIP", f"without gpushim it did not run out of memory: {control.describe()}"
     ran = jobs.must_finish(*starved)
     split = describe_split(ran, whole, ran.number("told"))

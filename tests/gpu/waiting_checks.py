@@ -4,7 +4,7 @@ import tempfile
 from functools import partial
 
 from jobs import Check
-from memory_checks import answers
+from memory_checks import GRANTED, answers
 
 WAIT = "60s"
 
@@ -18,10 +18,10 @@ def waits_its_turn(jobs, announcement, launcher=(), first_variables=None, second
     """The holder is a sibling, since gpushim never waits for an ancestor such as this runner."""
     first, second = [*taker(jobs.suite, 6), "shell", "cat"], taker(jobs.suite, 5)
     with jobs.started(*launcher, *first, variables=first_variables) as holder:
-        if not holder.says("take ") or answers(holder.result()) != [0]:
+        if not holder.says("take ") or answers(holder.result()) != [GRANTED]:
             word = "FAIL" if launcher else "SKIP"
             return word, f"the first job got no memory: {holder.finish().describe()}"
-        if answers(jobs.plain(*second)) == [0]:
+        if answers(jobs.plain(*second)) == [GRANTED]:
             return "SKIP", "the card lets both jobs have their memory without gpushim"
         with jobs.started(*launcher, *second, variables=second_variables) as waiter:
             has_waited = waiter.says(f"gpushim: {announcement}")
@@ -29,7 +29,7 @@ def waits_its_turn(jobs, announcement, launcher=(), first_variables=None, second
             ran = waiter.finish()
     if not has_waited:
         return "FAIL", f"it never said `{announcement}`; its statuses were {answers(ran)}"
-    if ran.status or answers(ran) != [0]:
+    if ran.status or answers(ran) != [GRANTED]:
         return "FAIL", f"it waited, and then got {answers(ran)}: {ran.describe()}"
     return "PASS", f"refused without gpushim, and granted after `{ran.errors.splitlines()[0]}`"
 

@@ -7,6 +7,6 @@ portable_checks() {
     run -0 "$1" default
     assert_output libgpushim.so
     GPUSHIM_LIMIT=32M run -0 --separate-stderr "$1" no-trace
-    assert_output "status 2"
+    assert_output status=OUT_OF_MEMORY
     assert_equal "$(records failure 'map(.caller[:2])')" '[["libplugin.so","loader"]]'
 }

@@ -1,4 +1,6 @@
 /* A library that uses CUDA in its constructor and in its destructor. */
+#include "status.h"
+
 #include <cuda.h>
 #include <stdio.h>
 
@@ -8,7 +10,8 @@ static void take_twice(const char *when)
 {
     CUdeviceptr second;
     CUresult first = cuMemAlloc(&held, (size_t)48 << 20);
-    dprintf(1, "%s: %d %d\n", when, first, cuMemAlloc(&second, (size_t)48 << 20));
+    dprintf(1, "%s: first=%s second=%s\n", when, DRIVER_STATUS(first),
+            DRIVER_STATUS(cuMemAlloc(&second, (size_t)48 << 20)));
 }
 
 __attribute__((constructor)) static void begin(void)

@@ -10,7 +10,7 @@ LOADER=$BUILD/loader
     for case in next absent default no-trace; do
         run -0 plain "$LOADER/loader" "$case"
     done
-    assert_output "status 0"
+    assert_output status=SUCCESS
 }
 
 @test "RTLD_NEXT, RTLD_DEFAULT, dlerror and errno are as without the shim" {
@@ -52,24 +52,26 @@ LOADER=$BUILD/loader
         GPUSIM_PROC_ADDRESS=$addresses run -0 shimmed lookups cuMemAlloc:{2000,3020,12090}:0 \
             cuMemAlloc:12000:2 cuGetProcAddress:{11030,12000}:0 cuCtxCreate:{11030,11040,12050}:0 \
             cuMemAllocAsync:12000:{0,1,2} cuMemcpyHtoD:12000:2 cuNoSuchCall:12000:0 cuMemAlloc:99000:0
-        assert_output "$(printf '0 libgpushim.so %s\n' cuMemAlloc cuMemAlloc_v2{,,} \
+        assert_output "$(printf 'status=SUCCESS library=libgpushim.so symbol=%s\n' cuMemAlloc cuMemAlloc_v2{,,} \
             cuGetProcAddress{,_v2} cuCtxCreate_v{2,3,4} cuMemAllocAsync{,,_ptsz} cuMemcpyHtoD_v2_ptds)
-0 nothing -
-1 nothing -"
+status=SUCCESS library=nothing symbol=-
+status=INVALID_VALUE library=nothing symbol=-"
     done
 }
 
 @test "a driver newer than the tables is hooked where it confirms the variant" {
     GPUSIM_DRIVER_VERSION=14000 GPUSIM_PROC_ADDRESS=private run -0 shimmed lookups cuMemAlloc:14000:0
-    assert_output "0 libgpushim.so cuMemAlloc_v2"
+    assert_output "status=SUCCESS library=libgpushim.so symbol=cuMemAlloc_v2"
 }
 
 @test "three cuFFT majors, each loaded RTLD_LOCAL, get their own library and their own plans" {
     run -0 plain "$LOADER/loader" side-by-side libfft{11,12,10}.so
-    assert_output $'11401 64\n12400 64\n10900 64'
+    assert_lines "version=11401 work_area_mib=64" "version=12400 work_area_mib=64" \
+        "version=10900 work_area_mib=64"
     GPUSHIM_FFT_WORKSPACE=16M run -0 --separate-stderr \
         shimmed "$LOADER/loader" side-by-side libfft{11,12,10}.so
-    assert_output $'11401 16\n12400 16\n10900 16'
+    assert_lines "version=11401 work_area_mib=16" "version=12400 work_area_mib=16" \
+        "version=10900 work_area_mib=16"
 }
 
 @test "cuDNN's lookups in its own sub-library do not loop, in any major" {
@@ -86,7 +88,7 @@ LOADER=$BUILD/loader
             run -0 --separate-stderr plain LD_PRELOAD="$order" "$style" GPUSHIM_LIMIT=64M \
                 memory start 0 take linear 48M take linear 32M
             assert_equal "$(grep -c "^interposer: $((48 * MIB))" <<<"$output")" 1
-            assert_equal "$(grep take <<<"$output")" $'take 0\ntake 2'
+            assert_equal "$(grep take <<<"$output")" $'take status=SUCCESS\ntake status=OUT_OF_MEMORY'
         done
     done
 }
@@ -94,7 +96,7 @@ LOADER=$BUILD/loader
 @test "another preload library is not sent calls that it would never have had" {
     run -0 plain LD_PRELOAD="$SHIM $LOADER/libinterposer.so" INTERPOSER_USES_NEXT=1 \
         memory-dlopen start 0 take linear 48M
-    assert_output "take 0"
+    assert_output "take status=SUCCESS"
 }
 
 @test "bash, git and python run as without the preload" {

@@ -85,7 +85,7 @@ static void leaves_no_trace(char **arguments)
     EXPECT_EQUAL(errno, EDOM);
     const char *error = dlerror();
     EXPECT(error && strstr(error, "libpending.so"));
-    printf("status %d\n", status);
+    printf("status=%s\n", DRIVER_STATUS(status));
 }
 
 static void print_owner(char **arguments)
@@ -97,7 +97,7 @@ static void load_side_by_side(char **arguments)
 {
     for (; *arguments; arguments++) {
         void *plugin = open_local(*arguments);
-        printf("%d %ld\n", FUNCTION(plugin, fft_version)(),
+        printf("version=%d work_area_mib=%ld\n", FUNCTION(plugin, fft_version)(),
                FUNCTION(plugin, fft_work_area)() >> 20);
     }
 }
@@ -141,7 +141,7 @@ static void allocate_in_each(char **arguments)
 {
     for (; *arguments; arguments++) {
         void *plugin = open_local(*arguments);
-        printf("%d\n", FUNCTION(plugin, plugin_allocate)());
+        printf("status=%s\n", DRIVER_STATUS(FUNCTION(plugin, plugin_allocate)()));
         EXPECT_EQUAL(dlclose(plugin), 0);
         EXPECT(!dlopen(*arguments, RTLD_NOW | RTLD_NOLOAD));
     }

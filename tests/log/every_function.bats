@@ -87,10 +87,10 @@ sweep() {
         env LD_LIBRARY_PATH="$BATS_FILE_TMPDIR" LD_PRELOAD="$SHIM" "$CLIENTS/lookups-dlopen" "$1:90000:0"
     }
     run -0 newest cuMemAlloc
-    assert_output "0 libcuda.so.1 cuBrandNew"
+    assert_output "status=SUCCESS library=libcuda.so.1 symbol=cuBrandNew"
     export GPUSHIM_LIMIT=1G GPUSHIM_VERBOSITY=quiet
     run -0 newest cuLaunchKernel
-    assert_output "0 libcuda.so.1 cuBrandNew"
+    assert_output "status=SUCCESS library=libcuda.so.1 symbol=cuBrandNew"
     run -0 newest cuMemAlloc
     assert_line --partial "THE LIMIT MAY NOT HOLD: cuMemAlloc for CUDA 90.0 is newer than this gpushim"
     assert_equal "$(records notice 'map(.reason)')" '["unhooked"]'

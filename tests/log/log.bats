@@ -135,7 +135,7 @@ gpushim:   run \`gpushim explain\` for the cause"
     for place in /dev/full /dev/null/log "$BATS_TEST_TMPDIR/pipe"; do
         GPUSHIM_LOG=$place run -0 shimmed "${FAILS[@]}" take linear 1M
         assert_line --partial "gpushim: cannot write the log $place: "
-        assert_line "take 0"
+        assert_line "take status=SUCCESS"
     done
     GPUSIM_TRACE='' run -0 shimmed bash -c 'ulimit -f 0; exec "$@"' - "${FAILS[@]}"
     assert_line --partial "File too large"

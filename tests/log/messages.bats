@@ -112,9 +112,9 @@ backing_off() {
 
 @test "a request for a fabric handle gets the driver's verdict on that, and not the limit's or a spill" {
     run -0 plain python3 -B "$ROOT/tests/log/messages/dying.py" 0 fabric
-    assert_output "800 0"
+    assert_output "fabric=NOT_PERMITTED file_descriptor=SUCCESS"
     GPUSHIM_LIMIT=4M run -0 --separate-stderr shimmed python3 -B "$ROOT/tests/log/messages/dying.py" 0 fabric
-    assert_output "800 2"
+    assert_output "fabric=NOT_PERMITTED file_descriptor=OUT_OF_MEMORY"
     GPUSHIM_LIMIT=4M GPUSHIM_SPILL=1G run -0 --separate-stderr shimmed python3 -B "$ROOT/tests/log/messages/dying.py" 0 fabric
-    assert_output "800 0"
+    assert_output "fabric=NOT_PERMITTED file_descriptor=SUCCESS"
 }

@@ -166,7 +166,7 @@ gpushim:   run \`gpushim explain\` for the cause"
 @test "trace records every call through each door, with its duration" {
     traced() {
         GPUSHIM_TRACE=on run -0 shimmed "memory$1" start 0 take linear 3M give
-        assert_output "take 0"
+        assert_output "take status=SUCCESS"
         assert_equal "$(records call 'map(select(.call | test("ProcAddress") | not) | [.call, .status, .args.bytes // empty])')" \
             "[[\"cuInit\",0],[\"cuDevicePrimaryCtxRetain\",0],[\"cuCtxSetCurrent\",0],[\"cuMemAlloc_v2\",0,$((3 * MIB))],[\"cuMemFree_v2\",0]]"
         assert_equal "$(records call 'all(.duration_ns > 0 and .began <= .time)')" true

@@ -21,12 +21,12 @@ holding() {
 
 @test "members share the limit and see each other in the figures, and others do not" {
     run -0 holding "$FILL give-all info usage; memory nvml 0; GPUSHIM_GROUP=other $FILL; GPUSHIM_GROUP= $FILL"
-    assert_output "filled 3 then 2
-free 384 total 1024 device 1024
-used 0 group 640
-nvml free 384 used 640 total 1024
-filled 8 then 2
-filled 8 then 2"
+    assert_output "granted=3 status=OUT_OF_MEMORY
+free_mib=384 total_mib=1024 device_mib=1024
+used_mib=0 group_mib=640
+nvml free_mib=384 used_mib=640 total_mib=1024
+granted=8 status=OUT_OF_MEMORY
+granted=8 status=OUT_OF_MEMORY"
 }
 
 @test "a refusal's record and message have the group's total" {
@@ -37,37 +37,38 @@ filled 8 then 2"
 
 @test "each member is held to its own limit against the group's total" {
     run -0 holding "GPUSHIM_LIMIT=768M $FILL; GPUSHIM_LIMIT=2G $FILL; GPUSHIM_LIMIT=512M $FILL"
-    assert_output $'filled 1 then 2\nfilled 11 then 2\nfilled 0 then 2'
+    assert_lines "granted=1 status=OUT_OF_MEMORY" "granted=11 status=OUT_OF_MEMORY" \
+        "granted=0 status=OUT_OF_MEMORY"
 }
 
 @test "a device is known by its UUID, whatever its ordinal" {
     GPUSIM_DEVICES=2 run -0 holding "CUDA_VISIBLE_DEVICES=1,0 $FILL start 1 fill linear 128M"
-    assert_output $'filled 8 then 2\nfilled 3 then 2'
+    assert_lines "granted=8 status=OUT_OF_MEMORY" "granted=3 status=OUT_OF_MEMORY"
 }
 
 @test "what a member gives back on any route is free for the others at once" {
-    local route steps=() wanted=
+    local route steps=() wanted=()
     for route in $(plain memory routes); do
         steps+=(repeat 2 "$route" 256M shell "$FILL" give-all shell "$FILL")
-        wanted+=$'filled 4 then 2\nfilled 8 then 2\n'
+        wanted+=("granted=4 status=OUT_OF_MEMORY" "granted=8 status=OUT_OF_MEMORY")
     done
     run -0 shimmed memory start 0 "${steps[@]}"
-    assert_output "${wanted%$'\n'}"
+    assert_lines "${wanted[@]}"
 }
 
 @test "a member that churns small blocks claims at most 2 MiB more than it holds" {
     run -0 shimmed memory start 0 churn 200 linear 2M shell "memory start 0 usage" \
         churn 1 linear 4M shell "memory start 0 usage"
-    assert_output $'used 0 group 2\nused 0 group 0'
+    assert_lines "used_mib=0 group_mib=2" "used_mib=0 group_mib=0"
 }
 
 @test "over 10,000 races the limit is never passed, and someone always wins" {
     GPUSHIM_GROUP='' run -0 shimmed group races 2 100 600M
-    assert_output "granted in a round: fewest 2, most 2"
+    assert_output "granted in a round: fewest=2 most=2"
     run -0 shimmed group races 2 10000 600M
-    assert_output "granted in a round: fewest 1, most 1"
+    assert_output "granted in a round: fewest=1 most=1"
     run -0 shimmed group races 256 4 100M
-    assert_output "granted in a round: fewest 10, most 10"
+    assert_output "granted in a round: fewest=10 most=10"
 }
 
 # with_door_held COMMAND...: as if a member had been stopped while it had the roster's lock.
@@ -82,7 +83,7 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
 
 @test "a stopped member delays the others, and the limit holds without its lock" {
     run -0 with_door_held group races 2 300 600M
-    assert_output --regexp '^granted in a round: fewest [01], most 1$'
+    assert_output --regexp '^granted in a round: fewest=[01] most=1$'
 }
 
 @test "over 1,000 SIGKILLs in mid-allocation nobody hangs and nothing leaks" {
@@ -93,15 +94,15 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
 
 @test "a member's memory returns at exec, and at its death while a forked child lives" {
     run -0 shimmed memory start 0 repeat 1 linear 640M exec-shell "$FILL"
-    assert_output "filled 8 then 2"
+    assert_output "granted=8 status=OUT_OF_MEMORY"
     run -137 shimmed memory start 0 repeat 1 linear 640M fork-shell "$FILL" kill
-    assert_output "filled 8 then 2"
+    assert_output "granted=8 status=OUT_OF_MEMORY"
 }
 
 @test "a forked child that exits, and a close of every descriptor, leave the count alone" {
     allow_leaks
     run -0 shimmed memory start 0 repeat 1 linear 640M reuse-descriptors "$BATS_TEST_TMPDIR/own" fork shell "$FILL"
-    assert_output $'filled 3 then 2\nfilled 3 then 2'
+    assert_lines "granted=3 status=OUT_OF_MEMORY" "granted=3 status=OUT_OF_MEMORY"
     assert [ ! -s "$BATS_TEST_TMPDIR/own" ]
 }
 
@@ -110,7 +111,7 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
     local apart="unshare --user --map-root-user --pid --fork"
     # shellcheck disable=SC2086 # several words
     run -0 shimmed $apart memory start 0 repeat 1 linear 640M shell "$apart $FILL; $apart $FILL; gpushim status --json"
-    assert_equal "${lines[*]:0:2}" "filled 3 then 2 filled 3 then 2"
+    assert_equal "${lines[*]:0:2}" "granted=3 status=OUT_OF_MEMORY granted=3 status=OUT_OF_MEMORY"
     assert_equal "$(jq -c '.processes | map([.pid, .used])' <<<"${lines[2]}")" "[[1,$((640 * MIB))]]"
 }
 
@@ -127,14 +128,14 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
 @test "a runtime_dir that others can write to gets a private folder inside it" {
     mkdir -m 1777 "$GPUSHIM_RUNTIME_DIR"
     run -0 holding "$FILL"
-    assert_output "filled 3 then 2"
+    assert_output "granted=3 status=OUT_OF_MEMORY"
     assert_equal "$(stat -c %a "$GPUSHIM_RUNTIME_DIR/gpushim-runtime-$EUID")" 700
 }
 
 refuses_to_start() {
     run -0 "$@" memory init
     assert_line --index 0 --regexp '^gpushim: cannot join group "job": .* Set GPUSHIM_RUNTIME_DIR'
-    assert_line --index 1 "init 1"
+    assert_line --index 1 "init status=INVALID_VALUE"
 }
 
 @test "the refusal to start without the group is logged" {
@@ -166,9 +167,9 @@ refuses_to_start() {
     refuses_to_start shimmed
     assert_output --partial "Not a directory"
     GPUSHIM_GROUP='' run -0 shimmed sh -c "$FILL"
-    assert_output "filled 8 then 2"
+    assert_output "granted=8 status=OUT_OF_MEMORY"
     GPUSHIM_MODE=observe run -0 shimmed memory init
-    assert_line "init 0"
+    assert_line "init status=SUCCESS"
 }
 
 @test "a roster that cannot be written fails clearly, with no signal" {
@@ -189,14 +190,14 @@ refuses_to_start() {
     shimmed memory start 0
     head -c 3000000 /dev/urandom >"$(compgen -G "$ROSTERS")"
     run -0 holding "$FILL"
-    assert_output "filled 3 then 2"
+    assert_output "granted=3 status=OUT_OF_MEMORY"
 }
 
 @test "damage under a live member is announced, caps each process, and mends itself" {
     for damage in "truncate -s 0" "truncate -s 100" "shred -x -n 1"; do
         run -0 holding "$damage $ROSTERS; $FILL" repeat 1 linear 128M shell "$FILL"
         assert_line --index 0 --regexp '^gpushim: group "job": .* was damaged\.'
-        assert_equal "${lines[*]:1}" "filled 8 then 2 filled 2 then 2"
+        assert_equal "${lines[*]:1}" "granted=8 status=OUT_OF_MEMORY granted=2 status=OUT_OF_MEMORY"
     done
 }
 
@@ -204,18 +205,18 @@ refuses_to_start() {
     for victim in "$ROSTERS" "$GPUSHIM_RUNTIME_DIR"; do
         run -0 holding "rm -r $victim" repeat 1 linear 128M shell "$FILL"
         assert_line --index 0 --regexp '^gpushim: group "job": .* was deleted\.'
-        assert_line --index 1 "filled 2 then 2"
+        assert_line --index 1 "granted=2 status=OUT_OF_MEMORY"
     done
     run -0 holding "rm -r $GPUSHIM_RUNTIME_DIR; touch $GPUSHIM_RUNTIME_DIR" fill linear 128M
     assert_line --partial "The limit now holds for each process alone"
-    assert_line "filled 3 then 2"
+    assert_line "granted=3 status=OUT_OF_MEMORY"
 }
 
 @test "a member that only churns small blocks notices too" {
     run -0 shimmed memory start 0 repeat 1 linear 640M churn 200 linear 4096 shell "rm $ROSTERS; sleep 2" \
         churn 8 linear 4096 shell "$FILL"
     assert_line --index 0 --partial "was deleted"
-    assert_line --index 1 "filled 2 then 2"
+    assert_line --index 1 "granted=2 status=OUT_OF_MEMORY"
 }
 
 @test "a pool's cache gives way once another member has gone" {

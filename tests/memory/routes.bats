@@ -17,19 +17,20 @@ charges() {
     done
 }
 
-@test "each route is refused at the limit with status 2, and fully refunded, through every door" {
+@test "each route is refused at the limit with OUT_OF_MEMORY, and fully refunded, through every door" {
     export GPUSIM_MANAGED=resident GPUSIM_STATE=$BATS_TEST_TMPDIR/card
-    local route routes steps=() wanted=
+    local route routes steps=() wanted=()
     routes=$(plain memory routes)
     for route in $routes; do
         steps+=(fill "$route" 32M usage shell "$LOOK_AT_CARD" give-all usage)
-        wanted+=$'filled 8 then 2\nused 256 group 256\nnvml free 752 used 272 total 1024\nused 0 group 0\n'
+        wanted+=("granted=8 status=OUT_OF_MEMORY" "used_mib=256 group_mib=256")
+        wanted+=("nvml free_mib=752 used_mib=272 total_mib=1024" "used_mib=0 group_mib=0")
         run -0 plain memory start 0 fill "$route" 32M
-        assert_output "filled 31 then 2"
+        assert_output "granted=31 status=OUT_OF_MEMORY"
     done
     check() {
         run -0 shimmed "memory$1" start 0 "${steps[@]}"
-        assert_output "${wanted%$'\n'}"
+        assert_lines "${wanted[@]}"
         assert_equal "$(records failure 'map(select(.api == "driver")) | [(map(.count // 1) | add), (map([.refused_by, .args.bytes]) | unique)]')" \
             "[$(wc -w <<<"$routes"),[[\"limit\",$((32 * MIB))]]]"
     }
@@ -39,21 +40,21 @@ charges() {
 @test "the routes share one limit" {
     run -0 shimmed memory start 0 take linear 32M take pitched 32M take managed 32M take async 32M \
         take pool 32M take virtual 32M take array 32M take graph 32M take linear 1 give-all usage
-    assert_equal "${lines[*]: -3}" "take 0 take 2 used 0 group 0"
+    assert_equal "${lines[*]: -3}" "take status=SUCCESS take status=OUT_OF_MEMORY used_mib=0 group_mib=0"
 }
 
 @test "threads never pass the limit together, on any route" {
     for route in pitched managed async async-per-thread pool virtual array graph; do
         GPUSHIM_LOG=off run -0 shimmed memory start 0 race "$route" 96M take linear 256M
-        assert_line --index 0 --regexp '^most at once [12]$'
-        assert_line --index 1 "take 0"
+        assert_line --index 0 --regexp '^most_held_at_once=[12]$'
+        assert_line --index 1 "take status=SUCCESS"
     done
 }
 
 @test "with no limit each route is counted, and only the card refuses" {
     for route in $(plain memory routes); do
         GPUSIM_MANAGED=resident GPUSHIM_LIMIT='' run -0 shimmed memory start 0 fill "$route" 32M usage give-all usage
-        assert_output $'filled 31 then 2\nused 992 group 992\nused 0 group 0'
+        assert_lines "granted=31 status=OUT_OF_MEMORY" "used_mib=992 group_mib=992" "used_mib=0 group_mib=0"
     done
     assert_equal "$(records failure 'map(.refused_by) | unique')" '["device"]'
 }
@@ -155,23 +156,24 @@ charges() {
     # totals LIMIT VISIBLE: how many 64 MiB blocks each of the first two ordinals gets.
     totals() {
         CUDA_VISIBLE_DEVICES=$2 GPUSHIM_LIMIT=$1 shimmed memory start 0 fill linear 64M start 1 fill virtual 64M |
-            awk '{ printf "%s ", $2 }'
+            sed -n 's/^granted=\([0-9]*\) .*/\1/p' | xargs
     }
-    assert_equal "$(totals 512M 0,1,2)" "8 8 "
-    assert_equal "$(totals 25% 0,1,2)" "4 8 "
-    assert_equal "$(totals 25% 2,0)" "16 4 "
-    assert_equal "$(totals 0=128M,1=50% GPU-a1d60b40,GPU-a0d50a3f)" "2 8 "
-    assert_equal "$(totals 1=128M 1,2)" "31 2 "
+    assert_equal "$(totals 512M 0,1,2)" "8 8"
+    assert_equal "$(totals 25% 0,1,2)" "4 8"
+    assert_equal "$(totals 25% 2,0)" "16 4"
+    assert_equal "$(totals 0=128M,1=50% GPU-a1d60b40,GPU-a0d50a3f)" "2 8"
+    assert_equal "$(totals 1=128M 1,2)" "31 2"
 }
 
 @test "NVML tells the budget and the room in both forms, and hides no reserve" {
     export GPUSHIM_RESERVE=auto GPUSIM_NVML_RESERVED=64M
     for client in memory memory-dlopen; do
         run -0 shimmed $client nvml 0 start 0 take async 96M nvml 0
-        assert_output $'nvml free 256 used 0 total 256\ntake 0\nnvml free 160 used 96 total 256'
+        assert_lines "nvml free_mib=256 used_mib=0 total_mib=256" "take status=SUCCESS" \
+            "nvml free_mib=160 used_mib=96 total_mib=256"
         for setting in GPUSHIM_LIMIT= GPUSHIM_MODE=observe; do
             run -0 shimmed $setting $client start 0 nvml 0
-            assert_output "nvml free 1008 used 80 total 1088"
+            assert_output "nvml free_mib=1008 used_mib=80 total_mib=1088"
         done
     done
 }
@@ -180,11 +182,13 @@ charges() {
     allow_leaks
     export GPUSIM_DEVICES=2 GPUSHIM_LIMIT=0=128M CUDA_VISIBLE_DEVICES=1
     GPUSIM_NVML_ORDER=reversed run -0 shimmed memory start 0 take linear 32M nvml 0 nvml 1
-    assert_output $'take 0\nnvml free 96 used 32 total 128\nnvml free 1024 used 0 total 1024'
+    assert_lines "take status=SUCCESS" "nvml free_mib=96 used_mib=32 total_mib=128" \
+        "nvml free_mib=1024 used_mib=0 total_mib=1024"
 
     for visible in 1 GPU-a1d6; do
         CUDA_VISIBLE_DEVICES=$visible run -0 shimmed memory nvml 0 nvml 1 fork init
-        assert_output $'nvml free 1024 used 0 total 1024\nnvml free 128 used 0 total 128\ninit 0\ninit 0'
+        assert_lines "nvml free_mib=1024 used_mib=0 total_mib=1024" \
+            "nvml free_mib=128 used_mib=0 total_mib=128" "init status=SUCCESS" "init status=SUCCESS"
     done
 }
 
@@ -192,22 +196,22 @@ charges() {
     mkdir "$BATS_TEST_TMPDIR/driver"
     cp "$SIM/libcuda.so.1" "$BATS_TEST_TMPDIR/driver"
     run -0 shimmed LD_LIBRARY_PATH="$BATS_TEST_TMPDIR/driver" GPUSHIM_GROUP=g memory-dlopen start 0 fill linear 64M
-    assert_output "filled 4 then 2"
+    assert_output "granted=4 status=OUT_OF_MEMORY"
 }
 
 @test "gpushim.h is null without the shim, and says when it has nothing to tell" {
     run -0 plain memory start 0 usage
-    assert_output "no usage: -1"
+    assert_output "gpushim_get_usage is null"
     run -0 shimmed memory usage fork init
-    assert_output $'no usage: 2\ninit 0\ninit 0'
+    assert_lines "usage status=INACTIVE" "init status=SUCCESS" "init status=SUCCESS"
     GPUSHIM_MODE=off run -0 shimmed memory start 0 usage
-    assert_output "no usage: 2"
+    assert_output "usage status=INACTIVE"
 }
 
 @test "under WSL2 a full card gets one warning, unless a limit keeps the job from it" {
     export WSL_DISTRO_NAME=Ubuntu GPUSHIM_VERBOSITY=normal GPUSHIM_LIMIT=
     run -0 shimmed memory start 0 take linear 512M
-    assert_output "take 0"
+    assert_output "take status=SUCCESS"
     run -0 shimmed memory start 0 repeat 1008 linear 1M
     assert_output --regexp '^gpushim: the 1 GiB card is full\. Under WSL2 .* GPUSHIM_LIMIT=90% [a-z ]*$'
     assert_equal "$(records notice 'map(.reason)')" '["wsl"]'

@@ -25,7 +25,7 @@ sanitized() {
         steps+=(race "$route" 96M)
     done
     run -0 sanitized memory start 0 "${steps[@]}" take linear 256M
-    assert_line "take 0"
+    assert_line "take status=SUCCESS"
     assert [ "$(records failure length)" -gt 0 ]
 }
 
@@ -36,7 +36,7 @@ sanitized() {
 
 @test "ThreadSanitizer is clean while 64 threads start CUDA and fill the limit" {
     run -0 sanitized crowd threads 64
-    assert_output $'256 MiB\n256 MiB\n256 MiB'
+    assert_lines granted_mib=256 granted_mib=256 granted_mib=256
 }
 
 @test "ThreadSanitizer is clean while threads split FFTs and slice convolutions" {

@@ -5,10 +5,10 @@ load ../common/helpers
 @test "each job of the demo fails without the shim, and finishes with a checked result" {
     run -0 "$ROOT/tests/rescue/demo.sh" "$BUILD"
     assert_line --index 0 --partial simulator
-    assert_line --partial "cuCtxSynchronize failed with status 719"
-    assert_line --partial "cufftMakePlanMany failed with status 5"
+    assert_line --partial "cuCtxSynchronize failed with status LAUNCH_FAILED"
+    assert_line --partial "cufftMakePlanMany failed with status INTERNAL_ERROR"
     for word in FAILED checked: FINISHED; do
-        assert_equal "$(grep -c "$word" <<<"$output")" 5
+        assert_equal "$(grep -cw "$word" <<<"$output")" 5
     done
     assert_equal "${lines[-1]}" "    LD_PRELOAD=$(printf %q "$(realpath "$SHIM")") python train.py"
 }
@@ -18,7 +18,7 @@ load ../common/helpers
     run -0 shimmed scenario-dlopen starved-plan tensorflow-2.1
     assert_no_log
     GPUSHIM_RESERVE=0 run -1 shimmed scenario-dlopen starved-plan tensorflow-2.1
-    assert_line --partial "cufftMakePlanMany failed with status 5"
+    assert_line --partial "cufftMakePlanMany failed with status INTERNAL_ERROR"
     assert_equal "$(records rescue length)" 0
 }
 

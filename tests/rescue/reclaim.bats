@@ -16,11 +16,11 @@ starved() {
 @test "each library's handle, and an FFT plan, is tried again after the cache is emptied" {
     for call in cudnn cublas cusolver plan; do
         starved plain torch.cuda $call
-        assert_output --regexp '^status [1-9]'
+        assert_output --regexp '^status=(ALLOC_FAILED|INTERNAL_ERROR|[1-9])'
         for framework in torch.cuda cupy; do
             for lock in released holding-lock; do
                 starved shimmed $framework $call $lock
-                assert_output $'emptied\nstatus 0'
+                assert_lines "emptied" "status=SUCCESS"
             done
         done
     done
@@ -32,17 +32,17 @@ starved() {
 
 @test "it also cures a vague status, and a shortage that the limit made" {
     GPUSIM_HANDLE_STATUS=vague starved shimmed torch.cuda cusolver
-    assert_line "status 0"
+    assert_line "status=SUCCESS"
     GPUSHIM_LIMIT=256M GPUSIM_DNN_CREATE_STATUS=not-initialized starved shimmed torch.cuda cudnn
-    assert_line "status 0"
+    assert_line "status=SUCCESS"
 }
 
 @test "a handle that creates another library's inside is cured too, before anything is spilled" {
     export GPUSIM_SOLVER_HANDLE=cublas
     starved plain torch.cuda cusolver
-    assert_output "status 7"
+    assert_output "status=INTERNAL_ERROR"
     GPUSHIM_LIMIT=256M starved shimmed torch.cuda cusolver
-    assert_output $'emptied\nstatus 0'
+    assert_lines "emptied" "status=SUCCESS"
     run -0 "$BUILD/gpushim" explain --json
     assert_equal "$(jq -r .cause <<<"$output")" none
 
@@ -50,7 +50,7 @@ starved() {
     for circumstance in cached live; do
         forget_log
         starved shimmed cupy cusolver $circumstance exactly
-        assert_output $'emptied\nstatus 0'
+        assert_lines "emptied" "status=SUCCESS"
         assert_equal "$(records rescue 'map(.action)')" \
             "$([[ $circumstance == live ]] && echo '["spill"]' || echo '["reclaim"]')"
     done
@@ -72,23 +72,23 @@ starved() {
 @test "a plan that cannot move to a fresh handle keeps its first status, on which CuPy acts" {
     export GPUSIM_FFT_MEMORY_STATUS=2
     starved plain cupy plan callback
-    assert_output "status 2"
+    assert_output "status=ALLOC_FAILED"
     starved shimmed cupy plan callback
-    assert_output $'emptied\nstatus 2'
+    assert_lines "emptied" "status=ALLOC_FAILED"
     assert_equal "$(records failure 'map(select(.api == "cufft") | [.status, .nested[0].status])')" '[[2,2]]'
 }
 
 @test "nothing is emptied during a capture, at shutdown, or when it is turned off" {
     for circumstance in capturing shutting-down; do
         starved shimmed torch.cuda cublas $circumstance
-        assert_output "status 3"
+        assert_output "status=ALLOC_FAILED"
     done
     for setting in GPUSHIM_RECLAIM=off GPUSHIM_MODE=observe; do
         export "${setting?}"
         starved shimmed torch.cuda cublas
-        assert_output "status 3"
+        assert_output "status=ALLOC_FAILED"
         unset "${setting%=*}"
     done
     starved shimmed some_other_framework cublas
-    assert_output "status 3"
+    assert_output "status=ALLOC_FAILED"
 }

@@ -75,6 +75,22 @@ CALLS = {
     "plan": make_plan,
     "size": ask_size,
 }
+CUFFT_FAILURES = {2: "ALLOC_FAILED", 5: "INTERNAL_ERROR"}
+FAILURES = {
+    "cublas": {3: "ALLOC_FAILED"},
+    "cusolver": {7: "INTERNAL_ERROR"},
+    "plan": CUFFT_FAILURES,
+    "size": CUFFT_FAILURES,
+}
+STATUS_NAMES = {0: "SUCCESS", **FAILURES.get(call, {})}
+
+
+def call_and_print(make_call=CALLS[call], names=STATUS_NAMES, write=os.write):
+    """It uses no global, since it may run while the interpreter shuts down."""
+    status = make_call()
+    write(1, f"status={names.get(status, status)}\n".encode())
+
+
 pool = types.SimpleNamespace(free_all_blocks=empty_cache)
 sys.modules[framework] = types.SimpleNamespace(
     empty_cache=empty_cache, get_default_memory_pool=lambda: pool
@@ -87,9 +103,9 @@ if "capturing" in circumstances:
 if "shutting-down" in circumstances:
 
     class Late:
-        def __del__(self, make_call=CALLS[call], write=os.write):
-            write(1, b"status %d\n" % make_call())
+        def __del__(self, call_and_print=call_and_print):
+            call_and_print()
 
     late = Late()
 else:
-    print("status", CALLS[call]())
+    call_and_print()

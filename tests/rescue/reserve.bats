@@ -33,10 +33,10 @@ as() {
     local framework used look="env -u LD_PRELOAD memory nvml 0"
     for framework in tensorflow-2.1 tensorflow-2.14 jax kaldi vllm; do
         run -0 as $framework plain pool "$look"
-        read -r _ _ _ _ used _ <<<"${lines[1]}"
+        used=$(values_of used_mib)
         assert [ "${used%.*}" -gt 4096 ]
         GPUSHIM_LIMIT=4G run -0 as $framework shimmed pool "$look"
-        read -r _ _ _ _ used _ <<<"${lines[1]}"
+        used=$(values_of used_mib)
         assert [ "${used%.*}" -lt 4096 ]
         assert [ "${used%.*}" -gt 2048 ]
         assert_no_log

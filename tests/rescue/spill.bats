@@ -16,11 +16,13 @@ quietly() {
     export GPUSIM_COMPUTE=off
     for route in linear virtual; do
         run -0 plain memory start 0 fill $route 64M
-        assert_output "filled 15 then 2"
+        assert_output "granted=15 status=OUT_OF_MEMORY"
         quietly memory start 0 fill $route 64M usage give-all fill $route 64M
-        assert_output $'filled 19 then 2\nused 960 group 960\nfilled 19 then 2'
+        assert_lines "granted=19 status=OUT_OF_MEMORY" "used_mib=960 group_mib=960" \
+            "granted=19 status=OUT_OF_MEMORY"
         GPUSHIM_LIMIT=128M quietly memory start 0 fill $route 64M usage info
-        assert_output $'filled 6 then 2\nused 128 group 128\nfree 0 total 128 device 384'
+        assert_lines "granted=6 status=OUT_OF_MEMORY" "used_mib=128 group_mib=128" \
+            "free_mib=0 total_mib=128 device_mib=384"
     done
     assert_equal "$(records notice 'map(select(.reason == "not_spilled") | .message) | unique | .[]')" \
         'spilling it would pass the bound that `spill` sets'
@@ -61,17 +63,17 @@ gpushim: up to 128 MiB was spilled to host memory at a time"
 
 @test "nothing spills by default, when observing, during a capture, or on another route" {
     GPUSHIM_SPILL='' quietly memory start 0 take linear 1010M
-    assert_output "take 2"
+    assert_output "take status=OUT_OF_MEMORY"
     GPUSHIM_SPILL=2G GPUSHIM_MODE=observe quietly memory start 0 take linear 1010M info
-    assert_output $'take 2\nfree 1008 total 1024 device 1024'
+    assert_lines "take status=OUT_OF_MEMORY" "free_mib=1008 total_mib=1024 device_mib=1024"
     GPUSHIM_LIMIT=64M quietly spill during-a-capture
     GPUSHIM_LIMIT=64M quietly memory start 0 take async 128M
-    assert_output "take 2"
+    assert_output "take status=OUT_OF_MEMORY"
 }
 
 @test "a host that gives no memory leaves the refusal as it was" {
     GPUSIM_HOST_MEMORY=16M GPUSHIM_LIMIT=64M quietly memory start 0 take linear 128M take virtual 128M
-    assert_output $'take 2\ntake 2'
+    assert_lines "take status=OUT_OF_MEMORY" "take status=OUT_OF_MEMORY"
     assert_equal "$(records summary '.[0].spilled // 0')" 0
 }
 
@@ -80,19 +82,20 @@ tries() {
     local steps=()
     for _ in $(seq "$2"); do steps+=(take linear 128M); done
     GPUSHIM_LIMIT=64M GPUSHIM_VERBOSITY=quiet shimmed memory start 0 through "$(library_named "$1")" "${steps[@]}" |
-        cut -d' ' -f2 | xargs
+        cut -d= -f2 | xargs
 }
 
 @test "only a caller's last try spills" {
-    assert_equal "$(tries libanything.so 1)" "0"
-    assert_equal "$(tries libc10_cuda.so 4)" "2 0 2 0"
-    assert_equal "$(PYTORCH_NO_CUDA_MEMORY_CACHING=1 tries libc10_cuda.so 1)" "0"
-    assert_equal "$(tries cupy_backends/cuda/api/runtime.so 4)" "2 2 0 2"
-    assert_equal "$(tries libonnxruntime_providers_cuda.so 4)" "2 2 2 2"
+    assert_equal "$(tries libanything.so 1)" "SUCCESS"
+    assert_equal "$(tries libc10_cuda.so 4)" "OUT_OF_MEMORY SUCCESS OUT_OF_MEMORY SUCCESS"
+    assert_equal "$(PYTORCH_NO_CUDA_MEMORY_CACHING=1 tries libc10_cuda.so 1)" "SUCCESS"
+    assert_equal "$(tries cupy_backends/cuda/api/runtime.so 4)" "OUT_OF_MEMORY OUT_OF_MEMORY SUCCESS OUT_OF_MEMORY"
+    assert_equal "$(tries libonnxruntime_providers_cuda.so 4)" "OUT_OF_MEMORY OUT_OF_MEMORY OUT_OF_MEMORY OUT_OF_MEMORY"
 }
 
 @test "NCCL's and MPI's own buffers never spill" {
-    assert_equal "$(tries libnccl.so.2 2) $(tries libmpi.so.40 2)" "2 2 2 2"
+    assert_equal "$(tries libnccl.so.2 2)" "OUT_OF_MEMORY OUT_OF_MEMORY"
+    assert_equal "$(tries libmpi.so.40 2)" "OUT_OF_MEMORY OUT_OF_MEMORY"
     assert_equal "$(records notice 'map(select(.reason == "not_spilled")) | length')" 2
 }
 
@@ -108,7 +111,7 @@ tries() {
 @test "a bound beyond the host's memory is refused" {
     GPUSHIM_SPILL=1000000G run -0 shimmed memory init
     assert_line --index 0 --regexp '^gpushim: bad spill "1000000G" .*: it is more than the .* of memory that this (host has|job.s cgroup allows)$'
-    assert_line --index 1 "init 1"
+    assert_line --index 1 "init status=INVALID_VALUE"
     run -125 "$BUILD/gpushim" run --spill 1000000G -- true
 }
 
@@ -130,7 +133,7 @@ in_cgroup() {
     assert_output --partial "more than the 128 MiB of memory that this job's cgroup allows"
     local job=("$BUILD/gpushim" run --spill 128M --limit 32M -- memory start 0 take linear 64M)
     run -0 in_cgroup 100 0 "${job[@]}"
-    assert_line "take 2"
+    assert_line "take status=OUT_OF_MEMORY"
     run -0 in_cgroup 100 50 "${job[@]}"
-    assert_line "take 0"
+    assert_line "take status=SUCCESS"
 }

@@ -38,7 +38,7 @@ waiter() {
     export GPUSIM_DEVICES=2 GPUSIM_COMPUTE_MODE=exclusive
     holder first 1M
     CUDA_VISIBLE_DEVICES=0 run -0 shimmed memory count
-    assert_output $'init 0\n1 devices'
+    assert_lines "init status=SUCCESS" "devices=1"
     run -1 shimmed kaldi first true
     refute_output --partial waiting
     assert_output --partial "status 46"
@@ -47,11 +47,12 @@ waiter() {
 @test "a wait names the holder, and at its time-out returns the driver's real error" {
     export GPUSIM_COMPUTE_MODE=exclusive GPUSHIM_WAIT=0.3s
     holder first 100M
-    for busy in 46 101; do
+    local names=([46]=DEVICE_UNAVAILABLE [101]=INVALID_DEVICE)
+    for busy in "${!names[@]}"; do
         GPUSIM_BUSY_STATUS=$busy run -1 shimmed memory start 0
         assert_line --index 0 "gpushim: waiting for a GPU: device 0 is held by memory (pid ${PIDS[first]}) with 116 MiB (wait=0.3s)"
         assert_line --index 1 --partial "gave up after waiting"
-        assert_line --partial "cuDevicePrimaryCtxRetain failed with status $busy"
+        assert_line --partial "cuDevicePrimaryCtxRetain failed with status ${names[busy]}"
     done
     assert_equal "$(records notice 'map(.reason) | unique')" '["wait_timed_out","waiting"]'
 }
@@ -81,7 +82,7 @@ waiter() {
         let_go first
         ends waiter 0
         assert_line --index 0 --partial "waiting for a GPU with 500 MiB free"
-        assert_line "take 0"
+        assert_line "take status=SUCCESS"
         rm started.* go.* out.*
     done
 }
@@ -92,7 +93,7 @@ waiter() {
         # shellcheck disable=SC2086 # several words
         run -1 shimmed $settings memory start 0
         assert_line --index 0 --regexp '^gpushim: device 0 has less than .* free \(need\)$'
-        assert_line --partial "failed with status 2"
+        assert_line --partial "failed with status OUT_OF_MEMORY"
     done
 }
 
@@ -100,7 +101,7 @@ waiter() {
 turned_away() {
     run -1 shimmed "$@"
     refute_output --partial waiting
-    assert_line --partial "failed with status 2"
+    assert_line --partial "failed with status OUT_OF_MEMORY"
 }
 
 @test "nor does a job wait for more than an idle card has, or than its ancestor leaves" {
@@ -108,7 +109,7 @@ turned_away() {
     holder first 1M
     run -3 plain memory start 0 take linear 600M shell "LD_PRELOAD=$SHIM GPUSHIM_NEED=500M memory start 0"
     refute_output --partial waiting
-    assert_line --partial "failed with status 2"
+    assert_line --partial "failed with status OUT_OF_MEMORY"
 }
 
 @test "nor for a context that an empty card refuses" {
@@ -125,7 +126,7 @@ turned_away() {
     waits waiter
     let_go first
     ends waiter 0
-    assert_equal "$(grep ^retain out.waiter | xargs)" "retain 46 retain 0"
+    assert_equal "$(grep ^retain out.waiter | xargs)" "retain status=DEVICE_UNAVAILABLE retain status=SUCCESS"
 }
 
 @test "a Kaldi job passes over a device that is short of need" {
@@ -139,13 +140,13 @@ turned_away() {
     for route in linear pitched async virtual volume; do
         holder first 600M
         run -0 plain memory start 0 take $route 512M
-        assert_output "take 2"
+        assert_output "take status=OUT_OF_MEMORY"
         waiter start 0 take $route 512M
         eventually are_waiting 1
         let_go first
         ends waiter 0
         assert_line --index 0 --regexp '^gpushim: waiting for 512 MiB on device 0, which is held by memory \(pid [0-9]+\) with 616 MiB'
-        assert_line "take 0"
+        assert_line "take status=SUCCESS"
         rm started.* go.* out.*
     done
     assert_equal "$(records rescue 'map([.action, .waited_ms > 0]) | unique')" '[["wait",true]]'
@@ -158,7 +159,7 @@ turned_away() {
     waits waiter
     let_go first
     ends waiter 0
-    assert_line "take 0"
+    assert_line "take status=SUCCESS"
 
     rm out.*
     export GPUSHIM_GROUP=job GPUSHIM_LIMIT=256M
@@ -167,7 +168,7 @@ turned_away() {
     let_go second
     ends waiter 0
     assert_line --index 0 --partial "whose limit is taken up by memory"
-    assert_line "take 0"
+    assert_line "take status=SUCCESS"
 }
 
 @test "it goes on waiting when only one of two holders has left" {
@@ -179,7 +180,7 @@ turned_away() {
     are_waiting 1
     let_go first
     ends waiter 0
-    assert_line "take 0"
+    assert_line "take status=SUCCESS"
 }
 
 @test "a library's allocation waits too" {
@@ -195,7 +196,7 @@ turned_away() {
 declines() {
     run -0 shimmed "$@"
     refute_output --partial waiting
-    assert_line "take 2"
+    assert_line "take status=OUT_OF_MEMORY"
 }
 
 @test "it never waits for what cannot fit, or for what nobody else holds" {
@@ -217,13 +218,17 @@ declines() {
     local child="env LD_PRELOAD=$SHIM memory start 0"
     run -0 plain memory start 0 take linear 600M shell "$child take linear 600M"
     refute_output --partial waiting
-    assert_line "take 2"
+    assert_line "take status=OUT_OF_MEMORY"
     declines "$(without_nvml)" memory-dlopen start 0 take linear 600M shell "memory-dlopen start 0 take linear 600M"
     GPUSIM_STATE=$PWD/exclusive GPUSIM_COMPUTE_MODE=exclusive run -3 plain memory start 0 shell "$child"
     refute_output --partial waiting
 
     holder first 600M
     declines memory start 0 capture take linear 600M
+}
+
+assert_one_of_four_refused() {
+    assert_equal "$(grep -h '^take' out.* | cut -d= -f2 | sort | xargs)" "OUT_OF_MEMORY SUCCESS SUCCESS SUCCESS"
 }
 
 @test "of two jobs that each need the other's memory, one gives up and the other finishes" {
@@ -235,7 +240,7 @@ declines() {
     touch go.all
     ends first 0
     ends second 0
-    assert_equal "$(grep -h '^take' out.* | sort | uniq -c | xargs)" "3 take 0 1 take 2"
+    assert_one_of_four_refused
 }
 
 @test "so it is where each waits on the other's device" {
@@ -248,7 +253,7 @@ declines() {
     touch go.all
     ends 0 0
     ends 1 0
-    assert_equal "$(grep -h '^take' out.* | sort | uniq -c | xargs)" "3 take 0 1 take 2"
+    assert_one_of_four_refused
 }
 
 @test "a job in another PID namespace waits for a stranger, but not for its ancestor" {
@@ -260,7 +265,7 @@ declines() {
     waits waiter
     let_go first
     ends waiter 0
-    assert_line "take 0"
+    assert_line "take status=SUCCESS"
 }
 
 @test "Ctrl-C ends a wait, also where it is caught, and another signal does not" {
@@ -276,7 +281,7 @@ declines() {
     are_waiting 1
     kill -INT "${PIDS[waiter]}"
     ends waiter 0
-    assert_equal "$(grep -c '^take 2' out.waiter)" 2
+    assert_equal "$(grep -c '^take status=OUT_OF_MEMORY' out.waiter)" 2
     assert_equal "$(records notice 'map(select(.reason == "wait_interrupted")) | length')" 1
 }
 
@@ -287,7 +292,8 @@ declines() {
 def job():
     driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
     driver.cuInit(0), driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0), driver.cuCtxSetCurrent(context)
-    print("take", driver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), 600 << 20))
+    status = driver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), 600 << 20)
+    print("take status=" + {0: "SUCCESS", 2: "OUT_OF_MEMORY"}[status])
 signal.signal(signal.SIGINT, lambda *_: None)
 thread = threading.Thread(target=job)
 thread.start(), thread.join()
@@ -295,7 +301,7 @@ print("wakeup", signal.set_wakeup_fd(-1))'
     waits waiter
     kill -INT "${PIDS[waiter]}"
     ends waiter 0
-    assert_line "take 2"
+    assert_line "take status=OUT_OF_MEMORY"
     assert_line "wakeup -1"
 }
 

@@ -59,7 +59,7 @@ static void fill_by_threads(char **arguments)
         pthread_barrier_wait(&barrier);
         join_threads(count);
         pthread_barrier_destroy(&barrier);
-        printf("%zu MiB\n", granted * BLOCK / MIB);
+        printf("granted_mib=%zu\n", granted * BLOCK / MIB);
     }
 }
 
@@ -84,11 +84,13 @@ static void fill_by_processes(char **arguments)
         holding += (size_t)won;
     EXPECT_EQUAL(system(arguments[1]), 0);
     client_start(0);
-    printf("%zu hold, and one more gets %d\n", holding, CUDA(cuMemAlloc)(&pointer, BLOCK));
+    printf("holders=%zu\n", holding);
+    printf("one more block: status=%s\n", DRIVER_STATUS(CUDA(cuMemAlloc)(&pointer, BLOCK)));
     close(release[1]);
     for (int status; count > 0; count--)
         EXPECT(wait(&status) > 0 && status == 0);
-    printf("all of theirs gets %d\n", CUDA(cuMemAlloc)(&pointer, holding * BLOCK));
+    CUresult status = CUDA(cuMemAlloc)(&pointer, holding * BLOCK);
+    printf("all that they held, once they have ended: status=%s\n", DRIVER_STATUS(status));
 }
 
 static void call_everything(void *driver, size_t round)

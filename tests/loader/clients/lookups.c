@@ -16,8 +16,8 @@ int main(int argc, char **argv)
                                                  strtoul(rest + 1, NULL, 10), NULL);
         Dl_info info = {.dli_fname = "/nothing"};
         dladdr(function, &info);
-        printf("%d %s %s\n", status, strrchr(info.dli_fname, '/') + 1,
-               info.dli_sname ? info.dli_sname : "-");
+        printf("status=%s library=%s symbol=%s\n", DRIVER_STATUS(status),
+               strrchr(info.dli_fname, '/') + 1, info.dli_sname ? info.dli_sname : "-");
     }
     return 0;
 }

@@ -81,7 +81,8 @@ static void pin(char **arguments)
 {
     client_start(0);
     for (void *host; *arguments; arguments++)
-        printf("pin %d\n", (int)CUDA(cuMemHostAlloc)(&host, client_size(*arguments), 0));
+        printf("pin status=%s\n",
+               DRIVER_STATUS(CUDA(cuMemHostAlloc)(&host, client_size(*arguments), 0)));
     client_allocate(MIB);
 }
 

@@ -33,5 +33,6 @@ elif ending == "starves":
     assert take(1000) == 0
     assert ctypes.CDLL("libcudnn.so.9").cudnnCreate(ctypes.byref(ctypes.c_void_p())) != 0
 elif ending == "fabric":
-    print(create(8), create(1))
+    names = {0: "SUCCESS", 2: "OUT_OF_MEMORY", 800: "NOT_PERMITTED"}
+    print(f"fabric={names[create(8)]} file_descriptor={names[create(1)]}")
 sys.exit(ending.endswith("dies"))

@@ -65,7 +65,7 @@ static void races(char **arguments)
         }
     for (int status; racers > 0; racers--)
         EXPECT(wait(&status) > 0 && status == 0);
-    printf("granted in a round: fewest %zu, most %zu\n", arena->fewest, arena->most);
+    printf("granted in a round: fewest=%zu most=%zu\n", arena->fewest, arena->most);
 }
 
 /* Nearly all of its time is spent inside an allocation or a free. It says when it has begun. */

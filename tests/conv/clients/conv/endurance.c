@@ -54,7 +54,7 @@ void run_rounds(void)
         if (round == 16L * ROUNDS_BETWEEN_WAITS)
             at_first = heap_in_use();
     }
-    printf("grew %ld\n", (long)(heap_in_use() - at_first));
+    printf("heap_growth=%ld\n", (long)(heap_in_use() - at_first));
 }
 
 static size_t told_for(const struct problem *problem, cudnnHandle_t handle)
@@ -84,7 +84,7 @@ void run_shapes(void)
             halfway = heap_in_use();
     }
     EXPECT_EQUAL(told_for(&first, handle), told);
-    printf("grew %ld\n", (long)(heap_in_use() - halfway));
+    printf("heap_growth=%ld\n", (long)(heap_in_use() - halfway));
 }
 
 struct shared {

@@ -23,7 +23,7 @@ void run_plan_faults(void)
         data_set_workspace(&data, backend_workspace(plan));
         client_must("the convolution", backend_execute(&backend, plan, &data));
         data_check(&problem, &data);
-        printf("%zu\n", data.workspace_bytes);
+        printf("workspace=%zu\n", data.workspace_bytes);
         backend_destroy(plan);
     }
     backend_destroy(config);

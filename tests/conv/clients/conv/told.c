@@ -24,7 +24,7 @@ static struct sizes ask_sizes(const struct backend *backend, const struct legacy
 static void print_sizes(const struct backend *backend, const struct legacy *legacy)
 {
     struct sizes sizes = ask_sizes(backend, legacy);
-    printf("%zu %zu\n", sizes.legacy, sizes.backend);
+    printf("legacy=%zu backend=%zu\n", sizes.legacy, sizes.backend);
 }
 
 /* What both APIs tell for each batch up to the problem's, when asked in either order. */
@@ -42,7 +42,7 @@ void run_batches(void)
         legacy_destroy(&legacy);
     }
     for (int64_t batch = 1; batch <= largest; batch++)
-        printf("%zu %zu\n", told[batch].legacy, told[batch].backend);
+        printf("legacy=%zu backend=%zu\n", told[batch].legacy, told[batch].backend);
     free(told);
 }
 

@@ -15,7 +15,7 @@ static void execute_and_check(const struct backend *backend, void *plan, void *p
     backend_fill_pack(pack, data);
     MUST(cudnnBackendExecute, backend->handle, plan, pack);
     data_check(backend->problem, data);
-    printf("right in %zu\n", data->workspace_bytes);
+    printf("right with workspace=%zu\n", data->workspace_bytes);
 }
 
 static void *config_of(void *plan)
@@ -69,7 +69,17 @@ static int execute_with_uids(const struct backend *backend, void *plan, const st
     return (int)CUDA(cudnnBackendExecute)(backend->handle, plan, backend_finalize(pack));
 }
 
-/* Statuses are printed by their category. */
+/* cuDNN 9's statuses come in categories of a thousand. */
+static void print_category(const char *what, int status)
+{
+    static const char *const categories[] = {"SUCCESS",        "NOT_INITIALIZED",
+                                             "BAD_PARAM",      "NOT_SUPPORTED",
+                                             "INTERNAL_ERROR", "EXECUTION_FAILED"};
+    size_t category = (size_t)status / 1000;
+    EXPECT(category < COUNT(categories));
+    printf("%s: %s\n", what, categories[category]);
+}
+
 void run_misuse(void)
 {
     struct problem problem = problem_from_options();
@@ -78,22 +88,21 @@ void run_misuse(void)
     void *plan = backend_plan(&backend, backend_config(&backend, STAGED_ENGINE, NULL));
     data_set_workspace(&data, backend_workspace(plan));
     void *empty = backend_create(DESCRIPTOR(VARIANT_PACK));
-    printf("no pack %d\n", CUDA(cudnnBackendExecute)(backend.handle, plan, NULL) / 1000);
-    printf("unfinalized pack %d\n", CUDA(cudnnBackendExecute)(backend.handle, plan, empty) / 1000);
-    printf("missing tensor %d\n", execute_with_uids(&backend, plan, &data, 3, 'q') / 1000);
-    printf("no handle %d\n",
-           backend_execute(&(struct backend){.problem = &problem}, plan, &data) / 1000);
+    print_category("no pack", CUDA(cudnnBackendExecute)(backend.handle, plan, NULL));
+    print_category("unfinalized pack", CUDA(cudnnBackendExecute)(backend.handle, plan, empty));
+    print_category("missing tensor", execute_with_uids(&backend, plan, &data, 3, 'q'));
+    print_category("no handle",
+                   backend_execute(&(struct backend){.problem = &problem}, plan, &data));
     struct data skewed = data;
     skewed.device[X] = (char *)data.device[X] - 4;
-    printf("misaligned %d\n", backend_execute(&backend, plan, &skewed) / 1000);
+    print_category("misaligned", backend_execute(&backend, plan, &skewed));
 
-    printf("huge pack %d\n", execute_with_uids(&backend, plan, &data, MOST_CONFIGS, 'x') / 1000);
-    printf("json %d\n",
-           CUDA(cudnnBackendGetAttribute)(plan, ATTR(EXECUTION_PLAN_JSON_REPRESENTATION),
-                                          CUDNN_TYPE_CHAR, 0, &(int64_t){0}, NULL) /
-               1000);
+    print_category("huge pack", execute_with_uids(&backend, plan, &data, MOST_CONFIGS, 'x'));
+    print_category("json",
+                   CUDA(cudnnBackendGetAttribute)(plan, ATTR(EXECUTION_PLAN_JSON_REPRESENTATION),
+                                                  CUDNN_TYPE_CHAR, 0, &(int64_t){0}, NULL));
     int (*populate)(void *, void *, void *, void *) = client_find("cudnnBackendPopulateCudaGraph");
-    printf("populate %d\n", populate(backend.handle, plan, empty, NULL) / 1000);
+    print_category("populate", populate(backend.handle, plan, empty, NULL));
     data_destroy(&data);
 }
 

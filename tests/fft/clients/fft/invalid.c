@@ -90,7 +90,7 @@ void invalid_calls(char **arguments)
     data_fill(&data, CUFFT_FORWARD, &trial.random);
     SHOW(problem_exec(problem, trial.handle, in, out, CUFFT_FORWARD));
     SHOW(problem_call(problem, MAKE_PLAN, &trial.handle, NULL));
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     late_settings(problem, trial.handle);
 
     SHOW(problem_exec(problem, trial.handle, in, out, CUFFT_FORWARD));
@@ -100,7 +100,7 @@ void invalid_calls(char **arguments)
     SHOW(problem_exec(problem, trial.handle, in, out, CUFFT_FORWARD));
     MUST(cufftXtSetWorkArea, trial.handle, (void *[]){area});
     bad_execs(problem, trial.handle, in, out);
-    client_must("exec", problem_exec(problem, trial.handle, in, out, CUFFT_FORWARD));
+    client_must("cufft exec", problem_exec(problem, trial.handle, in, out, CUFFT_FORWARD));
     data_check(&data);
 
     trial_end(&trial);
@@ -119,7 +119,7 @@ void stale_handles(char **arguments)
         MUST(cufftCreate, &stale[i]);
     for (size_t i = 0; i < COUNT(stale); i++)
         MUST(cufftDestroy, stale[i]);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
 
     char *memory = client_allocate(GUARD_BYTES);
     for (size_t i = 0, size; i < COUNT(stale); i++) {

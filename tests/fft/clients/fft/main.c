@@ -61,7 +61,7 @@ static void run(char **words)
     data.has_callback = word_value(words, "callback=");
     if (data.has_callback)
         attach_callback(trial.handle, word_value(words, "callback="));
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     printf("work area %zu\n", trial.told);
     if (trial.told > size_word(words, "most-area=", SIZE_MAX))
         errx(1, "failed to allocate work area");
@@ -78,7 +78,7 @@ static void run(char **words)
 static void plan(char **words)
 {
     struct trial trial = start(words);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     printf("work area %zu\n", trial.told);
     trial_end(&trial);
 }
@@ -89,11 +89,12 @@ static void replan(char **words)
     struct trial trial = start(words);
     struct data data = data_allocate(&trial.problem, APART);
     leave_only(size_word(words, "leave=", 0));
-    printf("first try: %d\n", trial_plan(&trial));
+    printf("first try: status=%s\n", CUFFT_STATUS(trial_plan(&trial)));
     give_back();
     size_t size = 0;
-    printf("size query: %d\n", problem_call(&trial.problem, GET_SIZE, &trial.handle, &size));
-    client_must("planning", trial_plan(&trial));
+    printf("size query: status=%s\n",
+           CUFFT_STATUS(problem_call(&trial.problem, GET_SIZE, &trial.handle, &size)));
+    client_must("cufft planning", trial_plan(&trial));
     trial_use_stream(&trial);
     trial_run(&trial, &data);
     trial_end(&trial);
@@ -106,14 +107,14 @@ static void squeeze(char **words)
 {
     struct trial trial = start(words);
     struct data data = data_allocate(&trial.problem, APART);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     trial_end(&trial);
     for (size_t left = size_word(words, "leave=", 0); left >= MIB; left -= MIB) {
         leave_only(left);
         size_t before = free_memory();
         trial = start(words);
         cufftResult status = trial_plan(&trial);
-        printf("status %d\n", status);
+        printf("status=%s\n", CUFFT_STATUS(status));
         if (status == CUFFT_SUCCESS)
             trial_run(&trial, &data);
         trial_end(&trial);
@@ -126,7 +127,7 @@ static void squeeze(char **words)
 static size_t size_by(const struct problem *problem, enum verb verb)
 {
     struct trial trial = trial_begin(*problem);
-    client_must("a size", problem_call(problem, verb, &trial.handle, &trial.told));
+    client_must("cufft size query", problem_call(problem, verb, &trial.handle, &trial.told));
     trial_end(&trial);
     return trial.told;
 }
@@ -178,10 +179,10 @@ static void several_gpus(char **words)
     struct trial trial = start(words);
     size_t each[2] = {0};
     MUST(cufftXtSetGPUs, trial.handle, 2, (int[]){0, 1});
-    client_must("a size", problem_call(&trial.problem, GET_SIZE, &trial.handle, each));
-    printf("%zu %zu\n", each[0], each[1]);
-    client_must("planning", problem_call(&trial.problem, MAKE_PLAN, &trial.handle, each));
-    printf("%zu %zu\n", each[0], each[1]);
+    client_must("cufft size query", problem_call(&trial.problem, GET_SIZE, &trial.handle, each));
+    printf("work areas: gpu0=%zu gpu1=%zu\n", each[0], each[1]);
+    client_must("cufft planning", problem_call(&trial.problem, MAKE_PLAN, &trial.handle, each));
+    printf("work areas: gpu0=%zu gpu1=%zu\n", each[0], each[1]);
     trial_end(&trial);
 }
 
@@ -190,13 +191,14 @@ static void swap_area(char **words)
 {
     struct trial trial = start(words);
     struct data data = data_allocate(&trial.problem, APART);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     void *area = client_allocate(trial.told);
     bool queued = word_value(words, "queued");
     if (queued) {
         data_fill(&data, CUFFT_FORWARD, &trial.random);
-        client_must("exec", problem_exec(&trial.problem, trial.handle, data.device + data.start[IN],
-                                         data.device + data.start[OUT], CUFFT_FORWARD));
+        client_must("cufft exec",
+                    problem_exec(&trial.problem, trial.handle, data.device + data.start[IN],
+                                 data.device + data.start[OUT], CUFFT_FORWARD));
     }
     size_t before = free_memory();
     MUST(cufftSetWorkArea, trial.handle, area);
@@ -218,7 +220,7 @@ static void swap_area(char **words)
 static void two_streams(char **words)
 {
     struct trial trial = start(words);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     struct data data[2];
     void *areas[2];
     for (size_t i = 0; i < COUNT(data); i++) {
@@ -232,7 +234,7 @@ static void two_streams(char **words)
                                                   : client_stream();
         MUST(cufftSetStream, trial.handle, trial.stream);
         MUST(cufftSetWorkArea, trial.handle, areas[i]);
-        client_must("exec",
+        client_must("cufft exec",
                     problem_exec(&trial.problem, trial.handle, data[i].device + data[i].start[IN],
                                  data[i].device + data[i].start[OUT], CUFFT_FORWARD));
     }
@@ -251,7 +253,7 @@ static void two_streams(char **words)
 static void minimal_policy(char **words)
 {
     struct trial trial = start(words);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     size_t before = free_memory();
     MUST(cufftXtSetWorkAreaPolicy, trial.handle, CUFFT_WORKAREA_MINIMAL, &trial.told);
     MUST(cufftGetSize, trial.handle, &trial.told);
@@ -264,11 +266,11 @@ static void minimal_policy(char **words)
 static void outlive_context(char **words)
 {
     struct trial old = start(words);
-    client_must("planning", trial_plan(&old));
+    client_must("cufft planning", trial_plan(&old));
     trial_run_placed(&old, placement_of(words));
     MUST(cuDevicePrimaryCtxReset, 0);
     struct trial trial = start(words);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     trial_run_placed(&trial, placement_of(words));
     trial_end(&old);
     trial_run_placed(&trial, placement_of(words));
@@ -283,7 +285,7 @@ static void outlive_green_context(char **words)
     MUST(cuCtxFromGreenCtx, &context, green);
     MUST(cuCtxSetCurrent, context);
     struct trial trial = trial_begin(problem_parse(words));
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     trial_run_placed(&trial, placement_of(words));
     MUST(cuCtxSetCurrent, primary);
     MUST(cuGreenCtxDestroy, green);
@@ -294,14 +296,14 @@ static void outlive_green_context(char **words)
 __attribute__((noinline)) static void thousand_execs(const struct trial *trial, void *memory)
 {
     for (int i = 0; i < 1000; i++)
-        client_must("exec",
+        client_must("cufft exec",
                     problem_exec(&trial->problem, trial->handle, memory, memory, CUFFT_FORWARD));
 }
 
 static void repeat(char **words)
 {
     struct trial trial = start(words);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     trial_run_placed(&trial, IN_PLACE);
     thousand_execs(&trial, client_allocate(problem_span(&trial.problem, IN, true)));
 }
@@ -312,7 +314,7 @@ static void *plan_repeatedly(void *words)
     struct problem problem = problem_parse(words);
     for (int i = 0; i < 20; i++, problem.batch++) {
         struct trial trial = trial_begin(problem);
-        client_must("planning", trial_plan(&trial));
+        client_must("cufft planning", trial_plan(&trial));
         trial_use_stream(&trial);
         trial_run_placed(&trial, APART);
         trial_end(&trial);

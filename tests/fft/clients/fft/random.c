@@ -140,7 +140,7 @@ static size_t ask_size(struct trial *trial)
                          ? ESTIMATE
                          : GET_SIZE;
     if (below(2))
-        client_must("a size query", problem_call(&trial->problem, verb, &trial->handle, &size));
+        client_must("cufft size query", problem_call(&trial->problem, verb, &trial->handle, &size));
     return size;
 }
 
@@ -152,7 +152,7 @@ static void try_plan(FILE *trace, bool sizes_are_exact)
     size_t asked = ask_size(&trial);
     if (!trial.problem.one_step && !below(3))
         trial_use_stream(&trial);
-    client_must("planning", trial_plan(&trial));
+    client_must("cufft planning", trial_plan(&trial));
     EXPECT(!sizes_are_exact || asked == SIZE_MAX || asked == trial.told);
     if (!trial.stream && below(2))
         trial_use_stream(&trial);

@@ -55,8 +55,9 @@ static void take_area_back(const struct trial *trial, char *block, const unsigne
 
 static void exec(const struct trial *trial, const struct data *data, int direction)
 {
-    client_must("exec", problem_exec(&trial->problem, trial->handle, data->device + data->start[IN],
-                                     data->device + data->start[OUT], direction));
+    client_must("cufft exec",
+                problem_exec(&trial->problem, trial->handle, data->device + data->start[IN],
+                             data->device + data->start[OUT], direction));
 }
 
 /* The input arrives after the capture, so a slice that missed the graph gives wrong numbers. */

@@ -2,6 +2,21 @@
  * Follows the steps in its arguments, and prints what the driver answers:
  *
  *     memory start 0 take linear 64M info give
+ *
+ * The table at the end has every step. These are the common ones, and what they print:
+ *
+ *     start DEVICE             nothing; it makes the device's primary context current
+ *     init                     init status=SUCCESS
+ *     take ROUTE SIZE          take status=OUT_OF_MEMORY
+ *     fill ROUTE SIZE          granted=3 status=OUT_OF_MEMORY, having taken blocks until one failed
+ *     repeat COUNT ROUTE SIZE  nothing; it takes that many blocks, or tries to
+ *     give, give-all           nothing; they free the latest block, or all
+ *     info                     free_mib= and total_mib= of cuMemGetInfo, device_mib= of the device
+ *     usage                    used_mib= and group_mib=, from gpushim.h
+ *     nvml CARD                nvml free_mib= used_mib= total_mib=
+ *     shell COMMAND            what the command prints; it runs while this process holds its blocks
+ *
+ * A ROUTE is a way to allocate, from routes.c.
  */
 #include "bad_calls.h"
 #include "gpushim.h"
@@ -41,7 +56,7 @@ static void start(char **words)
 static void initialise(char **words)
 {
     (void)words;
-    printf("init %d\n", (int)CUDA(cuInit)(0));
+    printf("init status=%s\n", DRIVER_STATUS(CUDA(cuInit)(0)));
 }
 
 static int take_one(char **words)
@@ -65,7 +80,8 @@ static void call_through(char **words)
 
 static void take(char **words)
 {
-    printf("take %d\n", through ? through(take_one, words) : take_one(words));
+    int status = through ? through(take_one, words) : take_one(words);
+    printf("take status=%s\n", DRIVER_STATUS(status));
 }
 
 /* As TensorFlow and JAX do: a tenth less each time, in whole granules. */
@@ -76,7 +92,7 @@ static void back_off(char **words)
     size_t bytes = client_size(words[1]);
     while (bytes && route->take(bytes, &handle) != 0)
         bytes = bytes / 10 * 9 / (2 * MIB) * (2 * MIB);
-    printf("settled for %zu\n", bytes / MIB);
+    printf("granted_mib=%zu\n", bytes / MIB);
 }
 
 static void on_signal(int number)
@@ -106,13 +122,14 @@ static void overfill_pool(char **words)
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device},
                                  .maxSize = bytes};
     MUST(cuMemPoolCreate, &pool, &properties);
-    printf("take %d\n", (int)CUDA(cuMemAllocFromPoolAsync)(&pointer, 2 * bytes, pool, NULL));
+    CUresult status = CUDA(cuMemAllocFromPoolAsync)(&pointer, 2 * bytes, pool, NULL);
+    printf("take status=%s\n", DRIVER_STATUS(status));
 }
 
 static void retain(char **words)
 {
-    printf("retain %d\n",
-           (int)CUDA(cuDevicePrimaryCtxRetain)(&context, (int)client_size(words[0])));
+    CUresult status = CUDA(cuDevicePrimaryCtxRetain)(&context, (int)client_size(words[0]));
+    printf("retain status=%s\n", DRIVER_STATUS(status));
 }
 
 static void reset(char **words)
@@ -125,7 +142,7 @@ static void count_devices(char **words)
     int count;
     initialise(words);
     MUST(cuDeviceGetCount, &count);
-    printf("%d devices\n", count);
+    printf("devices=%d\n", count);
 }
 
 static void fill(char **words)
@@ -134,7 +151,7 @@ static void fill(char **words)
     int status;
     while ((status = take_one(words)) == 0)
         continue;
-    printf("filled %zu then %d\n", block_count - before, status);
+    printf("granted=%zu status=%s\n", block_count - before, DRIVER_STATUS(status));
 }
 
 static void repeat(char **words)
@@ -163,7 +180,7 @@ static void info(char **words)
     size_t free, total, device_total;
     MUST(cuMemGetInfo, &free, &total);
     MUST(cuDeviceTotalMem, &device_total, device);
-    printf("free %g total %g device %g\n", (double)free / MIB, (double)total / MIB,
+    printf("free_mib=%g total_mib=%g device_mib=%g\n", (double)free / MIB, (double)total / MIB,
            (double)device_total / MIB);
 }
 
@@ -176,11 +193,17 @@ static void usage(char **words)
 {
     (void)words;
     struct gpushim_usage now;
-    int result = gpushim_get_usage ? gpushim_get_usage(device, &now, sizeof now) : -1;
+    if (!gpushim_get_usage) {
+        puts("gpushim_get_usage is null");
+        return;
+    }
+    int result = gpushim_get_usage(device, &now, sizeof now);
     if (result == GPUSHIM_OK)
-        printf("used %g group %g\n", in_mib(now.used), in_mib(now.group_used));
+        printf("used_mib=%g group_mib=%g\n", in_mib(now.used), in_mib(now.group_used));
+    else if (result == GPUSHIM_INACTIVE)
+        puts("usage status=INACTIVE");
     else
-        printf("no usage: %d\n", result);
+        printf("usage status=%d\n", result);
 }
 
 static void nvml(char **words)
@@ -195,7 +218,7 @@ static void nvml(char **words)
     EXPECT(second.total == first.total && second.free == first.free);
     EXPECT_EQUAL(second.used + second.reserved, first.used);
     EXPECT_EQUAL(CUDA(nvmlDeviceGetMemoryInfo_v2)(card, NULL), NVML_ERROR_INVALID_ARGUMENT);
-    printf("nvml free %g used %g total %g\n", in_mib(first.free), in_mib(first.used),
+    printf("nvml free_mib=%g used_mib=%g total_mib=%g\n", in_mib(first.free), in_mib(first.used),
            in_mib(first.total));
 }
 
@@ -319,7 +342,7 @@ static void race_threads(char **words)
         EXPECT_EQUAL(pthread_create(&threads[i], NULL, run_racer, NULL), 0);
     for (size_t i = 0; i < COUNT(threads); i++)
         pthread_join(threads[i], NULL);
-    printf("most at once %zu\n", (size_t)race.most);
+    printf("most_held_at_once=%zu\n", (size_t)race.most);
 }
 
 static const struct step {
