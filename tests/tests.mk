@@ -105,7 +105,7 @@ $(TSAN_LINKED):
 .PHONY: thread-sanitizer
 thread-sanitizer: $(TSAN_LINKED)
 	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS="-O0 -g -fsanitize=thread" LDFLAGS= \
-		$(addprefix $(BUILD)/$@/,libgpushim.so $(patsubst %,clients/%-dlopen,memory group crowd))
+		$(addprefix $(BUILD)/$@/,libgpushim.so $(patsubst %,clients/%-dlopen,memory group concurrent))
 
 # NVIDIA's real headers and libraries, and the client that calls them with no card.
 

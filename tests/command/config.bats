@@ -59,14 +59,14 @@ refuses() {
     done
 }
 
-@test "the library reads such a file by every door" {
+@test "the library reads such a file by every entry point" {
     printf 'export GPUSHIM_LIMIT="64 MIB" # é\r\nRESERVE = 0\r\nVerbosity = QUIET\r\n' |
         iconv -f UTF-8 -t UTF-16 >"$FILE"
     check() {
         GPUSHIM_CONFIG=$FILE run -0 shimmed "memory$1" start 0 info take linear 128M
         assert_lines "free_mib=64 total_mib=64 device_mib=64" "take status=OUT_OF_MEMORY"
     }
-    each_door check
+    each_entry_point check
 }
 
 @test "UTF-16 keeps characters of every width" {

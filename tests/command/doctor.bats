@@ -20,7 +20,7 @@ setup() {
     mkdir "$TMPDIR"
 }
 
-@test "it lists the cards, the driver and the libraries, makes no context, and names reserve=0" {
+@test "doctor lists the cards, the driver and the libraries, makes no context, and names reserve=0" {
     GPUSIM_DEVICES=2 GPUSIM_MEMORY=8G,6G GPUSIM_COMPUTE_MODE=default,exclusive \
         run -0 with_only libcuda.so.1 libcufft.so.11 libcudnn.so.9 libcudnn_cnn.so.9 libcudart.so.12
     assert_line "card      1: gpusim simulated GPU, capability 8.6, 6 GiB, exclusive mode"
@@ -32,7 +32,7 @@ setup() {
     refute grep -qs context-begin "$GPUSIM_TRACE"
 }
 
-@test "it says what does not go together" {
+@test "doctor names a card, a driver and libraries that are incompatible" {
     run -1 with_only libcuda.so.1 libcudnn.so.7
     assert_line --partial "cuDNN 7.6.5 is too old for a card of capability 8.6"
     GPUSIM_DRIVER_VERSION=11080 run -1 with_only libcuda.so.1 libcufft.so.11 libcudart.so.12
@@ -44,7 +44,7 @@ setup() {
     assert_line --partial "A setting is bad"
 }
 
-@test "it tells no card, the toolkit's stub and no driver apart" {
+@test "doctor tells no card, the toolkit's stub and no driver apart" {
     GPUSIM_DEVICES=0 run -1 with_only libcuda.so.1
     assert_line --partial "CUDA_ERROR_NO_DEVICE (100). No card is visible"
     echo 'int cuInit(void) { return 34; }' | cc -shared -fPIC -xc - -o "$TMPDIR/libcuda.so.1"
@@ -55,7 +55,7 @@ setup() {
     assert_line --partial "There is no driver"
 }
 
-@test "with a command it says which libraries were intercepted, and leaves nothing behind" {
+@test "with a command, doctor says which libraries were intercepted, and leaves nothing behind" {
     run -0 doctor -- sh -c 'faults hold-and-plan 1M 8; echo done'
     assert_line "done"
     assert_line --regexp "^cufft .*libcufft.so.11: intercepted, 1 call$"
@@ -67,7 +67,7 @@ setup() {
     assert_equal "$(ls "$TMPDIR")" ""
 }
 
-@test "it judges the libraries that the command really loads, and names its failure" {
+@test "doctor judges the libraries that the command really loads, and names its failure" {
     CUDNN_MAJOR=7 GPUSIM_CAPABILITY=8.6 run -1 doctor -- faults-dlopen die-early used
     assert_line --partial "ended with status 137"
     assert_line --regexp "^  cuDNN 7.6.5 is too old"
@@ -75,7 +75,7 @@ setup() {
     assert_line --partial "(library_starved): cufftPlan1d"
 }
 
-@test "it says so when nothing was intercepted" {
+@test "doctor says so when nothing was intercepted" {
     run -1 doctor -- true
     assert_line --partial "No CUDA call was intercepted"
     run -1 doctor -- env -u LD_PRELOAD faults back-off 0
@@ -85,7 +85,7 @@ setup() {
     run -2 doctor --frobnicate
 }
 
-@test "it says so when a program, or a library that it opens, links cuFFT or cuDNN statically" {
+@test "doctor says so when a program, or a library that it opens, links cuFFT or cuDNN statically" {
     cd "$TMPDIR"
     echo 'int cuInit(int); int cufftCreate(void) { return cuInit(0); } int main(void) { return cufftCreate(); }' |
         cc -xc - -o static-fft -L"$SIM" -lcuda

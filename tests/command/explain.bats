@@ -15,7 +15,7 @@ setup() {
     assert_cause none "recovered from 2 failed calls"
     GPUSIM_MEMORY=256M GPUSIM_COMPUTE=on shimmed scenario large-fft
     assert_cause none "fft_split of cufftMakePlanMany R2C n=2048 batch=10001, workspace 78.2 MiB, now 27 MiB, in 3 slices"
-    GPUSIM_DEVICES=2 GPUSIM_COMPUTE_MODE=exclusive beside 1M faults try-each-device
+    GPUSIM_DEVICES=2 GPUSIM_COMPUTE_MODE=exclusive beside_neighbour 1M faults try-each-device
     assert_cause none "CUDA_ERROR_DEVICE_UNAVAILABLE (46); the program went on"
 }
 
@@ -75,11 +75,11 @@ setup() {
 }
 
 @test "other_process: an allocation, a context or a plan that a neighbour leaves no room for" {
-    beside 900M memory start 0 take linear 200M
+    beside_neighbour 900M memory start 0 take linear 200M
     assert_cause other_process "other processes and contexts held 932 MiB" "--wait 30m --need 200M" "--gpus 1"
-    beside 1000M memory start 0
+    beside_neighbour 1000M memory start 0
     assert_cause other_process "no room for its context"
-    beside 970M scenario neighbour
+    beside_neighbour 970M scenario neighbour
     assert_cause other_process "cufftMakePlanMany R2C n=2048 batch=480 failed: CUFFT_INTERNAL_ERROR (5)"
 }
 
@@ -156,7 +156,7 @@ setup() {
 
 @test "busy-devices, kaldi 4374 and nanoGPT 116: device_busy, by either status" {
     for status in 46 101; do
-        GPUSIM_BUSY_STATUS=$status GPUSIM_COMPUTE_MODE=exclusive beside 1M kaldi any true
+        GPUSIM_BUSY_STATUS=$status GPUSIM_COMPUTE_MODE=exclusive beside_neighbour 1M kaldi any true
         assert_cause device_busy "--wait 30m" "--gpus 1"
     done
     run -1 shimmed memory start 5
@@ -168,7 +168,7 @@ setup() {
     assert_cause none "spill of cuMemAlloc_v2 200 MiB" "up to 200 MiB spilled"
     GPUSHIM_SPILL=100M shimmed memory start 0 take linear 900M take linear 200M
     assert_cause device_full "would pass the bound"
-    GPUSHIM_NEED=500M beside 900M memory start 0
+    GPUSHIM_NEED=500M beside_neighbour 900M memory start 0
     assert_cause other_process "less than 500 MiB free"
 }
 

@@ -26,7 +26,7 @@ visible_to() {
     serve_five_on_two
 }
 
-@test "all N or none, and nobody overtakes a job that waits for more" {
+@test "a job gets all of its devices or none, and nobody overtakes one that waits for more" {
     claiming one 1
     started one
     claiming both 2
@@ -44,7 +44,7 @@ visible_to() {
     started late
 }
 
-@test "it chooses within CUDA_VISIBLE_DEVICES, keeps their spelling, and blocks no other device" {
+@test "run --gpus chooses within CUDA_VISIBLE_DEVICES, keeps their spelling, and blocks no other device" {
     export GPUSIM_DEVICES=3
     claiming first 1 CUDA_VISIBLE_DEVICES=2
     started first
@@ -54,7 +54,7 @@ visible_to() {
     assert_equal "$(CUDA_VISIBLE_DEVICES=1,2,0 visible_to --gpus 2)" 1,0
 }
 
-@test "it prefers a card that nobody is on, and waits for one that is short of need" {
+@test "run --gpus prefers a card that nobody is on, and waits for one that is short of need" {
     launch outsider memory start 0 take linear 600M shell "$(hold outsider)"
     started outsider
     assert_equal "$(visible_to --gpus 1) $(visible_to --gpus 2)" "1 0,1"
@@ -65,7 +65,7 @@ visible_to() {
     started needy
 }
 
-@test "with no NVML it still passes over an exclusive card that is taken" {
+@test "with no NVML, run --gpus still passes over an exclusive card that is taken" {
     export GPUSIM_COMPUTE_MODE=exclusive
     launch outsider memory start 0 shell "$(hold outsider)"
     started outsider
@@ -82,7 +82,7 @@ visible_to() {
         eventually all_have_an_answer
         assert_equal "$(cat out.*)" ""
         assert_equal "$(sort -u started.* | wc -l)" 8
-        murder {1..8}
+        kill_jobs {1..8}
         rm started.* out.*
     done
 }
@@ -94,7 +94,7 @@ all_have_an_answer() {
     done
 }
 
-@test "it does not queue for a need that an idle card, or an ancestor, can never meet" {
+@test "run --gpus does not queue for a need that an idle card, or an ancestor, can never meet" {
     export CUDA_VISIBLE_DEVICES=0
     run -125 plain "$(without_nvml)" gpushim run --gpus 1 --need 1020M -- true
     assert_output --partial "cannot claim 1 GPU: device 0 has only 1008 MiB free when idle"
@@ -109,14 +109,14 @@ all_have_an_answer() {
         claiming $name 2
         waits $name
     done
-    murder killed
+    kill_jobs killed
     kill -INT "${PIDS[interrupted]}"
     ends interrupted 130
-    murder holder
+    kill_jobs holder
     started last
 }
 
-@test "it exits 125 for a wait that ran out, and at once for one that is off or hopeless" {
+@test "run --gpus exits 125 for a wait that ran out, and at once for one that is off or hopeless" {
     claiming both 2
     started both
     run -125 visible_to --gpus 1 --wait 0.2s
@@ -151,7 +151,7 @@ all_have_an_answer() {
 @test "an inner run that outlives the outer one keeps its device" {
     launch outer gpushim run --gpus 2 -- sh -c "gpushim run --gpus 1 -- sh -c '$(hold inner)' & wait"
     started inner
-    murder outer
+    kill_jobs outer
     assert_equal "$(visible_to --gpus 1)" 1
 }
 
@@ -190,7 +190,7 @@ fifty_jobs() {
         waits "$number"
         ((RANDOM % 5)) || killed+=("$number")
     done
-    murder "${killed[@]}"
+    kill_jobs "${killed[@]}"
     sleep 0.2
     let_go gate
     for number in {1..50}; do

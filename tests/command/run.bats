@@ -122,7 +122,7 @@ budget_is() {
     refute_output "$(contained)"
 }
 
-@test "it needs no GPU, home, environment, /proc or writable folder" {
+@test "run needs no GPU, home, environment, /proc or writable folder" {
     not_sanitized "a sanitizer's options come from the environment"
     run -0 env -i "$BUILD/gpushim" run --limit 1G echo ran
     assert_output ran
@@ -157,7 +157,7 @@ budget_is() {
     assert_output "$PWD/libasan.so.8:$(realpath "$SHIM"):libm.so.6"
 }
 
-@test "it finds its library in each layout, through a link, and with a space in the path" {
+@test "run finds its library in each layout, through a link, and with a space in the path" {
     local folder
     for folder in bin lib lib64 "lib/$(uname -m)-linux-gnu"; do
         rm -rf "my tools" && mkdir -p "my tools/bin" "my tools/$folder"
@@ -277,7 +277,7 @@ for ours, theirs in socket.socketpair(), socket.socketpair():
     assert_output other
 }
 
-@test "nor can its file move a runtime_dir that the outer one left at the default" {
+@test "an inner run's config file cannot move a runtime_dir that the outer one left at the default" {
     echo 'runtime_dir = elsewhere' >inner.conf
     run -0 env -u GPUSHIM_RUNTIME_DIR gpushim run --limit 1G gpushim run --config inner.conf \
         env -u GPUSHIM_OUTER_LIMIT gpushim config
@@ -339,7 +339,7 @@ for ours, theirs in socket.socketpair(), socket.socketpair():
     assert_output 900
 }
 
-@test "it changes no variable of the user's, and adds TensorFlow's only under a limit" {
+@test "run changes no variable of the user's, and adds TensorFlow's only under a limit" {
     changes() {
         comm -13 <(env | sort) <(gpushim run env | sort) | grep -v '^GPUSHIM_OUTER\|^_=' |
             cut -d= -f1 | xargs

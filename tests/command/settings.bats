@@ -14,10 +14,10 @@ load ../common/helpers
         assert_lines "init status=INVALID_VALUE" "init status=INVALID_VALUE"
         assert_equal "$stderr" 'gpushim: bad limit "4096" in the environment variable GPUSHIM_LIMIT: a small number with no unit is ambiguous; write 4096M or 4096G'
     }
-    each_door check
+    each_entry_point check
 }
 
-@test "that refusal is logged, and explain points to the settings" {
+@test "the refusal of a bad value is logged, and explain points to the settings" {
     GPUSHIM_LIMIT=4096 shimmed memory init
     assert_equal "$(records failure 'map([.call, .status])')" '[["cuInit",1]]'
     assert_equal "$(records notice 'map(.reason)')" '["init_refused"]'
@@ -68,7 +68,7 @@ load ../common/helpers
             assert_no_log
         done
     }
-    each_door check
+    each_entry_point check
     GPUSHIM_EXCLUDE=mem,memory2 GPUSHIM_LIMIT=64M run -0 shimmed memory start 0 take linear 512M
     assert_line "take status=OUT_OF_MEMORY"
 }

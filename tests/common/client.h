@@ -1,7 +1,8 @@
 /*
  * What the test programs share. Each is built twice: NAME links CUDA's libraries, and NAME-dlopen
  * links none and looks every function up, as TensorFlow and JAX do. In the second, the variable
- * DOOR chooses how the driver is asked: dlsym (the default), proc or proc_v2.
+ * ENTRY_POINT chooses how the driver is asked: dlsym (the default), or proc or proc_v2 for the two
+ * forms of cuGetProcAddress.
  */
 #ifndef CLIENT_H
 #define CLIENT_H
@@ -17,7 +18,7 @@
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define QUOTED(text) #text
 
-/* CUDA(cuMemAlloc)(&pointer, bytes) calls a function through this build's door. */
+/* CUDA(cuMemAlloc)(&pointer, bytes) calls a function through this build's entry point. */
 #ifdef CLIENT_LINKED
 #define CUDA(name) name
 #else
@@ -27,7 +28,7 @@
 /* CUFFT_MAJOR and CUDNN_MAJOR choose the libraries; the defaults are 11 and 9. */
 void *client_find(const char *name);
 
-/* The driver's symbol of that name, whatever the door. */
+/* The driver's symbol of that name, whatever the entry point. */
 void *client_exported(const char *name);
 
 /*

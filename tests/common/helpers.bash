@@ -89,19 +89,20 @@ need_namespaces() {
     unshare --user --map-root-user --pid --mount --fork true 2>/dev/null || skip "no user namespaces here"
 }
 
-# each_door FUNCTION: calls FUNCTION SUFFIX for each way in, where SUFFIX ends a client's name.
-each_door() {
-    local door addresses
-    echo "door: linked"
+# each_entry_point FUNCTION: calls FUNCTION SUFFIX for each way that a program can reach the driver:
+# linked, by dlsym, and by both forms of cuGetProcAddress. SUFFIX ends the name of a client.
+each_entry_point() {
+    local entry_point addresses
+    echo "entry point: linked"
     "$1" ""
     forget_log
-    echo "door: dlsym"
-    DOOR=dlsym "$1" -dlopen
+    echo "entry point: dlsym"
+    ENTRY_POINT=dlsym "$1" -dlopen
     forget_log
-    for door in proc proc_v2; do
+    for entry_point in proc proc_v2; do
         for addresses in exported private; do
-            echo "door: $door, $addresses addresses"
-            DOOR=$door GPUSIM_PROC_ADDRESS=$addresses "$1" -dlopen
+            echo "entry point: $entry_point, $addresses addresses"
+            ENTRY_POINT=$entry_point GPUSIM_PROC_ADDRESS=$addresses "$1" -dlopen
             forget_log
         done
     done

@@ -15,7 +15,7 @@ jobs_setup() {
 
 teardown() {
     touch "$BATS_TEST_TMPDIR/go.all"
-    ((${#PIDS[@]} == 0)) || murder "${!PIDS[@]}"
+    ((${#PIDS[@]} == 0)) || kill_jobs "${!PIDS[@]}"
     [[ -z ${OPEN_FOLDER:-} ]] || rm -rf "$OPEN_FOLDER"
 }
 
@@ -26,8 +26,8 @@ without_nvml() {
     echo LD_LIBRARY_PATH="$PWD/driver"
 }
 
-# murder NAME...: SIGKILL, without bash's word on it.
-murder() {
+# kill_jobs NAME...: SIGKILL, with no message from bash.
+kill_jobs() {
     local name
     for name; do
         { kill -KILL "${PIDS[$name]}" && wait "${PIDS[$name]}"; } 2>/dev/null || true

@@ -25,8 +25,9 @@ assert_cause() {
     forget_log
 }
 
-# beside HELD COMMAND...: runs it under the shim while a plain process holds that much of device 0.
-beside() {
+# beside_neighbour HELD COMMAND...: runs it under the shim while a plain process holds that much
+# of device 0.
+beside_neighbour() {
     local command
     printf -v command '%q ' env LD_PRELOAD="$SHIM" "${@:2}"
     GPUSIM_STATE=$BATS_TEST_TMPDIR/cards plain memory start 0 take linear "$1" shell "$command || true"

@@ -24,26 +24,26 @@ load helpers
             local job=("CUDNN_MAJOR=$major" conv-dlopen backend "pass=${pass%:*}" x=301x1x32x32 taps=1)
             run -1 plain "${job[@]}"
             assert_line --partial "cuMemAlloc failed"
-            right "${job[@]}"
+            run_correctly "${job[@]}"
             assert_equal "$(executed engine | tr ' ' '\n' | uniq -c | xargs)" "8 ${pass#*:}"
         done
     done
 }
 
 @test "a sliced plan is announced and logged with its shapes" {
-    right conv backend pass=filter alpha=2 beta=0.5
+    run_correctly conv backend pass=filter alpha=2 beta=0.5
     assert_line "gpushim: convolution backward_filter x=13x4x12x12 w=4x4x3x3 engine=30 needs 90.6 KiB of workspace; running 4 slices of 4 (conv_workspace)"
     assert_equal "$(executed alpha), $(executed beta)" "2 2 2 2, 0.5 1 1 1"
     assert_equal "$(records rescue 'map([.call, .action, .args.engine, .workspace, .new_workspace, .slices])')" \
-        "[[\"cudnnBackendFinalize\",\"conv_slice\",30,92752,$(said told),4]]"
+        "[[\"cudnnBackendFinalize\",\"conv_slice\",30,92752,$(printed told),4]]"
 }
 
 @test "the told size covers the later slices of a filter gradient, which need more" {
-    right conv backend pass=filter
+    run_correctly conv backend pass=filter
     assert_equal "$(executed workspace)" "29968 30544 30544 9808"
     assert_line "told 32768"
     # Here the first slice of four would fit, and the later ones would not.
-    GPUSHIM_CONV_WORKSPACE=30000B right conv backend pass=filter
+    GPUSHIM_CONV_WORKSPACE=30000B run_correctly conv backend pass=filter
     assert_equal "$(executed batch)" "3 3 3 3 1"
 }
 
@@ -53,7 +53,7 @@ load helpers
     local without=$output
     for setting in GPUSHIM_CONV_WORKSPACE= GPUSHIM_CONV_WORKSPACE=unlimited "GPUSHIM_CONV_WORKSPACE=1K GPUSHIM_MODE=observe"; do
         # shellcheck disable=SC2086 # several settings
-        right $setting conv backend
+        run_correctly $setting conv backend
         assert_output "$without"
         assert_equal "$(attempts)" 1
         assert_no_log
@@ -61,16 +61,16 @@ load helpers
 }
 
 @test "slices keep the declared alignment, or 16 bytes where only that lets them fit" {
-    GPUSHIM_CONV_WORKSPACE=12K right conv backend x=37x1x7x7 alignment=64
+    GPUSHIM_CONV_WORKSPACE=12K run_correctly conv backend x=37x1x7x7 alignment=64
     assert_equal "$(executed batch)" "16 16 5"
-    GPUSHIM_CONV_WORKSPACE=3K right conv backend x=37x1x7x7 alignment=64 engine=38
+    GPUSHIM_CONV_WORKSPACE=3K run_correctly conv backend x=37x1x7x7 alignment=64 engine=38
     assert_equal "$(executed x_offset | cut -d ' ' -f 2)" 784
-    GPUSHIM_CONV_WORKSPACE=1K right conv backend x=37x3x7x7 type=half layout=nhwc engine=38
+    GPUSHIM_CONV_WORKSPACE=1K run_correctly conv backend x=37x3x7x7 type=half layout=nhwc engine=38
     assert_equal "$(executed batch)" "8 8 8 8 5"
 }
 
 @test "a sliced plan can be captured in a CUDA graph" {
-    right conv backend capture=1
+    run_correctly conv backend capture=1
     assert_equal "$(executed batch)" "4 4 4 1"
 }
 
@@ -83,18 +83,18 @@ load helpers
         # shellcheck disable=SC2086
         GPUSHIM_VERBOSITY=quiet run "-$status" shimmed conv backend $oddity
         assert_output "$without"
-        assert [ "$(said told)" -gt 32768 ]
+        assert [ "$(printed told)" -gt 32768 ]
         assert_notice "not_sliced: its graph is fused, dynamic or unfamiliar"
     done
 }
 
 @test "what cannot be sliced keeps its whole size, and a notice says why" {
-    right conv backend engine=30 pass=filter type=bfloat16
+    run_correctly conv backend engine=30 pass=filter type=bfloat16
     assert_equal "$(executed batch)" 13
     assert_notice "summing a 16-bit filter gradient"
-    right conv backend engine=38 layout=chwn
+    run_correctly conv backend engine=38 layout=chwn
     assert_notice "its batch is not the outermost dimension"
-    GPUSIM_DNN_LEAST_BATCH=13 right conv backend engine=38
+    GPUSIM_DNN_LEAST_BATCH=13 run_correctly conv backend engine=38
     assert_line "told 90448"
     assert_notice "no aligned slices"
 }
@@ -109,7 +109,7 @@ load helpers
 }
 
 @test "a plan is sliced where the library will not give out its knobs" {
-    GPUSIM_DNN_KNOBS=unreadable right conv backend
+    GPUSIM_DNN_KNOBS=unreadable run_correctly conv backend
     assert_equal "$(executed batch)" "4 4 4 1"
 }
 
@@ -119,10 +119,10 @@ load helpers
     assert_line "listed 58 8 46 25* 2 4"
     for major in 8 9; do
         # Engine 46 rounds its inputs, and 25 is not deterministic.
-        right "CUDNN_MAJOR=$major" conv-dlopen backend pass=data x=1x4x12x12
+        run_correctly "CUDNN_MAJOR=$major" conv-dlopen backend pass=data x=1x4x12x12
         assert_line "listed 2 46 25* 58 8 4"
         assert_equal "$(records rescue 'map([.action, .args.engine, .new_engine, .less_exact])')" '[["conv_algorithm",58,2,null]]'
-        right "CUDNN_MAJOR=$major" conv-dlopen backend pass=data x=1x4x12x12 ask=1
+        run_correctly "CUDNN_MAJOR=$major" conv-dlopen backend pass=data x=1x4x12x12 ask=1
         assert_line "listed 2"
     done
 }
@@ -131,14 +131,14 @@ load helpers
     export GPUSHIM_CONV_WORKSPACE=2K
     run -0 plain conv backend pass=filter x=1x4x12x12
     assert_line "listed 50 30 6 20* 4"
-    right conv backend pass=filter x=1x4x12x12
+    run_correctly conv backend pass=filter x=1x4x12x12
     assert_line --regexp '^listed 0 20\* 50 30 6'
-    right conv backend pass=filter x=1x4x12x12 ask=1
+    run_correctly conv backend pass=filter x=1x4x12x12 ask=1
     assert_line "listed 0"
 }
 
 @test "reordering that leaves the first choice in place is no rescue" {
-    GPUSHIM_CONV_WORKSPACE=8K right conv backend x=1x4x12x12
+    GPUSHIM_CONV_WORKSPACE=8K run_correctly conv backend x=1x4x12x12
     assert_line "listed 38 46 28 13 2 4"
     assert_no_log
 }
@@ -162,11 +162,11 @@ load helpers
 }
 
 @test "threads plan at once, and share a sliced plan" {
-    GPUSIM_TRACE='' right conv threads count=40 pass=filter
+    GPUSIM_TRACE='' run_correctly conv threads count=40 pass=filter
     assert_actions conv_slice
 }
 
-@test "a bad execute gets the library's kind of status, and the whole plan is never let out" {
+@test "a bad execute gets the library's kind of status, and a sliced plan is never run or exported whole" {
     run -0 plain conv misuse
     local bad=("${lines[@]:0:5}")
     assert_line "huge pack: SUCCESS"
@@ -179,7 +179,7 @@ load helpers
     assert_equal "$(records notice 'map([.reason, .call[12:]])')" \
         '[["sliced_plan","Execute"],["sliced_plan","GetAttribute"],["sliced_plan","PopulateCudaGraph"]]'
 
-    fails conv backend in_place=1 filters=8
+    run_failing conv backend in_place=1 filters=8
     assert_notice "its output overlaps an input"
 }
 
@@ -187,12 +187,12 @@ load helpers
     run -0 shimmed conv promise
     assert_line "told 32768"
     assert_line "plan needs 32768"
-    fails conv promise least=13
+    run_failing conv promise least=13
     assert_line "conv: cudnnBackendFinalize failed with status 3000"
     assert_notice "could not be built again"
 }
 
-@test "one failed step does not cost a plan whose configuration has told its size" {
+@test "a plan whose configuration has told a sliced size is still sliced after one failed step" {
     GPUSIM_TRACE='' run -0 --separate-stderr shimmed conv plan-faults pass=filter engine=30 count=250 promised=1
     assert_equal "$(sort -u <<<"$output" | xargs)" workspace=32768
 }
@@ -219,19 +219,19 @@ load helpers
 }
 
 @test "a malformed operation is a failure, and no probe" {
-    fails conv mismatch
+    run_failing conv mismatch
     assert_equal "$(records failure 'map([.call, .status, .args.x[0], .args.y[0]])')" \
         '[["cudnnBackendFinalize",2000,13,14]]'
 }
 
 @test "a failure is logged with its shapes, and one of a search as a probe" {
-    GPUSIM_DNN_NEWEST_ARCH=75 fails conv backend relu=1
+    GPUSIM_DNN_NEWEST_ARCH=75 run_failing conv backend relu=1
     assert_equal "$(records failure 'map([.call, .status, .args.x, .args.w, .args.engine])')" \
         '[["cudnnBackendExecute",5000,[13,4,12,12],[4,4,3,3],38]]'
 
-    fails conv backend engine=13 taps=5
+    run_failing conv backend engine=13 taps=5
     assert_no_log
-    GPUSHIM_LOG=$LOGS/named.jsonl fails conv backend engine=13 taps=5
+    GPUSHIM_LOG=$LOGS/named.jsonl run_failing conv backend engine=13 taps=5
     assert_equal "$(log 'map(select(.event == "failure") | [.call, .status, .probe, .args.w])')" \
         '[["cudnnBackendFinalize",3000,true,[4,4,5,5]]]'
 }

@@ -20,7 +20,7 @@ rescued() {
         local job=("CUDNN_MAJOR=${way[0]}" conv-dlopen "${way[@]:1}" check=0 "${@:3}")
         run -1 plain "${job[@]}"
         assert_line --partial "cuMemAlloc failed with status OUT_OF_MEMORY"
-        assert [ "$(said told)" -gt "$2" ]
+        assert [ "$(printed told)" -gt "$2" ]
 
         forget_log
         run -0 shimmed "${job[@]}"
@@ -50,7 +50,7 @@ rescued() {
     for way in "7 legacy 8" "8 legacy 8" "9 legacy 5000" "8 backend 8" "9 backend 5000"; do
         read -r major api code <<<"$way"
         for batch in 2 256; do
-            fails "CUDNN_MAJOR=$major" conv-dlopen "$api" "x=${batch}x16x64x64" check=0
+            run_failing "CUDNN_MAJOR=$major" conv-dlopen "$api" "x=${batch}x16x64x64" check=0
             assert_line "conv-dlopen: the convolution failed with status $code"
             assert_equal "$(attempts)" 1
             assert_equal "$(records failure 'map([.status_name, .args.x])')" "[[\"CUDNN_STATUS_EXECUTION_FAILED\",[$batch,16,64,64]]]"

@@ -3,27 +3,27 @@
 
 load helpers
 
-# bare COMMAND...: with a small environment, since the simulator reads its switches at every call.
-bare() {
+# in_small_environment COMMAND...: the simulator searches the environment at every call.
+in_small_environment() {
     timeout 600 env -i GPUSIM_COMPUTE=off "LD_LIBRARY_PATH=$SIM" GPUSHIM_CONV_WORKSPACE=32K \
         "GPUSHIM_LOG=$LOGS/log.jsonl" "LD_PRELOAD=${PRELOAD-$SHIM}" "$@"
 }
 
 @test "a million create, plan, execute and destroy rounds leave the heap flat" {
-    run -0 bare "$CLIENTS/conv" rounds count=1000000 every=1000 engine=38 given=32K
+    run -0 in_small_environment "$CLIENTS/conv" rounds count=1000000 every=1000 engine=38 given=32K
     assert_actions conv_slice
     # 1,000 of the rounds are sliced, so one block lost in each would be 32,000 bytes or more.
     assert [ "$(values_of heap_growth)" -lt 16384 ]
 }
 
 @test "ever new shapes leave the heap flat, and an old one is told the same size" {
-    run -0 bare "$CLIENTS/conv" shapes count=20000
+    run -0 in_small_environment "$CLIENTS/conv" shapes count=20000
     assert [ "$(values_of heap_growth)" -lt 16384 ]
 }
 
 # repeated API COUNT: the instructions and the system calls of a run of small convolutions.
 repeated() {
-    bare "$(command -v valgrind)" --tool=callgrind --collect-systime=yes --callgrind-out-file=/dev/null \
+    in_small_environment "$(command -v valgrind)" --tool=callgrind --collect-systime=yes --callgrind-out-file=/dev/null \
         "$CLIENTS/conv" repeats "api=$1" x=2x2x4x4 given=2K "count=$2" 2>&1 |
         awk '/Collected/ { print $4, $5 }'
 }

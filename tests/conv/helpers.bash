@@ -9,9 +9,9 @@ setup() {
     export GPUSHIM_CONV_WORKSPACE=32K
 }
 
-# said WORD: the rest of the client's line that starts with WORD.
+# printed WORD: the rest of the client's line that starts with WORD.
 # shellcheck disable=SC2154 # `run` sets $output
-said() {
+printed() {
     sed -n "s/^$1 //p" <<<"$output"
 }
 
@@ -25,15 +25,16 @@ attempts() {
     grep -Ec '^cudnn(Convolution|BackendExecute)' "$GPUSIM_TRACE"
 }
 
-# right COMMAND...: under the shim, with a new log and trace, it matches the reference.
-right() {
+# run_correctly COMMAND...: runs it under the shim, with a new log and trace. Its result must match
+# the reference.
+run_correctly() {
     forget_log
     run -0 shimmed "$@"
     assert_line right
 }
 
-# fails COMMAND...: the same, but a call fails.
-fails() {
+# run_failing COMMAND...: the same, but one of its calls must fail.
+run_failing() {
     forget_log
     run -1 shimmed "$@"
 }

@@ -19,13 +19,13 @@ load helpers
 
 @test "the size query, _v7, Find and FindEx tell one sliced size, and each pass runs in it" {
     for pass in forward fused data filter; do
-        right conv legacy "pass=$pass" algorithm=1 alpha=0.5 beta=2
+        run_correctly conv legacy "pass=$pass" algorithm=1 alpha=0.5 beta=2
         local told
-        told=$(said told)
+        told=$(printed told)
         assert [ "$told" -le 32768 ]
         assert_equal "$(executed batch)" "4 4 4 1"
         for by in v7 find findex; do
-            right conv legacy "pass=$pass" "by=$by" ask=1
+            run_correctly conv legacy "pass=$pass" "by=$by" ask=1
             assert_line "algorithm 1"
             assert_line "told $told"
         done
@@ -34,7 +34,7 @@ load helpers
 }
 
 @test "a sliced call is announced and logged with its shapes" {
-    right conv legacy pass=filter beta=0.5
+    run_correctly conv legacy pass=filter beta=0.5
     assert_line "gpushim: convolution backward_filter x=13x4x12x12 w=4x4x3x3 algorithm=1 needs 90 KiB of workspace; running 4 slices of 4 (conv_workspace)"
     assert_equal "$(executed beta)" "0.5 1 1 1"
     assert_equal "$(records rescue 'map([.call, .action, .args.x, .workspace, .new_workspace, .slices, .slice_batch])')" \
@@ -60,7 +60,7 @@ load helpers
     for by in v7 find findex; do
         run -0 plain conv legacy "by=$by"
         local without=$output
-        right conv legacy "by=$by"
+        run_correctly conv legacy "by=$by"
         assert_output "$without"
         assert_equal "$(attempts)" 1
         assert_no_log
@@ -69,9 +69,9 @@ load helpers
 
 @test "observe mode and an unlimited threshold change nothing" {
     for setting in GPUSHIM_MODE=observe GPUSHIM_CONV_WORKSPACE=unlimited; do
-        right "$setting" conv legacy
+        run_correctly "$setting" conv legacy
         assert_line "told 90448"
-        fails "$setting" conv legacy algorithm=1 given=32K
+        run_failing "$setting" conv legacy algorithm=1 given=32K
         assert_equal "$(records failure 'map(.args.workspace)')" "[32768]"
     done
 }
@@ -82,7 +82,7 @@ load helpers
         for refusal in bad-param not-supported alloc-failed; do
             export CUDNN_MAJOR=$major GPUSIM_DNN_SHORT_WORKSPACE=$refusal
             run -1 plain conv-dlopen legacy algorithm=1 given=20K
-            right conv-dlopen legacy algorithm=1 given=20K
+            run_correctly conv-dlopen legacy algorithm=1 given=20K
             assert_equal "$(executed batch)" "2 2 2 2 2 2 1"
             assert_equal "$(records failure length)" 0
         done
@@ -93,74 +93,74 @@ load helpers
     unset GPUSHIM_CONV_WORKSPACE
     for options in beta=1 "beta=1 type=double" "pass=fused in_place=1"; do
         # shellcheck disable=SC2086 # several options
-        right conv legacy algorithm=1 given=40K $options
+        run_correctly conv legacy algorithm=1 given=40K $options
         assert_equal "$(attempts)" "$(executed batch | wc -w)"
     done
 }
 
 @test "slices of tensor-core data keep 16-byte addresses" {
-    right conv legacy algorithm=1 type=half layout=nhwc math=tensor x=37x3x7x7 given=10K
+    run_correctly conv legacy algorithm=1 type=half layout=nhwc math=tensor x=37x3x7x7 given=10K
     assert_equal "$(executed batch)" "8 8 8 8 5"
 }
 
 @test "a short call that cannot be sliced gets another algorithm" {
     run -1 plain conv legacy x=1x4x12x12 algorithm=1 given=2K
-    right conv legacy x=1x4x12x12 algorithm=1 given=2K
+    run_correctly conv legacy x=1x4x12x12 algorithm=1 given=2K
     assert_equal "$(executed algo)" 0
     assert_equal "$(records rescue 'map([.action, .args.algorithm, .new_algorithm])')" '[["conv_algorithm",1,0]]'
 
-    right conv legacy layout=chwn algorithm=1 given=2K
+    run_correctly conv legacy layout=chwn algorithm=1 given=2K
     assert_equal "$(executed algo) $(executed batch)" "0 13"
 }
 
 @test "a substitute is as deterministic and as precise as the original" {
     # Only algorithm 0, which is not deterministic, needs no workspace.
     for pass in data filter; do
-        fails conv legacy "pass=$pass" x=1x4x12x12 algorithm=1 given=0
+        run_failing conv legacy "pass=$pass" x=1x4x12x12 algorithm=1 given=0
         assert_notice "not_sliced: it has a batch of one"
     done
-    right conv legacy pass=filter x=1x4x12x12 algorithm=3 given=0
+    run_correctly conv legacy pass=filter x=1x4x12x12 algorithm=3 given=0
     assert_equal "$(executed algo)" 0
 
     # Only the tiled FFT fits these, which will do for floats and not for 16-bit data.
     local tall=(conv legacy pass=data x=1x1x1024x8 taps=5 algorithm=1 given=24K)
-    right "${tall[@]}"
+    run_correctly "${tall[@]}"
     assert_equal "$(executed algo)" 3
-    fails "${tall[@]}" type=half
+    run_failing "${tall[@]}" type=half
     run -0 plain "${tall[@]}" type=half algorithm=3
 }
 
 @test "a fused call with no activation keeps its algorithm" {
-    fails conv legacy pass=fused activation=identity x=1x4x12x12 algorithm=1 given=2K
+    run_failing conv legacy pass=fused activation=identity x=1x4x12x12 algorithm=1 given=2K
     assert_equal "$(attempts)" 1
 }
 
 @test "a 16-bit filter gradient is never summed over slices" {
     for type in half bfloat16; do
-        right conv legacy pass=filter "type=$type" algorithm=1
+        run_correctly conv legacy pass=filter "type=$type" algorithm=1
         assert_equal "$(executed batch)" 13
         assert_notice "not_sliced: summing a 16-bit filter gradient"
     done
 }
 
-@test "nor is a float one whose math type converts it, whichever call tells its size" {
+@test "a float filter gradient that its math type converts is not summed over slices, whichever call tells its size" {
     for way in algorithm=1 "by=v7 keeps_math=1"; do
         # shellcheck disable=SC2086 # several options
-        right conv legacy pass=filter math=converting $way
+        run_correctly conv legacy pass=filter math=converting $way
         assert_equal "$(executed batch)" 13
     done
-    right conv legacy pass=filter math=converting algorithm=1
+    run_correctly conv legacy pass=filter math=converting algorithm=1
     assert_notice "not_sliced: summing a 16-bit filter gradient"
-    right conv legacy pass=filter math=converting algorithm=1 type=double
+    run_correctly conv legacy pass=filter math=converting algorithm=1 type=double
     assert_actions conv_slice
-    right conv legacy pass=data math=converting algorithm=1
+    run_correctly conv legacy pass=data math=converting algorithm=1
     assert_actions conv_slice
 }
 
 @test "an output that would overwrite a later slice's input is refused" {
-    right conv legacy in_place=1 algorithm=1
+    run_correctly conv legacy in_place=1 algorithm=1
     assert_equal "$(executed batch)" "4 4 4 1"
-    fails conv legacy in_place=1 filters=8 algorithm=1
+    run_failing conv legacy in_place=1 filters=8 algorithm=1
     assert_equal "$(executed batch)" ""
     assert_notice "its output overlaps an input"
 }
@@ -170,16 +170,16 @@ load helpers
     run -0 plain conv legacy x=1x4x12x12
     assert_line "listed 1 7 2 0 6 5 4"
     for by in v7 find; do
-        right conv legacy x=1x4x12x12 "by=$by"
+        run_correctly conv legacy x=1x4x12x12 "by=$by"
         assert_line "listed 0 6 1 7 2 5 4"
         assert_actions conv_algorithm
-        right conv legacy x=1x4x12x12 "by=$by" ask=1
+        run_correctly conv legacy x=1x4x12x12 "by=$by" ask=1
         assert_line "listed 0"
     done
 }
 
 @test "reordering that leaves the first choice in place is no rescue" {
-    GPUSHIM_CONV_WORKSPACE=8K right conv legacy x=1x4x12x12
+    GPUSHIM_CONV_WORKSPACE=8K run_correctly conv legacy x=1x4x12x12
     assert_line "listed 1 0 6 7 2 5 4"
     assert_no_log
 }
@@ -212,7 +212,7 @@ load helpers
     assert_line --regexp '^listed 3\* 0\* 1 '
     assert_line --partial "choosing algorithm 3, which is less deterministic or precise"
     assert_equal "$(records rescue 'map(.less_exact)')" '[true]'
-    fails "${gradient[@]}" ask=1
+    run_failing "${gradient[@]}" ask=1
     assert_line "listed 1"
 }
 
@@ -228,16 +228,16 @@ load helpers
 
 @test "cuDNN 7's Get*Algorithm gives one that fits, and never a less deterministic one" {
     export CUDNN_MAJOR=7 GPUSHIM_CONV_WORKSPACE=2K
-    right conv-dlopen legacy by=preference x=1x4x12x12
+    run_correctly conv-dlopen legacy by=preference x=1x4x12x12
     assert_line "algorithm 0"
     assert_actions conv_algorithm
-    right conv-dlopen legacy by=preference x=1x4x12x12 pass=data within=1M
+    run_correctly conv-dlopen legacy by=preference x=1x4x12x12 pass=data within=1M
     assert_line "algorithm 4"
-    right conv-dlopen legacy by=preference x=1x4x12x12 pass=filter
+    run_correctly conv-dlopen legacy by=preference x=1x4x12x12 pass=filter
     assert_line "algorithm 1"
     assert_notice "not_sliced: it has a batch of one"
 
-    GPUSHIM_CONV_WORKSPACE=32K right conv-dlopen legacy by=preference
+    GPUSHIM_CONV_WORKSPACE=32K run_correctly conv-dlopen legacy by=preference
     assert_line "algorithm 1"
     assert_actions conv_slice
 }
@@ -248,18 +248,18 @@ load helpers
         for pass in forward fused data filter; do
             export CUDNN_MAJOR=$major
             run -1 plain conv-dlopen legacy "pass=$pass"
-            right conv-dlopen legacy "pass=$pass"
+            run_correctly conv-dlopen legacy "pass=$pass"
             assert_equal "$(executed batch)" "4 4 4 1"
             assert_equal "$(records rescue 'map([.retried, (.nested | map(.args.bytes / 1048576))])')" '[[true,[208,112]]]'
         done
     done
 }
 
-@test "it is not tried again if beta is not 0, or its output is an input" {
+@test "a call that is refused for memory is not tried again if beta is not 0, or its output is an input" {
     export GPUSIM_MEMORY=128M GPUSIM_DNN_CALL_MEMORY=16M GPUSHIM_CONV_WORKSPACE=
     for options in beta=1 "beta=1 type=double" in_place=1 "pass=fused in_place=1"; do
         # shellcheck disable=SC2086 # several options
-        fails conv legacy $options
+        run_failing conv legacy $options
         assert_equal "$(attempts)" 1
         assert_notice not_repeated
         assert_equal "$(records failure 'map([.status, .nested[0].refused_by])')" '[[4004,"device"]]'
@@ -267,7 +267,7 @@ load helpers
 }
 
 @test "when even one sample is refused, the caller gets the library's status" {
-    GPUSIM_MEMORY=128M GPUSIM_DNN_CALL_MEMORY=100M CUDNN_MAJOR=8 fails conv-dlopen legacy
+    GPUSIM_MEMORY=128M GPUSIM_DNN_CALL_MEMORY=100M CUDNN_MAJOR=8 run_failing conv-dlopen legacy
     assert_line "conv-dlopen: the convolution failed with status 2"
     assert_equal "$(records failure 'map([.status_name, .args.x])')" '[["CUDNN_STATUS_ALLOC_FAILED",[13,4,12,12]]]'
     assert_actions ""

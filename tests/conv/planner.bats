@@ -44,7 +44,7 @@ sliced() {
     sliced 112739699 pass=filter
 }
 
-@test "so does half data with too little alignment for the fast engines" {
+@test "half data with too little alignment for the fast engines comes in under 16 MiB" {
     sliced 154338479 type=half layout=nhwc alignment=2
     sliced 154338479 type=half layout=nhwc alignment=8
 }

@@ -38,7 +38,7 @@ need_scratch_system() {
     assert_rescued
 }
 
-@test "and from a path with a space in it" {
+@test "the main job runs from a path with a space in it" {
     unpack "$BATS_FILE_TMPDIR"/packages/*.tar.gz "my tools"
     run_main_job 0 "my tools/bin/gpushim" run --
     assert_rescued

@@ -31,11 +31,11 @@ interposes() {
     portable_checks loader
 
     printf 'limit = 64M\r\nverbosity = quiet\r\ngroup = old\r\n' >job.conf
-    for door in dlsym proc proc_v2; do
+    for entry_point in dlsym proc proc_v2; do
         local job=("$PROBES/clients/memory-dlopen" start 0 take linear 48M take linear 48M)
-        DOOR=$door run -0 on_old_glibc "" "${job[@]}"
+        ENTRY_POINT=$entry_point run -0 on_old_glibc "" "${job[@]}"
         assert_lines "take status=SUCCESS" "take status=SUCCESS"
-        DOOR=$door GPUSHIM_CONFIG=job.conf run -0 on_old_glibc "$library" "${job[@]}"
+        ENTRY_POINT=$entry_point GPUSHIM_CONFIG=job.conf run -0 on_old_glibc "$library" "${job[@]}"
         assert_lines "take status=SUCCESS" "take status=OUT_OF_MEMORY"
     done
 }

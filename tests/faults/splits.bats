@@ -5,7 +5,7 @@ load sweeping
 
 export LIBRARY=cufft
 
-# A failed call is repeated, which a handle that cuFFT has spoilt would not allow.
+# A failed call is repeated, which cuFFT would not allow on a handle that has failed to plan.
 setup() {
     common_setup
     export GPUSIM_FFT_FAILED_PLAN=harmless GPUSHIM_FFT_WORKSPACE=2K

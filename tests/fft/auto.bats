@@ -12,8 +12,8 @@ setup() {
 
 PROGRAM=(python3 -B "$ROOT/tests/fft/work_areas.py")
 
-# beside LIBRARY COMMAND...: under the shim, in a process that has loaded a library of that name.
-beside() {
+# with_library LIBRARY COMMAND...: under the shim, in a process that has loaded a library of that name.
+with_library() {
     plain LD_PRELOAD="$SHIM $(library_named "$1")" "${@:2}"
 }
 
@@ -31,7 +31,7 @@ assert_never_falls() {
     GPUSIM_COMPUTE=off run -0 shimmed "${PROGRAM[@]}" in_place_with_own_scratch
     assert_output execs=1
     forget_log
-    run -0 beside cupy_backends/cuda.so "${PROGRAM[@]}" held cache
+    run -0 with_library cupy_backends/cuda.so "${PROGRAM[@]}" held cache
     assert_output execs=1
     assert_no_log
     # The same memory counts for nothing where no framework's cache is known to hold it.
@@ -49,7 +49,7 @@ assert_never_falls() {
     done
 }
 
-@test "nor does a convolution's, on either API" {
+@test "a convolution's told size never falls as its batch grows, on either API" {
     export GPUSIM_MEMORY=100M
     for setting in auto 12M; do
         for order in rising falling; do
@@ -86,7 +86,7 @@ in the size that was kept: execs=3
 on another device: execs=1"
 }
 
-@test "a plan that cannot be split refuses such an area" {
+@test "a plan that cannot be split refuses an area of the smaller size that was told" {
     for case in kept_size_with_callback twin_in_capture; do
         forget_log
         run -1 shimmed "${PROGRAM[@]}" $case
@@ -119,17 +119,17 @@ on another device: execs=1"
 
 @test "TensorFlow's and JAX's FFTs are split only if they cannot fit the pool, or TensorFlow's cap" {
     for library in libtensorflow_framework.so.2 xla_cuda_plugin.so; do
-        run -0 beside $library "${PROGRAM[@]}" in_pool 200
+        run -0 with_library $library "${PROGRAM[@]}" in_pool 200
         assert_output told_mib=64
-        run -0 --separate-stderr beside $library "${PROGRAM[@]}" in_pool 160
+        run -0 --separate-stderr with_library $library "${PROGRAM[@]}" in_pool 160
         assert_output told_mib=16
     done
     # JAX can grow its pool into the room, and TensorFlow's was taken at once.
-    run -0 beside xla_cuda_plugin.so "${PROGRAM[@]}" in_pool 140
+    run -0 with_library xla_cuda_plugin.so "${PROGRAM[@]}" in_pool 140
     assert_output told_mib=64
-    run -0 --separate-stderr beside libtensorflow_framework.so.2 "${PROGRAM[@]}" in_pool 140
+    run -0 --separate-stderr with_library libtensorflow_framework.so.2 "${PROGRAM[@]}" in_pool 140
     assert_output told_mib=6
-    TF_CUFFT_WORKSPACE_LIMIT_IN_MB=10 run -0 --separate-stderr beside libtensorflow_framework.so.2 "${PROGRAM[@]}" in_pool 200
+    TF_CUFFT_WORKSPACE_LIMIT_IN_MB=10 run -0 --separate-stderr with_library libtensorflow_framework.so.2 "${PROGRAM[@]}" in_pool 200
     assert_output told_mib=10
 }
 
@@ -139,13 +139,13 @@ on another device: execs=1"
     without=$(plain "${job[@]}")
     for library in libtensorflow_cc.so.2 xla_cuda_plugin.so; do
         forget_log
-        GPUSHIM_CONV_WORKSPACE=32K run -0 beside $library "${job[@]}"
+        GPUSHIM_CONV_WORKSPACE=32K run -0 with_library $library "${job[@]}"
         assert_output "$without"
         assert_regex "$(records notice 'map(.message)[]')" "store a plan's size with their compiled code"
         for api in legacy backend; do
             run -0 shimmed conv $api x=64x16x96x96 check=0 filters=32
             assert_line --partial "slices of"
-            run -1 beside $library conv $api x=64x16x96x96 check=0 filters=32
+            run -1 with_library $library conv $api x=64x16x96x96 check=0 filters=32
             assert_line --partial "cuMemAlloc failed with status OUT_OF_MEMORY"
         done
     done
@@ -206,7 +206,7 @@ on another device: execs=1"
     assert_equal "$("$BUILD/gpushim" explain --json | jq -r .cause)" other_process
 }
 
-@test "so is one that loads it in a size call" {
+@test "cuFFT that cannot load its code in a size call is cured by reclaim" {
     local job=(env LD_LIBRARY_PATH="$BATS_TEST_TMPDIR:$SIM" python3 -B "$ROOT/tests/rescue/reclaim.py" torch.cuda size)
     cc -shared -fPIC -I"$ROOT/tests/sim" -Wl,-soname,libcufft.so.11 -o "$BATS_TEST_TMPDIR/libcufft.so.11" \
         "$ROOT/tests/fft/starting_cufft.c" "$SIM/libcuda.so.1"

@@ -77,7 +77,7 @@ setup() {
     assert_equal "$(records failure 'map([.status, .nested[].args.bytes])')" "[[5,$((24 * MIB))]]"
 }
 
-@test "pytorch 88038: status 5 on an empty card is returned at once" {
+@test "pytorch 88038: INTERNAL_ERROR on an empty card is returned at once" {
     GPUSIM_CAPABILITY=8.9 GPUSIM_FFT_NEWEST_ARCH=86 run -1 shimmed fft run Xt R2C n=1000 caller-area unchecked
     assert_line --partial "planning failed with status INTERNAL_ERROR"
     assert_equal "$(calls cufftCreate) $(calls cufftXtMakePlanMany)" "1 1"

@@ -72,8 +72,8 @@ split_through() {
     done
 }
 
-@test "every door leads to the split" {
-    each_door split_through
+@test "every entry point leads to the split" {
+    each_entry_point split_through
 }
 
 @test "slices fit the threshold, and are at most twice the fewest, however sizes grow" {
@@ -278,7 +278,7 @@ split_through() {
     done
 }
 
-@test "status 5 with no shortage is not retried smaller" {
+@test "INTERNAL_ERROR with no shortage is not retried smaller" {
     export GPUSIM_FFT_NEWEST_ARCH=75
     run -1 shimmed fft plan n=1024 batch=1000
     assert_line --partial "planning failed with status INTERNAL_ERROR"
@@ -332,20 +332,20 @@ split_through() {
     assert_rescue .slices 2
 }
 
-# declines WORDS PLAN...
-declines() {
+# assert_not_split WORDS PLAN...
+assert_not_split() {
     forget_log
     GPUSHIM_FFT_WORKSPACE=1K run -0 shimmed fft "${@:2}"
     assert_declined "$1"
 }
 
 @test "layouts that cannot be split safely pass through with the reason" {
-    declines "single NULL embed" plan packed lone-embed n=128 batch=64
-    declines "single NULL embed" plan packed lone-embed n=128 batch=64 one-step
-    declines "output items may overlap" plan packed odist=100 n=128 batch=64
-    declines "C2R overwrites its input" plan C2R overlapping n=128 batch=64
-    declines "a single 1-D transform" run n=512
-    declines "rows would be misaligned" run C2R packed odist=299 n=3x99 batch=2
+    assert_not_split "single NULL embed" plan packed lone-embed n=128 batch=64
+    assert_not_split "single NULL embed" plan packed lone-embed n=128 batch=64 one-step
+    assert_not_split "output items may overlap" plan packed odist=100 n=128 batch=64
+    assert_not_split "C2R overwrites its input" plan C2R overlapping n=128 batch=64
+    assert_not_split "a single 1-D transform" run n=512
+    assert_not_split "rows would be misaligned" run C2R packed odist=299 n=3x99 batch=2
 }
 
 @test "invalid calls get cuFFT's own status, and change nothing" {

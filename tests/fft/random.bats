@@ -41,7 +41,7 @@ tally() {
     assert_equal "$(records failure length)" 0
 }
 
-@test "the same plans are right without the shim, and none is split" {
+@test "random plans are right without the shim, and none is split" {
     run -0 plain fft random 2 100
     assert_equal "$(grep '^tally' <<<"$output")" "tally plans 100"
 }

@@ -45,7 +45,7 @@ planned() {
     done
 }
 
-@test "and selftest's convolution finds an engine there that holds a copy of its images" {
+@test "on an H100's properties, selftest's convolution finds an engine that holds a copy of its images" {
     constant() { sed -n "s/^ *$1 = \([0-9]*\),.*/\1/p" "$ROOT/tools/gpushim/selftest/conv.h"; }
     shape=$(constant BATCH)x$(constant CHANNELS)x$(constant SIDE)x$(constant SIDE)
     read -r engine _ _ whole < <(planned "x=$shape" | awk -v least=$((4 * ${shape//x/*})) '$4 >= least')

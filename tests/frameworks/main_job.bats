@@ -66,7 +66,7 @@ rescued() {
 }
 
 # bats test_tags=allocator
-@test "so does one whose cache has filled the card, under each allocator" {
+@test "a healthy script whose cache has filled the card is left alone, under each allocator" {
     export GPUSIM_MEMORY=384M TORCH_CUDNN_V8_API_DISABLED=1
     for option in expandable_segments:{False,True} backend:cudaMallocAsync; do
         export PYTORCH_CUDA_ALLOC_CONF=$option

@@ -23,13 +23,13 @@ holds_limit() {
 }
 
 # bats test_tags=allocator
-@test "so do its expandable segments" {
+@test "PyTorch's expandable segments hold the limit" {
     PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True holds_limit pytorch 2 "6 blocks, card 256"
     assert_equal "$(records failure 'map(.call) | unique')" '["cuMemCreate"]'
 }
 
 # bats test_tags=allocator
-@test "so does its async allocator" {
+@test "PyTorch's async allocator holds the limit" {
     PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync holds_limit pytorch 2 "6 blocks, card 272"
     assert_equal "$(records failure 'map(.call) | unique')" '["cuMemAllocAsync"]'
 }
@@ -74,17 +74,17 @@ reclaimed() {
 }
 
 # bats test_tags=reclaim
-@test "also where cuFFT loads its code unseen" {
+@test "with the card full of dead cache, PyTorch can plan an FFT where cuFFT loads its code unseen" {
     GPUSIM_FFT_CODE=unseen reclaimed starved_stft CUFFT_INTERNAL_ERROR cufftXtMakePlanMany
 }
 
 # bats test_tags=reclaim
-@test "and create a cuDNN handle, also with expandable segments" {
+@test "with the card full of dead cache, PyTorch can create a cuDNN handle, also with expandable segments" {
     PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True reclaimed starved_forward CUDNN_STATUS_ cudnnCreate
 }
 
 # bats test_tags=reclaim
-@test "and create one on the autograd thread" {
+@test "with the card full of dead cache, PyTorch can create a cuDNN handle on the autograd thread" {
     reclaimed starved_backward CUDNN_STATUS_ cudnnCreate
 }
 
@@ -133,14 +133,14 @@ reclaimed() {
 }
 
 # bats test_tags=spill
-@test "so it does with expandable segments, where pieces succeed between the two tries" {
+@test "PyTorch empties its cache before a spill with expandable segments, where pieces succeed between the two tries" {
     export GPUSIM_MEMORY=256M GPUSHIM_SPILL=1G PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True
     run -0 python_shimmed memory.py cache_elsewhere
     assert_equal "$(records failure 'length > 0') $(records rescue length)" "true 0"
 }
 
 # bats test_tags=spill
-@test "and before each later spill, also with max_split_size_mb, and no request fails" {
+@test "PyTorch empties its cache before each later spill, also with max_split_size_mb, and no request fails" {
     export GPUSIM_MEMORY=256M GPUSIM_COMPUTE=off GPUSHIM_SPILL=1G
     for option in expandable_segments:False expandable_segments:True max_split_size_mb:21; do
         PYTORCH_CUDA_ALLOC_CONF=$option GPUSHIM_LOG=$HOME/${option#*:}.jsonl \

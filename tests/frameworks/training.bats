@@ -42,13 +42,13 @@ BATCH_NORM=("launch cudnnBatchNormalization"{ForwardTrainingEx,BackwardEx,Forwar
     is_left_alone float "${BATCH_NORM[@]}" "alloc linear"
 }
 
-@test "so it does under autocast" {
+@test "a training loop is left alone under autocast" {
     is_left_alone half "${BATCH_NORM[@]}"
     # For this type PyTorch normalises with kernels of its own.
     is_left_alone bfloat16
 }
 
-@test "so it does with the other allocators" {
+@test "a training loop is left alone with the other allocators" {
     PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True is_left_alone float "alloc physical"
     PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync is_left_alone float "alloc pool"
 }

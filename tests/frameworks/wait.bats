@@ -41,15 +41,15 @@ waits_and_goes_on() {
     refute_line --regexp '^gpushim: .* failed: '
 }
 
-@test "so it does with expandable segments" {
+@test "PyTorch waits and goes on with expandable segments" {
     waits_and_goes_on expandable_segments:True
 }
 
-@test "and with its async allocator" {
+@test "PyTorch waits and goes on with its async allocator" {
     waits_and_goes_on backend:cudaMallocAsync
 }
 
-@test "Ctrl-C ends that wait, under either allocator" {
+@test "Ctrl-C ends PyTorch's wait, under either allocator" {
     for segments in False True; do
         pytorch_waits PYTORCH_CUDA_ALLOC_CONF=expandable_segments:$segments
         kill -INT "${PIDS[waiter]}"

@@ -2,7 +2,7 @@
 
 GPU := $(BUILD)/gpu
 GPU_CLIENTS := memory fft conv scenario spill
-client_parts = $(patsubst %,$(CLIENTS)/.dlopen/tests/%.o,$(1) $(addprefix common/,checks device door taking))
+client_parts = $(patsubst %,$(CLIENTS)/.dlopen/tests/%.o,$(1) $(addprefix common/,checks device lookup taking))
 CONV_PARTS := $(addprefix conv/clients/conv/,backend data legacy options problem reference)
 
 $(GPU)/%.o: tests/gpu/%.c

@@ -20,10 +20,10 @@ def answers(ran):
     return re.findall(r"^take status=(\w+)$", ran.output, re.MULTILINE)
 
 
-def route_is_capped(route, door, jobs):
+def route_is_capped(route, entry_point, jobs):
     takes = ["take", route, f"{BLOCK_MIB}M"] * BLOCKS
     command = [jobs.suite.client("memory"), "start", "0", *takes, "give-all", "usage"]
-    variables = {"DOOR": door}
+    variables = {"ENTRY_POINT": entry_point}
     control = answers(jobs.control(*command, variables=variables))
     if any(status != GRANTED for status in control):
         return "SKIP", f"without gpushim the driver answers {control}"
@@ -58,8 +58,10 @@ def spills(case, jobs):
 
 def limit_checks(routes):
     pairs = [(route, "dlsym") for route in routes] + [("linear", "proc"), ("async", "proc_v2")]
-    for route, door in pairs:
-        yield Check(f"{route}, found by {door}", partial(route_is_capped, route, door))
+    for route, entry_point in pairs:
+        yield Check(
+            f"{route}, found by {entry_point}", partial(route_is_capped, route, entry_point)
+        )
     yield Check("a group of two processes", group_shares_limit)
     for case in ("every-free", "virtual-memory"):
         yield Check(f"spill: {case}", partial(spills, case))

@@ -18,13 +18,13 @@ LOADER=$BUILD/loader
     portable_checks optimised
 }
 
-@test "the same at -O0" {
+@test "the loader's checks hold under the shim at -O0" {
     not_sanitized "it is another build"
     unoptimised() { SHIM=$BUILD/unoptimised/libgpushim.so shimmed "$LOADER/loader" "$@"; }
     portable_checks unoptimised
 }
 
-@test "the same on aarch64" {
+@test "the loader's checks hold under the shim on aarch64" {
     not_sanitized "it is another build"
     [[ $(uname -m) == x86_64 ]] || skip "the other tests run on aarch64 here"
     emulated() {
@@ -34,7 +34,7 @@ LOADER=$BUILD/loader
     portable_checks emulated
 }
 
-@test "dlsym swaps what we know, in every major, and nothing else" {
+@test "dlsym gives our wrappers for the functions of the tables, in every major, and nothing else" {
     for known in libcuda.so.1:{cuMemAlloc_v2,cuLaunchKernel_ptsz} libcufft.so.{10,11,12}:cufftExecC2C \
         libcufft.so.11:__cufftXtSetJITCallback_12_7 libcudnn.so.{7,8,9}:cudnnConvolutionForward; do
         run -0 shimmed "$LOADER/loader" owner "${known%:*}" "${known#*:}"

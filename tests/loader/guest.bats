@@ -38,21 +38,21 @@ setup() {
 }
 
 @test "children that are forked among busy threads never hang, and take nothing from the group" {
-    GPUSHIM_LIMIT=256M run -0 shimmed crowd forks 300 256M
+    GPUSHIM_LIMIT=256M run -0 shimmed concurrent forks 300 256M
     assert_output "300 children ended"
 }
 
 @test "64 threads that start CUDA together get exactly the limit" {
-    run -0 plain crowd threads 64
+    run -0 plain concurrent threads 64
     assert_line granted_mib=1008
-    for client in crowd crowd-dlopen; do
+    for client in concurrent concurrent-dlopen; do
         GPUSHIM_LIMIT=300M run -0 shimmed $client threads 64
         assert_lines granted_mib=300 granted_mib=300 granted_mib=300
     done
 }
 
 @test "256 processes share one limit, and status shows them all" {
-    GPUSHIM_LIMIT=512M run -0 shimmed crowd processes 256 "$BUILD/gpushim status --json >$HOME/status"
+    GPUSHIM_LIMIT=512M run -0 shimmed concurrent processes 256 "$BUILD/gpushim status --json >$HOME/status"
     assert_lines "holders=256" "one more block: status=OUT_OF_MEMORY" \
         "all that they held, once they have ended: status=SUCCESS"
     assert_equal "$(jq -c '.processes | [length, (map(.used) | add)]' "$HOME/status")" "[256,$((512 * MIB))]"

@@ -73,15 +73,15 @@ with_real_libraries() {
 }
 
 @test "NVIDIA's real libraries give the same statuses with the shim as without" {
-    for door in "" dlsym; do
+    for entry_point in "" dlsym; do
         forget_log
-        run -0 with_real_libraries "$BUILD/no_card" $door
+        run -0 with_real_libraries "$BUILD/no_card" $entry_point
         local without=$output
         assert_line "cufftPlanMany 5"
         assert_line "cudnnCreate 1001"
         assert_line --partial "output 64x8x56x56"
 
-        run -0 --separate-stderr with_real_libraries LD_PRELOAD="$SHIM" GPUSHIM_LIMIT=1G "$BUILD/no_card" $door
+        run -0 --separate-stderr with_real_libraries LD_PRELOAD="$SHIM" GPUSHIM_LIMIT=1G "$BUILD/no_card" $entry_point
         assert_output "$without"
         assert_equal "$(records failure 'map(select(.call == "cudnnCreate" or .call == "cufftPlanMany") | .status_name)')" \
             '["CUFFT_INTERNAL_ERROR","CUDNN_STATUS_NOT_INITIALIZED"]'

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Every function of the tables fails through each door, in stand-ins that are made from the tables.
+# Every function of the tables fails through each entry point, in stand-ins that are made from the tables.
 
 load ../common/helpers
 
@@ -32,21 +32,21 @@ setup_file() {
     done
 }
 
-# caller SONAME DOOR [FUNCTION]
+# caller SONAME ENTRY_POINT [FUNCTION]
 caller() {
     env LD_LIBRARY_PATH="$BATS_FILE_TMPDIR" LD_PRELOAD="$SHIM" GPUSHIM_VERBOSITY=quiet \
         GPUSHIM_LOG="$LOGS/" "$BATS_FILE_TMPDIR/call-$1" "$@"
 }
 
-# sweep API LEAST_COUNT DOOR...: the caller gets each status unchanged, and the log has it.
+# sweep API LEAST_COUNT ENTRY_POINT...: the caller gets each status unchanged, and the log has it.
 sweep() {
-    local api=$1 soname door wanted=$BATS_TEST_TMPDIR/wanted
+    local api=$1 soname entry_point wanted=$BATS_TEST_TMPDIR/wanted
     rows_of "$api" | cut -d ' ' -f 1,3 | sort >"$wanted"
     assert [ "$(wc -l <"$wanted")" -ge "$2" ]
     for soname in $(sonames_of "$api"); do
-        for door in "${@:3}"; do
-            echo "$soname through $door"
-            caller "$soname" "$door" | sort | diff "$wanted" -
+        for entry_point in "${@:3}"; do
+            echo "$soname through $entry_point"
+            caller "$soname" "$entry_point" | sort | diff "$wanted" -
             log ".[] | select(.event == \"failure\" and .api == \"$api\") | \"\(.call) \(.status)\"" |
                 sort | diff "$wanted" -
             forget_log
@@ -73,8 +73,8 @@ sweep() {
 }
 
 @test "a function newer than the tables passes through, and doctor lists it" {
-    for door in dlsym proc proc_v2; do
-        run -0 caller libcuda.so.1 $door cuBrandNew
+    for entry_point in dlsym proc proc_v2; do
+        run -0 caller libcuda.so.1 $entry_point cuBrandNew
         assert_output "cuBrandNew 999"
     done
     assert_no_log

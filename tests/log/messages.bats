@@ -40,14 +40,14 @@ is_printed() {
     assert_line --regexp "^gpushim: $2 .*failed: .* \($3\)$"
 }
 
-@test "NCCL's look at kernels for other cards is a probe, and its launch or another's look is not" {
+@test "NCCL's lookup of a kernel for another card is a probe, but not its launch, nor another caller's lookup" {
     is_probe libnccl.so.2 cuKernelGetFunction 209
     is_probe libnccl.so.2 cuLibraryGetKernel 209
     is_printed libnccl.so.2 cuLaunchKernel 209
     is_printed program cuKernelGetFunction 209
 }
 
-@test "so is a request for a kind of memory that the caller can do without" {
+@test "a request for a kind of memory that the caller can do without is a probe" {
     is_probe program cuMemCreate 1 host
     is_probe program cuMemCreate 101 host
     is_printed program cuMemCreate 2 host

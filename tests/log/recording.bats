@@ -163,7 +163,7 @@ gpushim:   run \`gpushim explain\` for the cause"
     assert_equal "$(records failure 'map(select(.echo | not) | .count // 1) | add')" 2
 }
 
-@test "trace records every call through each door, with its duration" {
+@test "trace records every call through each entry point, with its duration" {
     traced() {
         GPUSHIM_TRACE=on run -0 shimmed "memory$1" start 0 take linear 3M give
         assert_output "take status=SUCCESS"
@@ -172,7 +172,7 @@ gpushim:   run \`gpushim explain\` for the cause"
         assert_equal "$(records call 'all(.duration_ns > 0 and .began <= .time)')" true
         assert_equal "$(log 'map(.devices // empty)[-1][0].total')" "$GIB"
     }
-    each_door traced
+    each_entry_point traced
     GPUSHIM_TRACE=on GPUSHIM_MODE=off shimmed memory start 0
     assert_no_log
 }

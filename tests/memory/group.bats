@@ -14,13 +14,14 @@ setup() {
 
 FILL="memory start 0 fill linear 128M"
 
-# holding COMMAND STEP...: runs the command beside a member that holds 640 MiB, and then the steps.
-holding() {
+# beside_member COMMAND STEP...: runs the command while a member holds 640 MiB, and then has that
+# member take the steps.
+beside_member() {
     shimmed memory start 0 repeat 1 linear 640M shell "$@"
 }
 
 @test "members share the limit and see each other in the figures, and others do not" {
-    run -0 holding "$FILL give-all info usage; memory nvml 0; GPUSHIM_GROUP=other $FILL; GPUSHIM_GROUP= $FILL"
+    run -0 beside_member "$FILL give-all info usage; memory nvml 0; GPUSHIM_GROUP=other $FILL; GPUSHIM_GROUP= $FILL"
     assert_output "granted=3 status=OUT_OF_MEMORY
 free_mib=384 total_mib=1024 device_mib=1024
 used_mib=0 group_mib=640
@@ -30,19 +31,19 @@ granted=8 status=OUT_OF_MEMORY"
 }
 
 @test "a refusal's record and message have the group's total" {
-    GPUSHIM_LOG='' GPUSHIM_VERBOSITY='' run -0 holding "$FILL"
+    GPUSHIM_LOG='' GPUSHIM_VERBOSITY='' run -0 beside_member "$FILL"
     assert_line --partial "this process holds 384 MiB and its group 1 GiB of its limit of 1 GiB"
     assert_equal "$(records failure '.[0].memory | [.used, .group_used]')" "[$((384 * MIB)),$GIB]"
 }
 
 @test "each member is held to its own limit against the group's total" {
-    run -0 holding "GPUSHIM_LIMIT=768M $FILL; GPUSHIM_LIMIT=2G $FILL; GPUSHIM_LIMIT=512M $FILL"
+    run -0 beside_member "GPUSHIM_LIMIT=768M $FILL; GPUSHIM_LIMIT=2G $FILL; GPUSHIM_LIMIT=512M $FILL"
     assert_lines "granted=1 status=OUT_OF_MEMORY" "granted=11 status=OUT_OF_MEMORY" \
         "granted=0 status=OUT_OF_MEMORY"
 }
 
 @test "a device is known by its UUID, whatever its ordinal" {
-    GPUSIM_DEVICES=2 run -0 holding "CUDA_VISIBLE_DEVICES=1,0 $FILL start 1 fill linear 128M"
+    GPUSIM_DEVICES=2 run -0 beside_member "CUDA_VISIBLE_DEVICES=1,0 $FILL start 1 fill linear 128M"
     assert_lines "granted=8 status=OUT_OF_MEMORY" "granted=3 status=OUT_OF_MEMORY"
 }
 
@@ -71,8 +72,8 @@ granted=8 status=OUT_OF_MEMORY"
     assert_output "granted in a round: fewest=10 most=10"
 }
 
-# with_door_held COMMAND...: as if a member had been stopped while it had the roster's lock.
-with_door_held() {
+# with_roster_locked COMMAND...: as if a member had been stopped while it had the roster's lock.
+with_roster_locked() {
     shimmed memory start 0
     # shellcheck disable=SC2086 # a pattern
     shimmed python3 -c 'import fcntl, subprocess, sys
@@ -82,7 +83,7 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
 }
 
 @test "a stopped member delays the others, and the limit holds without its lock" {
-    run -0 with_door_held group races 2 300 600M
+    run -0 with_roster_locked group races 2 300 600M
     assert_output --regexp '^granted in a round: fewest=[01] most=1$'
 }
 
@@ -127,7 +128,7 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
 
 @test "a runtime_dir that others can write to gets a private folder inside it" {
     mkdir -m 1777 "$GPUSHIM_RUNTIME_DIR"
-    run -0 holding "$FILL"
+    run -0 beside_member "$FILL"
     assert_output "granted=3 status=OUT_OF_MEMORY"
     assert_equal "$(stat -c %a "$GPUSHIM_RUNTIME_DIR/gpushim-runtime-$EUID")" 700
 }
@@ -177,7 +178,7 @@ refuses_to_start() {
     refuses_to_start shimmed sh -c 'ulimit -f 0; exec "$@"' -
 }
 
-@test "so does one on a full file system" {
+@test "a roster on a full file system fails clearly" {
     need_namespaces
     mkdir "$GPUSHIM_RUNTIME_DIR"
     refuses_to_start shimmed unshare --user --map-root-user --mount sh -c \
@@ -189,30 +190,30 @@ refuses_to_start() {
 @test "a damaged roster with no live member does no harm" {
     shimmed memory start 0
     head -c 3000000 /dev/urandom >"$(compgen -G "$ROSTERS")"
-    run -0 holding "$FILL"
+    run -0 beside_member "$FILL"
     assert_output "granted=3 status=OUT_OF_MEMORY"
 }
 
 @test "damage under a live member is announced, caps each process, and mends itself" {
     for damage in "truncate -s 0" "truncate -s 100" "shred -x -n 1"; do
-        run -0 holding "$damage $ROSTERS; $FILL" repeat 1 linear 128M shell "$FILL"
+        run -0 beside_member "$damage $ROSTERS; $FILL" repeat 1 linear 128M shell "$FILL"
         assert_line --index 0 --regexp '^gpushim: group "job": .* was damaged\.'
         assert_equal "${lines[*]:1}" "granted=8 status=OUT_OF_MEMORY granted=2 status=OUT_OF_MEMORY"
     done
 }
 
-@test "so is a deleted roster or folder" {
+@test "a deleted roster or folder is announced, and each process stays capped" {
     for victim in "$ROSTERS" "$GPUSHIM_RUNTIME_DIR"; do
-        run -0 holding "rm -r $victim" repeat 1 linear 128M shell "$FILL"
+        run -0 beside_member "rm -r $victim" repeat 1 linear 128M shell "$FILL"
         assert_line --index 0 --regexp '^gpushim: group "job": .* was deleted\.'
         assert_line --index 1 "granted=2 status=OUT_OF_MEMORY"
     done
-    run -0 holding "rm -r $GPUSHIM_RUNTIME_DIR; touch $GPUSHIM_RUNTIME_DIR" fill linear 128M
+    run -0 beside_member "rm -r $GPUSHIM_RUNTIME_DIR; touch $GPUSHIM_RUNTIME_DIR" fill linear 128M
     assert_line --partial "The limit now holds for each process alone"
     assert_line "granted=3 status=OUT_OF_MEMORY"
 }
 
-@test "a member that only churns small blocks notices too" {
+@test "a member that only churns small blocks notices a deleted roster" {
     run -0 shimmed memory start 0 repeat 1 linear 640M churn 200 linear 4096 shell "rm $ROSTERS; sleep 2" \
         churn 8 linear 4096 shell "$FILL"
     assert_line --index 0 --partial "was deleted"
@@ -226,7 +227,7 @@ refuses_to_start() {
 @test "status shows the live processes, with a group or without, as JSON and as a table" {
     export GPUSIM_DEVICES=2
     local inner="memory start 1 repeat 1 async 32M shell 'gpushim status --json; gpushim status'"
-    run -0 holding "GPUSHIM_GROUP= GPUSHIM_LIMIT= $inner"
+    run -0 beside_member "GPUSHIM_GROUP= GPUSHIM_LIMIT= $inner"
     assert_equal "$(jq -c '.processes[] | [.program, .group, .device, .uuid[:12], .used, .group_used, .limit, .spilled, .waiting]' <<<"${lines[0]}")" \
         "[\"memory\",\"job\",0,\"GPU-a0d50a3f\",$((640 * MIB)),$((640 * MIB)),$GIB,0,false]
 [\"memory\",null,1,\"GPU-a1d60b40\",$((32 * MIB)),$((32 * MIB)),null,0,false]"
@@ -241,7 +242,7 @@ refuses_to_start() {
 }
 
 @test "status keeps a name from steering the terminal or breaking the JSON" {
-    GPUSHIM_GROUP=$'é"\e[2J\xff' run -0 holding "gpushim status --json; gpushim status"
+    GPUSHIM_GROUP=$'é"\e[2J\xff' run -0 beside_member "gpushim status --json; gpushim status"
     assert_equal "$(jq -r '.processes[0].group' <<<"${lines[0]}")" 'é"?[2J?'
     refute_output --partial $'\e'
 }

@@ -7,7 +7,7 @@ load ../common/helpers
     run -0 "$BUILD/unit/figures" invariants
 }
 
-@test "the limit holds to the byte through every door, and a free refunds it" {
+@test "the limit holds to the byte through every entry point, and a free refunds it" {
     check() {
         run -0 plain "memory$1" start 0 fill linear 16M
         assert_output "granted=63 status=OUT_OF_MEMORY"
@@ -17,7 +17,7 @@ load ../common/helpers
         assert_equal "$(records failure 'map([.refused_by, .args.bytes])')" \
             "[[\"limit\",$((16 * MIB))],[\"limit\",1]]"
     }
-    each_door check
+    each_entry_point check
 }
 
 @test "the figures hide the reserve, which is still granted" {
@@ -32,7 +32,7 @@ free_mib=32 total_mib=480 device_mib=512
 take status=SUCCESS
 free_mib=0 total_mib=512 device_mib=512"
     }
-    each_door check
+    each_entry_point check
 }
 
 @test "by default nothing is hidden from a program that is not TensorFlow or JAX" {
@@ -86,7 +86,7 @@ free_mib=256 total_mib=256 device_mib=256
 take status=SUCCESS
 free_mib=256 total_mib=256 device_mib=256"
     }
-    each_door check
+    each_entry_point check
 }
 
 @test "gpushim.h gives the version, refuses bad arguments, and fills a structure of any size" {

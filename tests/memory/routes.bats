@@ -17,7 +17,7 @@ charges() {
     done
 }
 
-@test "each route is refused at the limit with OUT_OF_MEMORY, and fully refunded, through every door" {
+@test "each route is refused at the limit with OUT_OF_MEMORY, and fully refunded, through every entry point" {
     export GPUSIM_MANAGED=resident GPUSIM_STATE=$BATS_TEST_TMPDIR/card
     local route routes steps=() wanted=()
     routes=$(plain memory routes)
@@ -34,7 +34,7 @@ charges() {
         assert_equal "$(records failure 'map(select(.api == "driver")) | [(map(.count // 1) | add), (map([.refused_by, .args.bytes]) | unique)]')" \
             "[$(wc -w <<<"$routes"),[[\"limit\",$((32 * MIB))]]]"
     }
-    each_door check
+    each_entry_point check
 }
 
 @test "the routes share one limit" {
@@ -74,7 +74,7 @@ charges() {
     charges last-step-is-not-handed-out
 }
 
-@test "making room never spoils a capture, nor does asking how much there is" {
+@test "neither making room nor asking for the free memory invalidates a capture" {
     charges room-during-a-capture sizes-during-a-capture
 }
 

@@ -35,7 +35,7 @@ sanitized() {
 }
 
 @test "ThreadSanitizer is clean while 64 threads start CUDA and fill the limit" {
-    run -0 sanitized crowd threads 64
+    run -0 sanitized concurrent threads 64
     assert_lines granted_mib=256 granted_mib=256 granted_mib=256
 }
 

@@ -30,7 +30,7 @@ starved() {
     assert_regex "$stderr" "cufftMakePlan1d .* lacked memory; emptying the framework's cache freed 1008 MiB \(reclaim\)"
 }
 
-@test "it also cures a vague status, and a shortage that the limit made" {
+@test "reclaim cures a vague status, and a shortage that the limit made" {
     GPUSIM_HANDLE_STATUS=vague starved shimmed torch.cuda cusolver
     assert_line "status=SUCCESS"
     GPUSHIM_LIMIT=256M GPUSIM_DNN_CREATE_STATUS=not-initialized starved shimmed torch.cuda cudnn

@@ -43,7 +43,7 @@ gpushim: up to 128 MiB was spilled to host memory at a time"
     assert_equal "$(awk '$1 == "alloc" { print $2 }' "$GPUSIM_TRACE" | xargs)" "linear pinned linear"
 }
 
-@test "it holds data, and whichever call frees it waits for the work that uses it" {
+@test "spilled memory holds data, and whichever call frees it waits for the work that uses it" {
     for waits in on off; do
         GPUSIM_FREE_SYNC=$waits GPUSHIM_LIMIT=64M quietly spill every-free
     done
@@ -51,7 +51,7 @@ gpushim: up to 128 MiB was spilled to host memory at a time"
     GPUSHIM_LIMIT=64M quietly spill virtual-memory
 }
 
-@test "a stream-ordered free of it spoils no other stream's capture" {
+@test "a stream-ordered free of spilled memory invalidates no other stream's capture" {
     GPUSHIM_LIMIT=64M quietly spill free-beside-a-capture
 }
 
@@ -126,7 +126,7 @@ in_cgroup() {
         shift 2 && exec "$@"' sh "$(($1 * MIB))" "$(($2 * MIB))" "${@:3}"
 }
 
-@test "so is one beyond a cgroup's limit, and nothing is spilled that would get the job killed" {
+@test "a bound beyond a cgroup's limit is refused, and nothing is spilled that would get the job killed" {
     need_namespaces
     unset GPUSHIM_SPILL
     run -125 in_cgroup 0 0 "$BUILD/gpushim" run --spill 129M -- true

@@ -97,23 +97,23 @@ waiter() {
     done
 }
 
-# turned_away [VARIABLE=VALUE...] COMMAND...
-turned_away() {
+# assert_start_refused_at_once [VARIABLE=VALUE...] COMMAND...
+assert_start_refused_at_once() {
     run -1 shimmed "$@"
     refute_output --partial waiting
     assert_line --partial "failed with status OUT_OF_MEMORY"
 }
 
-@test "nor does a job wait for more than an idle card has, or than its ancestor leaves" {
-    turned_away "$(without_nvml)" GPUSHIM_NEED=1020M memory-dlopen start 0
+@test "a job does not wait for more than an idle card has, or than its ancestor leaves" {
+    assert_start_refused_at_once "$(without_nvml)" GPUSHIM_NEED=1020M memory-dlopen start 0
     holder first 1M
     run -3 plain memory start 0 take linear 600M shell "LD_PRELOAD=$SHIM GPUSHIM_NEED=500M memory start 0"
     refute_output --partial waiting
     assert_line --partial "failed with status OUT_OF_MEMORY"
 }
 
-@test "nor for a context that an empty card refuses" {
-    turned_away GPUSIM_CONTEXT=2G memory start 0
+@test "a job does not wait for a context that an empty card refuses" {
+    assert_start_refused_at_once GPUSIM_CONTEXT=2G memory start 0
 }
 
 @test "a job that has reset the device that was kept for it waits again" {
@@ -153,7 +153,7 @@ turned_away() {
     assert_equal "$(records failure length)" 0
 }
 
-@test "it waits with no NVML too, and for its group's share of the limit" {
+@test "an allocation waits with no NVML too, and for its group's share of the limit" {
     holder first 600M
     launch waiter "$(without_nvml)" LD_PRELOAD="$SHIM" memory-dlopen start 0 take linear 512M
     waits waiter
@@ -171,7 +171,7 @@ turned_away() {
     assert_line "take status=SUCCESS"
 }
 
-@test "it goes on waiting when only one of two holders has left" {
+@test "an allocation goes on waiting when only one of two holders has left" {
     holder first 400M
     launch second memory start 0 take linear 400M shell "$(hold second)" give
     started second
@@ -193,38 +193,38 @@ turned_away() {
     assert_equal "$(records rescue 'map(select(.action == "wait") | .caller | any(startswith("libcudnn")))')" '[true]'
 }
 
-declines() {
+assert_refused_at_once() {
     run -0 shimmed "$@"
     refute_output --partial waiting
     assert_line "take status=OUT_OF_MEMORY"
 }
 
-@test "it never waits for what cannot fit, or for what nobody else holds" {
-    declines memory start 0 take linear 1016M
-    declines "$(without_nvml)" memory-dlopen start 0 take linear 1016M
+@test "an allocation never waits for what cannot fit, or for what nobody else holds" {
+    assert_refused_at_once memory start 0 take linear 1016M
+    assert_refused_at_once "$(without_nvml)" memory-dlopen start 0 take linear 1016M
     holder first 100M
-    declines memory start 0 take linear 2G
-    declines memory start 0 take linear 600M take linear 600M
-    GPUSHIM_LIMIT=256M declines memory start 0 take linear 300M
+    assert_refused_at_once memory start 0 take linear 2G
+    assert_refused_at_once memory start 0 take linear 600M take linear 600M
+    GPUSHIM_LIMIT=256M assert_refused_at_once memory start 0 take linear 300M
 }
 
-@test "nor for its own large context, nor for a refusal that a full card did not cause" {
-    declines "$(without_nvml)" GPUSIM_CONTEXT=200M memory-dlopen start 0 take linear 900M
+@test "an allocation does not wait for its own job's large context, or after a refusal that a full card did not cause" {
+    assert_refused_at_once "$(without_nvml)" GPUSIM_CONTEXT=200M memory-dlopen start 0 take linear 900M
     holder first 100M
-    declines memory start 0 overfill-pool 32M
+    assert_refused_at_once memory start 0 overfill-pool 32M
 }
 
-@test "nor during a capture, nor for what an ancestor holds" {
+@test "an allocation does not wait during a capture, or for what an ancestor holds" {
     local child="env LD_PRELOAD=$SHIM memory start 0"
     run -0 plain memory start 0 take linear 600M shell "$child take linear 600M"
     refute_output --partial waiting
     assert_line "take status=OUT_OF_MEMORY"
-    declines "$(without_nvml)" memory-dlopen start 0 take linear 600M shell "memory-dlopen start 0 take linear 600M"
+    assert_refused_at_once "$(without_nvml)" memory-dlopen start 0 take linear 600M shell "memory-dlopen start 0 take linear 600M"
     GPUSIM_STATE=$PWD/exclusive GPUSIM_COMPUTE_MODE=exclusive run -3 plain memory start 0 shell "$child"
     refute_output --partial waiting
 
     holder first 600M
-    declines memory start 0 capture take linear 600M
+    assert_refused_at_once memory start 0 capture take linear 600M
 }
 
 assert_one_of_four_refused() {
@@ -243,7 +243,7 @@ assert_one_of_four_refused() {
     assert_one_of_four_refused
 }
 
-@test "so it is where each waits on the other's device" {
+@test "of two jobs that each wait on the other's device, one gives up and the other finishes" {
     export GPUSIM_DEVICES=2
     for name in 0 1; do
         launch $name LD_PRELOAD="$SHIM" GPUSHIM_WAIT=forever memory start $name take linear 600M \
@@ -259,7 +259,7 @@ assert_one_of_four_refused() {
 @test "a job in another PID namespace waits for a stranger, but not for its ancestor" {
     need_namespaces
     local apart=(unshare --user --map-root-user --pid --fork --kill-child --mount-proc)
-    declines "${apart[@]}" memory start 0 take linear 600M shell "exec memory start 0 take linear 600M"
+    assert_refused_at_once "${apart[@]}" memory start 0 take linear 600M shell "exec memory start 0 take linear 600M"
     holder first 600M
     launch waiter "${apart[@]}" env LD_PRELOAD="$SHIM" memory start 0 take linear 600M
     waits waiter

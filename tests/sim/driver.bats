@@ -45,7 +45,7 @@ exports() {
     check runtime
 }
 
-@test "simulator: so does CUDA 13's runtime" {
+@test "simulator: CUDA 13's runtime works through the driver" {
     GPUSIM_DRIVER_VERSION=13020 check runtime-13
 }
 

@@ -153,7 +153,7 @@ launch cublasLtMatmul
 launch cudnnBatchNormalizationForwardTrainingEx"
 }
 
-@test "they still hold their operands to their allocations" {
+@test "products and batch norm hold their operands to their allocations" {
     violates no_ops short_product "cublasSgemmStridedBatched .* is not within one live allocation"
     violates no_ops short_lt_product "cublasLtMatmul .* is not within one live allocation"
     violates no_ops short_batch_norm "ForwardTrainingEx .* is not within one live allocation"

@@ -11,7 +11,7 @@
 
 static CUstream capturing;
 
-static bool capture_lives(void)
+static bool capture_is_valid(void)
 {
     CUstreamCaptureStatus state;
     MUST(cuStreamIsCapturing, capturing, &state);
@@ -20,9 +20,9 @@ static bool capture_lives(void)
 
 static void expect_harmless(const char *call, int status)
 {
-    if ((status && status != CUDA_ERROR_NOT_READY) || !capture_lives())
+    if ((status && status != CUDA_ERROR_NOT_READY) || !capture_is_valid())
         errx(3, "%s gives status %d, and the capture %s", call, status,
-             capture_lives() ? "lives" : "is spoilt");
+             capture_is_valid() ? "is still valid" : "is invalidated");
 }
 
 #define HARMLESS(name, ...) expect_harmless(#name, (int)CUDA(name)(__VA_ARGS__))
@@ -52,9 +52,9 @@ void ask_beside_capture(char **arguments)
     MUST(cuThreadExchangeStreamCaptureMode, &mode);
 
     CUDA(cuStreamSynchronize)(capturing);
-    if (capture_lives())
-        errx(1, "not even a synchronise spoils a capture");
-    puts("the capture lives through them, and a synchronise spoils it");
+    if (capture_is_valid())
+        errx(1, "not even a synchronise invalidates a capture");
+    puts("the capture stays valid through them, and a synchronise invalidates it");
 }
 
 static size_t graph_memory(void)

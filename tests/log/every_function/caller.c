@@ -20,14 +20,14 @@ struct zeros {
 };
 typedef int any_function(long, long, long, long, long, long, long, long, struct zeros);
 
-static void *find(void *library, const char *door, const struct row *row)
+static void *find(void *library, const char *entry_point, const struct row *row)
 {
-    if (strcmp(door, "linked") == 0)
+    if (strcmp(entry_point, "linked") == 0)
         return row->address;
-    if (strcmp(door, "dlsym") == 0)
+    if (strcmp(entry_point, "dlsym") == 0)
         return dlsym(library, row->name);
-    int (*ask)(const char *, void **, int, long, void *) =
-        dlsym(library, strcmp(door, "proc") == 0 ? "cuGetProcAddress" : "cuGetProcAddress_v2");
+    int (*ask)(const char *, void **, int, long, void *) = dlsym(
+        library, strcmp(entry_point, "proc") == 0 ? "cuGetProcAddress" : "cuGetProcAddress_v2");
     char base[96];
     snprintf(base, sizeof base, "%.*s", (int)strcspn(row->name, "_"), row->name);
     void *address = NULL;
@@ -35,9 +35,9 @@ static void *find(void *library, const char *door, const struct row *row)
     return address;
 }
 
-static void call(void *library, const char *door, const struct row *row)
+static void call(void *library, const char *entry_point, const struct row *row)
 {
-    any_function *function = find(library, door, row);
+    any_function *function = find(library, entry_point, row);
     if (!function)
         errx(1, "%s was not found", row->name);
     printf("%s %d\n", row->name, function(0, 0, 0, 0, 0, 0, 0, 0, (struct zeros){{0}}));
@@ -47,7 +47,7 @@ int main(int argc, char **argv)
 {
     void *library = argc >= 3 ? dlopen(argv[1], RTLD_NOW) : NULL;
     if (!library)
-        errx(2, "name a library and a door");
+        errx(2, "name a library and an entry point");
     if (argc > 3)
         call(library, argv[2], &(struct row){.name = argv[3]});
     for (size_t i = 0; argc == 3 && i < sizeof rows / sizeof *rows; i++)

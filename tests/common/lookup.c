@@ -71,9 +71,9 @@ static void *find(const char *name)
         return look_up("libcudart", "12", name);
     if (starts_with(name, "nvml"))
         return look_up("libnvidia-ml", "1", name);
-    const char *door = setting("DOOR", "dlsym");
-    return starts_with(door, "proc") ? ask_driver(name, strcmp(door, "proc_v2") == 0)
-                                     : look_up("libcuda", "1", name);
+    const char *entry_point = setting("ENTRY_POINT", "dlsym");
+    return starts_with(entry_point, "proc") ? ask_driver(name, strcmp(entry_point, "proc_v2") == 0)
+                                            : look_up("libcuda", "1", name);
 }
 
 /* Names are literals, so their addresses will do as keys. */
