@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# `gpushim doctor`: what it says of a machine, and of a command that it is given.
 
 load ../common/log_helpers
 

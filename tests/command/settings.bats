@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# Settings from the environment: their spellings, bad values, and the modes.
 
 load ../common/helpers
 

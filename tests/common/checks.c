@@ -1,3 +1,4 @@
+/* The parts of client.h that make no CUDA call. The unit tests link them too. */
 #include "client.h"
 
 #include <ctype.h>

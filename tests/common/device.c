@@ -1,3 +1,4 @@
+/* The parts of client.h that call the driver. */
 #include "client.h"
 
 CUcontext client_start(int device)

@@ -1,3 +1,4 @@
+/* How a NAME-dlopen client finds each function: its prefix gives the library to ask. */
 #include "client.h"
 
 #include <dlfcn.h>

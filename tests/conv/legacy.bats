@@ -1,5 +1,9 @@
 #!/usr/bin/env bats
 # Convolutions on cuDNN's legacy API.
+#
+# The `conv` client runs one convolution, by default of 13 samples, and checks the result itself;
+# clients/conv/main.c explains its options and its output. `executed batch` gives the batch of each
+# call that reached the simulated cuDNN, so "4 4 4 1" is four slices.
 
 load helpers
 

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# For the tests of the packages and the examples. Each test starts in an empty folder.
 # shellcheck source=tests/frameworks/helpers.bash
 source "$(dirname "${BASH_SOURCE[0]}")/../frameworks/helpers.bash"
 

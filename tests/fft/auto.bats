@@ -1,6 +1,9 @@
 #!/usr/bin/env bats
 # `auto` acts only on a workspace that cannot be had, and no size that was told is ever overrun.
-# tests/frameworks has the same for real PyTorch.
+# A "told" size is the one that the shim reports to the program, which may keep it and use it again.
+#
+# work_areas.py has the FFT programs. It prints execs=1 for a plan that ran whole, and more for one
+# that was split. tests/frameworks has the same for real PyTorch.
 
 load helpers
 

@@ -1,5 +1,9 @@
 #!/usr/bin/env bats
 # When a plan is split and when it is not, and how it behaves afterwards.
+#
+# The `fft` client plans and runs the transform that its words describe, and checks the result itself.
+# A test then reads three things: `told`, the size of work area that the client was given; `execs` and
+# `calls`, what reached the simulated cuFFT; and the log.
 # shellcheck disable=SC2086 # a plan is a string of words
 
 load helpers

@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
-# Getting in, without disturbing the loader.
+# The three entry points (linked symbols, dlsym and cuGetProcAddress) lead to our wrappers, and the
+# dynamic loader otherwise behaves as it does without the shim. loader.c makes most of the checks, on
+# the small libraries that loader.h describes.
 
 load ../common/helpers
 load checks

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# The ends of a process's life, unloading, forks and crowds.
+# The library as a guest in any process: before its constructor and after its destructor, when
+# libraries are unloaded, across forks, and among many threads and processes.
 
 load ../common/helpers
 

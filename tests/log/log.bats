@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# What a failure leaves on stderr and in the log, and where the log goes.
 
 load ../common/helpers
 

@@ -1,5 +1,10 @@
 #!/usr/bin/env bats
-# Processes that share a limit. A `shell` step runs while the process that takes it holds its memory.
+# Processes that share a limit, through the group's roster: a file in runtime_dir.
+#
+# The card has 4 GiB and the limit is 1 GiB. Most tests run $FILL, which takes blocks of 128 MiB until
+# one is refused, beside a member that holds 640 MiB. So granted=3 means that the limit is shared, and
+# granted=8 that the other member is not counted. The `shell` step of the memory client runs a command
+# while that client holds its memory.
 
 load ../common/helpers
 

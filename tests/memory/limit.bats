@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The limit and the figures, on a simulated card of 1 GiB whose context takes 16 MiB.
+# clients/memory/main.c explains the steps of the `memory` client, and what each prints.
 
 load ../common/helpers
 

@@ -1,5 +1,9 @@
 #!/usr/bin/env bats
-# The limit on every route and device, and NVML's figures.
+# The limit on every route and device, and NVML's figures. A route is one way to allocate, such as
+# cuMemAlloc, a pool, an array or a graph.
+#
+# The limit is 256 MiB, on a card of 1 GiB whose context takes 16 MiB. Where a test only names cases
+# of the `charges` client, their assertions are in clients/charges/.
 
 load ../common/helpers
 

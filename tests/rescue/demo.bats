@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# The jobs of `make demo`, which fail without the shim and are rescued with it.
 
 load ../common/helpers
 

@@ -1,5 +1,8 @@
 #!/usr/bin/env bats
-# Reclaim, with a few lines of Python standing in for the framework.
+# Reclaim: when a library's call lacks memory, the framework's cache is emptied and the call repeated.
+#
+# reclaim.py stands in for the framework. It fills the card with its cache, makes one call, and prints
+# the status. Before that it prints `emptied`, if the shim has asked it to empty the cache.
 
 load ../common/helpers
 

@@ -1,5 +1,9 @@
 #!/usr/bin/env bats
 # Waiting for a device at the start, and for memory in mid-run. A card has 1 GiB.
+#
+# The jobs run in the background on shared simulated cards, with the helpers of common/jobs.bash. A
+# typical test starts a holder, sees a second job announce that it waits, lets the holder go, and
+# checks how the second ends.
 
 load ../common/jobs
 

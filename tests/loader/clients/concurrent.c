@@ -1,4 +1,10 @@
-/* Many threads, many processes, and forks in the midst of other threads' calls. */
+/*
+ * Usage: concurrent threads COUNT | processes COUNT COMMAND | forks COUNT SIZE
+ *
+ * Many threads or many processes start CUDA at once and compete for one limit, in blocks of 2 MiB.
+ * `forks` instead forks while other threads are inside the shim, where a child could inherit a lock
+ * that is held.
+ */
 #include "client.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,9 @@
-/* Jobs that go wrong in one way each, for the log and for `gpushim explain`. */
+/*
+ * Usage: faults CASE [ARGUMENT]...
+ *
+ * Jobs that go wrong in one way each. Their tests read the log, or ask `gpushim explain` for the
+ * cause. These have nothing to do with the fault sweep in tests/faults.
+ */
 #include "client.h"
 
 #include <cublas_v2.h>

@@ -1,4 +1,10 @@
-/* Processes that race for one limit, and members that are killed while they allocate. */
+/*
+ * Usage: group races RACERS ROUNDS BYTES | kills COUNT LIMIT
+ *
+ * In each round of `races`, the processes ask for BYTES at the same moment, and it counts how many
+ * were granted. `kills` starts members and kills them in mid-allocation, and checks after each that
+ * all of its memory can be had again.
+ */
 #include "client.h"
 
 #include <err.h>

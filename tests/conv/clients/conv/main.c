@@ -1,4 +1,22 @@
-/* Usage: conv CASE [KEY=VALUE]...   Convolutions on both of cuDNN's APIs, checked against sums. */
+/*
+ * Usage: conv CASE [KEY=VALUE]...
+ *
+ * Convolutions on both of cuDNN's APIs, checked against direct sums. The cases `legacy` and
+ * `backend` run one convolution. problem_from_options has the keys of its shape and type, and these
+ * steer the program:
+ *
+ *     algorithm=, engine=   use this one, and ask for no list
+ *     by=, ask=, take=      which call gives the list, how long it may be, and which entry is used
+ *     given=                the legacy call's workspace, in place of the size that was told
+ *     check=0               compare nothing, for a shape that is too large to compute
+ *
+ * They print:
+ *
+ *     listed 1 3* 0*        the algorithms or engines in order; * marks one that is not
+ * deterministic algorithm 1           the one that was used; `engine 38` on the backend API told
+ * 32768            the workspace that the program was told it needs right                 the
+ * result matches the reference; `ran` under check=0
+ */
 #include "cases.h"
 #include "problem.h"
 
