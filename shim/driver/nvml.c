@@ -10,7 +10,8 @@
 
 #define NOT_VISIBLE (-1)
 
-struct card {
+/* A device as NVML names it. Its UUID is how we match it with one of CUDA's ordinals. */
+struct nvml_device {
     void *handle;
     char name[NVML_DEVICE_UUID_V2_BUFFER_SIZE];
     struct gs_uuid uuid;
@@ -18,15 +19,17 @@ struct card {
 };
 
 /* Whether an entry of CUDA_VISIBLE_DEVICES names the card. */
-static bool is_named(const struct card *card, unsigned index, const char *entry, size_t length)
+static bool is_named(const struct nvml_device *card, unsigned index, const char *entry,
+                     size_t length)
 {
     char *end;
     unsigned long number = strtoul(entry, &end, 10);
     return end != entry ? number == index : length && strncmp(card->name, entry, length) == 0;
 }
 
-/* We may not start CUDA to ask. It numbers cards as NVML does if they are alike, or told to. */
-static int likely_ordinal(struct gs_library *nvml, const struct card *card)
+/* Guesses CUDA's ordinal, since we may not start CUDA to ask. CUDA numbers the cards as NVML does
+ * if they are all alike, or if CUDA_DEVICE_ORDER tells it to. */
+static int likely_ordinal(struct gs_library *nvml, const struct nvml_device *card)
 {
     unsigned index = UINT_MAX;
     gs_real_nvmlDeviceGetIndex(nvml, card->handle, &index);
@@ -48,7 +51,7 @@ static bool is_same_on_every_device(const struct gs_limit *limit)
                   sizeof limit->of_device - sizeof *limit->of_device) == 0;
 }
 
-static void fill_without_cuda(struct gs_library *nvml, const struct card *card,
+static void fill_without_cuda(struct gs_library *nvml, const struct nvml_device *card,
                               struct gs_memory *memory)
 {
     const struct gs_limit *limit = &gs_settings()->limit;
@@ -59,7 +62,7 @@ static void fill_without_cuda(struct gs_library *nvml, const struct card *card,
     memory->others = card->has_uuid ? gs_account_group_usage(&card->uuid) : 0;
 }
 
-static int ordinal_of(struct gs_library *nvml, const struct card *card, int count)
+static int ordinal_of(struct gs_library *nvml, const struct nvml_device *card, int count)
 {
     int ordinal = card->has_uuid ? NOT_VISIBLE : likely_ordinal(nvml, card);
     for (int device = 0; card->has_uuid && device < count; device++)
@@ -73,7 +76,7 @@ static bool find_limited(struct gs_library *nvml, void *handle, struct gs_memory
 {
     if (!gs_settings()->limit.is_set || !gs_may_intervene())
         return false;
-    struct card card = {.handle = handle};
+    struct nvml_device card = {.handle = handle};
     card.has_uuid =
         gs_real_nvmlDeviceGetUUID(nvml, handle, card.name, sizeof card.name) == NVML_SUCCESS &&
         gs_uuid_parse(card.name, &card.uuid);
@@ -89,26 +92,26 @@ static bool find_limited(struct gs_library *nvml, void *handle, struct gs_memory
 
 int gs_hook_nvmlDeviceGetMemoryInfo(struct gs_call *call, void *handle, void *figures)
 {
-    nvmlMemory_t *told = figures;
+    nvmlMemory_t *reported = figures;
     int status = gs_real_nvmlDeviceGetMemoryInfo(call->library, handle, figures);
     if (status != NVML_SUCCESS)
         return status;
-    struct gs_memory memory = {.total = told->total, .free = told->free};
+    struct gs_memory memory = {.total = reported->total, .free = reported->free};
     if (find_limited(call->library, handle, &memory))
-        *told = (nvmlMemory_t){gs_budget(&memory), gs_room(&memory),
-                               gs_budget(&memory) - gs_room(&memory)};
+        *reported = (nvmlMemory_t){gs_budget(&memory), gs_room(&memory),
+                                   gs_budget(&memory) - gs_room(&memory)};
     return status;
 }
 
 int gs_hook_nvmlDeviceGetMemoryInfo_v2(struct gs_call *call, void *handle, void *figures)
 {
-    nvmlMemory_v2_t *told = figures;
+    nvmlMemory_v2_t *reported = figures;
     int status = gs_real_nvmlDeviceGetMemoryInfo_v2(call->library, handle, figures);
     if (status != NVML_SUCCESS)
         return status;
-    struct gs_memory memory = {.total = told->total, .free = told->free};
+    struct gs_memory memory = {.total = reported->total, .free = reported->free};
     if (find_limited(call->library, handle, &memory))
-        *told = (nvmlMemory_v2_t){told->version, gs_budget(&memory), 0, gs_room(&memory),
-                                  gs_budget(&memory) - gs_room(&memory)};
+        *reported = (nvmlMemory_v2_t){reported->version, gs_budget(&memory), 0, gs_room(&memory),
+                                      gs_budget(&memory) - gs_room(&memory)};
     return status;
 }

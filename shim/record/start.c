@@ -1,10 +1,8 @@
 #include "record/start.h"
 
-#include "cufft_api.h"
 #include "gpushim.h"
 #include "logformat/json.h"
 #include "settings/settings.h"
-#include "vendor/cudnn.h"
 #include "vendor/driver.h"
 
 #include <errno.h>
@@ -20,22 +18,17 @@ static void add_settings(struct gs_text *json)
 
 static void add_device(struct gs_text *json, int device)
 {
-    char name[128] = "";
-    gs_real_cuDeviceGetName(gs_driver(), name, sizeof name - 1, device);
+    struct gs_card card = gs_card_of(device);
     struct gs_text capability = GS_TEXT(16);
-    gs_text_add(&capability, "%d.%d", gs_device_capability(device) / 10,
-                gs_device_capability(device) % 10);
+    gs_text_add(&capability, "%d.%d", card.capability / 10, card.capability % 10);
 
     gs_json_raw(json, NULL, "{");
     gs_json_integer(json, "device", device);
-    gs_json_string(json, "name", name);
+    gs_json_string(json, "name", card.name);
     gs_json_string(json, "capability", capability.data);
-    gs_json_size(json, "total", gs_device_total(device));
-    int mode = 0;
-    gs_real_cuDeviceGetAttribute(gs_driver(), &mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
-    if (mode)
-        gs_json_string(json, "compute_mode",
-                       mode == CU_COMPUTEMODE_PROHIBITED ? "prohibited" : "exclusive");
+    gs_json_size(json, "total", card.total);
+    if (card.is_exclusive || card.is_prohibited)
+        gs_json_string(json, "compute_mode", card.is_prohibited ? "prohibited" : "exclusive");
     gs_text_add(json, "}");
 }
 
@@ -46,20 +39,6 @@ static void add_devices(struct gs_text *json)
     for (int device = 0; device < count; device++)
         add_device(json, device);
     gs_text_add(json, "]");
-}
-
-struct gs_release gs_release_of(struct gs_library *library)
-{
-    struct gs_release release = {.api = library->api->name};
-    if (library->api == &gs_driver_api) {
-        gs_real_cuDriverGetVersion(library, &release.version);
-    } else if (library->api == &gs_cufft_api) {
-        gs_real_cufftGetVersion(library, &release.version);
-    } else if (library->api == &gs_cudnn_api) {
-        release.version = (int)gs_real_cudnnGetVersion(library);
-        release.cuda = (int)gs_real_cudnnGetCudartVersion(library);
-    }
-    return release;
 }
 
 static void add_library(struct gs_text *json, struct gs_library *library)

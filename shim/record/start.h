@@ -14,6 +14,4 @@ void gs_inventory_add(struct gs_text *json);
 /* It grows when the driver is initialised, and when a library is found. */
 unsigned gs_inventory_size(void);
 
-struct gs_release gs_release_of(struct gs_library *library);
-
 #endif

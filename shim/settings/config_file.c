@@ -1,8 +1,10 @@
 #include "settings/config_file.h"
 
+#include "base/files.h"
 #include "settings/encoding.h"
 #include "settings/table.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -14,63 +16,91 @@
 #define SPACE " \t\f\v"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
-static bool fail(struct gs_text *error, const char *reason)
+/* What editors and web pages put into text. No replacement is longer than what it replaces. */
+static const struct {
+    const char *saved, *plain;
+} replacements[] = {
+    {"\r\n", "\n"},   {"\r", "\n"},    {"\ufeff", ""},  {"\u200b", ""},
+    {"\u00a0", " "},  {"\u202f", " "}, {"\u3000", " "}, {"\u201c", "\""},
+    {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"},
+};
+
+static void make_plain(char *text)
 {
-    gs_text_add(error, "%s", reason);
-    return false;
+    char *out = text;
+    for (const char *in = text; *in;) {
+        size_t i = 0;
+        while (i < GS_COUNT(replacements) &&
+               (*in != *replacements[i].saved || !gs_starts_with(in, replacements[i].saved)))
+            i++;
+        if (i == GS_COUNT(replacements)) {
+            *out++ = *in++;
+        } else {
+            in += strlen(replacements[i].saved);
+            out = mempcpy(out, replacements[i].plain, strlen(replacements[i].plain));
+        }
+    }
+    *out = '\0';
+}
+
+/* Takes over `bytes`. An ASCII file, which is the usual kind, costs a process no iconv_open. */
+static char *decode(char *bytes, size_t count, const char **problem)
+{
+    char *text = bytes;
+    size_t ascii = 0;
+    while (ascii < count && isascii(bytes[ascii]))
+        ascii++;
+    if (ascii < count) {
+        text = gs_to_utf8(bytes, &count, false, problem);
+        free(bytes);
+    }
+    if (text && strlen(text) != count) {
+        *problem = "it is not text in UTF-8; save it as UTF-8";
+        free(text);
+        return NULL;
+    }
+    if (text)
+        make_plain(text);
+    return text;
 }
 
 /* Every process of a job reads the file again, so a pipe will not do. */
-static bool is_usable(const struct stat *status, struct gs_text *error)
+static const char *why_unusable(const struct stat *status)
 {
     if (!S_ISREG(status->st_mode))
-        return fail(error, S_ISDIR(status->st_mode) ? "it is a folder" : "it is not a plain file");
-    return (uint64_t)status->st_size <= LARGEST_FILE || fail(error, "it is larger than 1 MiB");
+        return S_ISDIR(status->st_mode) ? "it is a folder" : "it is not a plain file";
+    return (uint64_t)status->st_size > LARGEST_FILE ? "it is larger than 1 MiB" : NULL;
 }
 
-static bool read_up_to(int descriptor, unsigned char *bytes, size_t capacity, size_t *count)
+/* Returns new memory with a NUL after the `*count` bytes that were read, or NULL with errno set. */
+static char *read_whole(int descriptor, size_t size, size_t *count)
 {
-    for (*count = 0; *count < capacity;) {
-        ssize_t got = read(descriptor, bytes + *count, capacity - *count);
-        if (got > 0)
-            *count += (size_t)got;
-        else if (got == 0 || errno != EINTR)
-            return got == 0;
-    }
-    return true;
-}
-
-static char *read_open_file(int descriptor, struct gs_text *error)
-{
-    struct stat status;
-    if (fstat(descriptor, &status) != 0) {
-        gs_text_add(error, "%m");
-        return NULL;
-    }
-    if (!is_usable(&status, error))
-        return NULL;
-    size_t count;
-    char *text = NULL;
-    unsigned char *bytes = malloc((size_t)status.st_size + 1);
-    if (bytes && read_up_to(descriptor, bytes, (size_t)status.st_size, &count))
-        text = gs_plain_text(bytes, count, error);
-    else
-        gs_text_add(error, "%m");
+    char *bytes = calloc(size + 1, 1);
+    ssize_t got = 0;
+    while (bytes && (got = TEMP_FAILURE_RETRY(read(descriptor, bytes + *count, size - *count))) > 0)
+        *count += (size_t)got;
+    if (got == 0)
+        return bytes;
     free(bytes);
-    return text;
+    return NULL;
 }
 
 char *gs_config_read(const char *path, struct gs_text *error)
 {
     if (strcmp(path, "/dev/null") == 0)
-        return gs_plain_text((const unsigned char *)"", 0, error);
+        return strdup("");
+    struct stat status;
+    const char *problem = NULL;
+    char *bytes = NULL;
+    size_t count = 0;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    if (descriptor < 0) {
-        gs_text_add(error, "%m");
-        return NULL;
-    }
-    char *text = read_open_file(descriptor, error);
-    close(descriptor);
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0 && !(problem = why_unusable(&status)))
+        bytes = read_whole(descriptor, (size_t)status.st_size, &count);
+    if (descriptor >= 0)
+        gs_file_close(descriptor);
+    char *text = bytes ? decode(bytes, count, &problem) : NULL;
+    if (!text)
+        gs_text_add(error, "%s", problem ? problem : strerror(errno));
     return text;
 }
 
@@ -90,7 +120,7 @@ static bool says_nothing(char *text)
     return strchr("#;", *skip_space(text));
 }
 
-/* `prefix` is in lower case, and matches any. */
+/* Skips `prefix` if the text starts with it in any case. `prefix` is in lower case. */
 static char *after(char *text, const char *prefix)
 {
     struct gs_text start = GS_TEXT(16);
@@ -120,11 +150,11 @@ static bool parse_value(char *value, struct gs_config_line *line, struct gs_text
     }
     char *end = strchr(value + 1, *value);
     if (!end)
-        return fail(error, "a quote is not closed");
+        return gs_fail(error, "a quote is not closed");
     *end = '\0';
     trim_end(value + 1);
     line->value = skip_space(value + 1);
-    return says_nothing(end + 1) || fail(error, "there is more after the closing quote");
+    return says_nothing(end + 1) || gs_fail(error, "there is more after the closing quote");
 }
 
 static char *unquoted(char *key)
@@ -144,20 +174,20 @@ bool gs_config_parse(char *text, struct gs_config_line *line, struct gs_text *er
     if (says_nothing(after(text, "[gpushim]")))
         return true;
     if (*text == '[')
-        return fail(error, "there are no sections; every line holds for every program");
+        return gs_fail(error, "there are no sections; every line holds for every program");
     char *exported = after(text, "export");
     if (skip_space(exported) != exported)
         text = skip_space(exported);
 
     char *separator = text + strcspn(text, "=:#;");
     if (separator == text || (*separator != '=' && *separator != ':'))
-        return fail(error, "it must be key = value, as in limit = 6G");
+        return gs_fail(error, "it must be key = value, as in limit = 6G");
     *separator = '\0';
     trim_end(text);
     text = unquoted(text);
     /* `limit 0=6G` must not pass for an unknown key, which only gets a warning. */
     if (text[strcspn(text, SPACE)] && gs_setting_named(text, strlen(text)) < 0)
-        return fail(error, "it must be key = value, as in limit = 6G");
+        return gs_fail(error, "it must be key = value, as in limit = 6G");
     line->key = text;
     line->name = after(after(text, "--"), "gpushim_");
     return parse_value(skip_space(separator + 1), line, error);
@@ -169,14 +199,13 @@ static bool expand_variable(const char **text, struct gs_text *out, struct gs_te
     bool braced = **text == '{';
     size_t length = strspn(*text + braced, NAME_CHARACTERS);
     if (!length || (braced && (*text)[length + 1] != '}'))
-        return fail(error, "only $NAME and ${NAME} are replaced; single quotes keep a $ as it is");
+        return gs_fail(error,
+                       "only $NAME and ${NAME} are replaced; single quotes keep a $ as it is");
     struct gs_text name = GS_TEXT(128);
     gs_text_add(&name, "%.*s", (int)length, *text + braced);
     const char *value = secure_getenv(name.data);
-    if (!value || !*value) {
-        gs_text_add(error, "the variable %s is not set", name.data);
-        return false;
-    }
+    if (!value || !*value)
+        return gs_fail(error, "the variable %s is not set", name.data);
     gs_text_add(out, "%s", value);
     *text += length + (braced ? 2 : 0);
     return true;
@@ -189,7 +218,7 @@ bool gs_config_expand(const struct gs_config_line *line, struct gs_text *out, st
         gs_text_add(out, "%.*s", (int)length, text);
         text += length;
         if (!*text++)
-            return !out->cut || fail(error, "the value is too long");
+            return !out->cut || gs_fail(error, "the value is too long");
         if (!expand_variable(&text, out, error))
             return false;
     }

@@ -4,7 +4,10 @@
 
 #include "base/text.h"
 
-/* The file as new plain text, or NULL with the reason in `error`. Never waits for a writer. */
+/*
+ * The file as new UTF-8 text whose lines end in "\n", or NULL with the reason in `error`. No-break
+ * spaces and curly quotes become plain ones. It never waits for a writer.
+ */
 char *gs_config_read(const char *path, struct gs_text *error);
 
 struct gs_config_line {

@@ -1,105 +1,64 @@
-/* iconv would load modules into the program, and small containers lack them. */
+/*
+ * No encoding is guessed. A byte-order mark says UTF-16, and anything else must be UTF-8.
+ *
+ * Inside a program, iconv_open needs care. It loads its UTF-16 module by glibc's internal dlopen,
+ * which never reaches our dlsym or dlclose and leaves dlerror alone. But it takes the loader's lock
+ * while it holds a lock of its own. A thread that calls CUDA from a constructor has the loader's
+ * lock already, so two threads inside iconv_open at once could deadlock. Only one is let in, and
+ * the other waits for a bounded time.
+ */
 #include "settings/encoding.h"
 
+#include "base/clock.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <iconv.h>
+#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum encoding {
-    UTF8,
-    UTF16_LITTLE,
-    UTF16_BIG
-};
+#define PATIENCE_MS 2000
 
-/* No replacement is longer than what it replaces. */
-static const struct {
-    const char *saved, *plain;
-} replacements[] = {
-    {"\r\n", "\n"},   {"\r", "\n"},    {"\ufeff", ""},  {"\u200b", ""},
-    {"\u00a0", " "},  {"\u202f", " "}, {"\u3000", " "}, {"\u201c", "\""},
-    {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"},
-};
+static atomic_flag is_converting = ATOMIC_FLAG_INIT;
 
-/* With no mark, UTF-16 shows in the zero half of its first character, which is ASCII. */
-static enum encoding encoding_of(const unsigned char *bytes, size_t count)
+bool gs_has_utf16_mark(const char *bytes)
 {
-    if (count < 2)
-        return UTF8;
-    if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]))
-        return UTF16_LITTLE;
-    return (bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]) ? UTF16_BIG : UTF8;
+    return gs_starts_with(bytes, "\xff\xfe") || gs_starts_with(bytes, "\xfe\xff");
 }
 
-static uint32_t unit_at(const unsigned char *pair, enum encoding encoding)
+static bool begin_converting(void)
 {
-    return (uint32_t)(encoding == UTF16_BIG ? pair[0] << 8 | pair[1] : pair[1] << 8 | pair[0]);
+    /* dladdr takes the loader's lock, so a constructor that is running now ends, or goes first. */
+    dladdr(&is_converting, &(Dl_info){0});
+    for (struct gs_patience patience = {.milliseconds = PATIENCE_MS};
+         atomic_flag_test_and_set(&is_converting);)
+        if (!gs_keep_waiting(&patience))
+            return false;
+    return true;
 }
 
-static size_t put_utf8(char *out, uint32_t character)
+char *gs_to_utf8(char *bytes, size_t *count, bool may_be_cut, const char **problem)
 {
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t extra = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    for (size_t i = extra; i > 0; i--, character >>= 6)
-        out[i] = (char)(0x80 | (character & 0x3f));
-    out[0] = (char)(leads[extra] | character);
-    return extra + 1;
-}
-
-static size_t from_utf16(char *out, const unsigned char *bytes, size_t count,
-                         enum encoding encoding)
-{
-    size_t length = 0;
-    for (size_t i = 0; i < count; i += 2) {
-        uint32_t character = unit_at(bytes + i, encoding);
-        uint32_t next = i + 2 < count ? unit_at(bytes + i + 2, encoding) : 0;
-        if ((character & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            character = 0x10000 + ((character & 0x3ff) << 10 | (next & 0x3ff));
-            i += 2;
-        }
-        length += put_utf8(out + length, character);
-    }
-    return length;
-}
-
-static void make_plain(char *text)
-{
-    char *out = text;
-    for (const char *in = text; *in;) {
-        size_t i = 0;
-        while (i < GS_COUNT(replacements) &&
-               (*in != *replacements[i].saved || !gs_starts_with(in, replacements[i].saved)))
-            i++;
-        if (i == GS_COUNT(replacements)) {
-            *out++ = *in++;
-        } else {
-            in += strlen(replacements[i].saved);
-            out = mempcpy(out, replacements[i].plain, strlen(replacements[i].plain));
-        }
-    }
-    *out = '\0';
-}
-
-char *gs_plain_text(const unsigned char *bytes, size_t count, struct gs_text *error)
-{
-    enum encoding encoding = encoding_of(bytes, count);
-    if (encoding != UTF8 && count % 2) {
-        gs_text_add(error, "it starts as UTF-16 and does not end so; save it as UTF-8");
+    bool is_utf16 = gs_has_utf16_mark(bytes);
+    size_t room = *count + *count / 2;
+    *problem = "its encoding cannot be converted here; save it as UTF-8";
+    if (!begin_converting())
         return NULL;
+    char *text = calloc(room + 1, 1), *end = text;
+    iconv_t converter = text ? iconv_open("UTF-8", is_utf16 ? "UTF-16" : "UTF-8") : (iconv_t)-1;
+    if (converter != (iconv_t)-1) {
+        if (iconv(converter, &bytes, count, &end, &room) != (size_t)-1 ||
+            (may_be_cut && errno == EINVAL))
+            *problem = NULL;
+        else
+            *problem = is_utf16 ? "it starts as UTF-16 and does not end so; save it as UTF-8"
+                                : "it is not text in UTF-8; save it as UTF-8";
+        iconv_close(converter);
     }
-    char *text = calloc(count + count / 2 + 1, 1);
-    if (!text) {
-        gs_text_add(error, "there is no memory to read it");
-        return NULL;
-    }
-    size_t length = count;
-    if (encoding == UTF8)
-        memcpy(text, bytes, count);
-    else
-        length = from_utf16(text, bytes, count, encoding);
-    if (strlen(text) != length) {
-        gs_text_add(error, "it is not text in UTF-8 or UTF-16");
-        free(text);
-        return NULL;
-    }
-    make_plain(text);
-    return text;
+    atomic_flag_clear(&is_converting);
+    *count = (size_t)(end - text);
+    if (!*problem)
+        return text;
+    free(text);
+    return NULL;
 }

@@ -1,14 +1,16 @@
-/* Text files as editors save them. */
+/* The encoding of config files and logs: UTF-8, or UTF-16 behind its byte-order mark. */
 #ifndef GS_SETTINGS_ENCODING_H
 #define GS_SETTINGS_ENCODING_H
 
 #include "base/text.h"
 
+bool gs_has_utf16_mark(const char *bytes);
+
 /*
- * Returns new UTF-8 text whose lines end in "\n", from UTF-8 or UTF-16 with any line ending.
- * Byte-order marks are dropped, and no-break spaces and curly quotes become plain ones.
- * NULL, with the reason in `error`, if the bytes are not text.
+ * Converts `*count` bytes, which a NUL follows, to new UTF-8 text, and sets `*count` to its length.
+ * If `may_be_cut`, half a character at the end is dropped. Returns NULL with the reason in
+ * `*problem`. It may load a module, so the caller must hold no lock.
  */
-char *gs_plain_text(const unsigned char *bytes, size_t count, struct gs_text *error);
+char *gs_to_utf8(char *bytes, size_t *count, bool may_be_cut, const char **problem);
 
 #endif

@@ -26,6 +26,10 @@ static inline bool gs_may_intervene(void)
 /* Prints what is wrong with the settings, the first time. False if a value is bad. */
 bool gs_settings_review(void);
 
+/* The same for settings that the command has read, every time. Warnings obey their `verbosity`. */
+struct gs_sources;
+bool gs_sources_review(const struct gs_sources *sources);
+
 /*
  * Writes one line to stderr if `verbosity` is at least `level`. GS_QUIET is for what must never be
  * hidden. Each caller bounds its own lines.

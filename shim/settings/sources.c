@@ -2,7 +2,6 @@
 
 #include "base/proc.h"
 #include "settings/config_file.h"
-#include "settings/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -222,21 +221,4 @@ void gs_sources_read(struct gs_sources *sources, const struct gs_flags *flags)
     check_spill(sources);
     for (char **assignment = environ; assignment && *assignment; assignment++)
         warn_if_unknown(sources, *assignment);
-}
-
-static void print_problems(const struct gs_problems *problems, const char *kind)
-{
-    size_t kept = gs_min(problems->count, GS_COUNT(problems->kept));
-    for (size_t i = 0; i < kept; i++)
-        gs_say_always("%s", problems->kept[i]);
-    if (problems->count > kept)
-        gs_say_always("%s not shown: %zu", kind, problems->count - kept);
-}
-
-bool gs_sources_review(const struct gs_sources *sources)
-{
-    print_problems(&sources->errors, "errors");
-    if (sources->settings.verbosity >= GS_NORMAL)
-        print_problems(&sources->warnings, "warnings");
-    return !sources->errors.count;
 }

@@ -5,7 +5,7 @@
 #include "settings/table.h"
 
 #define GS_CONFIG_VARIABLE "GPUSHIM_CONFIG"
-/* Of the variables in which `gpushim run` leaves word for a run inside it. */
+/* Of the variables in which `gpushim run` passes its limit to a run inside it. */
 #define GS_OUTER_PREFIX "GPUSHIM_OUTER_"
 
 /* Each beats those before it. */
@@ -55,8 +55,5 @@ bool gs_sources_set(struct gs_sources *sources, enum gs_setting_id id, const cha
 /* "the flag --limit", "/etc/gpushim.conf:3" */
 void gs_sources_describe(const struct gs_sources *sources, enum gs_setting_id id,
                          struct gs_origin origin, struct gs_text *text);
-
-/* Prints the errors, and the warnings unless `verbosity` is quiet. False if there is an error. */
-bool gs_sources_review(const struct gs_sources *sources);
 
 #endif

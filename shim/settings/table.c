@@ -52,19 +52,11 @@ static bool parse_switch(const char *text, bool *on, struct gs_text *error)
             *on = i % 2;
             return true;
         }
-    gs_text_add(error, "it must be on or off");
-    return false;
+    return gs_fail(error, "it must be on or off");
 }
 
-static bool parse_limit(const char *text, struct gs_limit *limit, struct gs_text *error)
-{
-    return gs_parse_limit(text, limit, error);
-}
-
-static bool parse_duration(const char *text, uint64_t *milliseconds, struct gs_text *error)
-{
-    return gs_parse_duration(text, milliseconds, error);
-}
+#define parse_limit gs_parse_limit
+#define parse_duration gs_parse_duration
 
 static bool parse_size(const char *text, uint64_t *bytes, struct gs_text *error)
 {
@@ -83,16 +75,14 @@ static bool parse_threshold(const char *text, uint64_t *bytes, struct gs_text *e
     *bytes = gs_is_word(text, "auto") ? GS_AUTO : GS_UNLIMITED;
     if (*bytes == GS_AUTO || gs_is_word(text, "unlimited") || gs_parse_size(text, bytes, error))
         return true;
-    gs_text_add(error, " (auto and unlimited are valid too)");
-    return false;
+    return gs_fail(error, " (auto and unlimited are valid too)");
 }
 
 static bool copy(char *target, size_t capacity, const char *text, struct gs_text *error)
 {
     if ((size_t)snprintf(target, capacity, "%s", text) < capacity)
         return true;
-    gs_text_add(error, "it is longer than %zu characters", capacity - 1);
-    return false;
+    return gs_fail(error, "it is longer than %zu characters", capacity - 1);
 }
 
 /* An empty value leaves a lower layer's in force, so it takes a word to undo that one. */
@@ -110,8 +100,7 @@ static bool parse_list(const char *text, char (*list)[GS_LIST_CAPACITY], struct 
 {
     if (!strpbrk(text, ";*?[]\"'"))
         return copy(*list, sizeof *list, empty_if(text, "none"), error);
-    gs_text_add(error, "it must be whole names with commas between, as in nvtop, Xorg");
-    return false;
+    return gs_fail(error, "it must be whole names with commas between, as in nvtop, Xorg");
 }
 
 static bool parse_path(const char *text, char (*path)[PATH_MAX], struct gs_text *error)
@@ -122,7 +111,7 @@ static bool parse_path(const char *text, char (*path)[PATH_MAX], struct gs_text 
 /* Nobody who writes GPUSHIM_LOG=0 wants a file of that name. */
 static enum gs_log_kind log_kind(const char *text)
 {
-    bool on;
+    bool on = false;
     if (parse_switch(text, &on, &GS_TEXT(1)))
         return on ? GS_LOG_DEFAULT : GS_LOG_OFF;
     return !*empty_if(text, "auto")     ? GS_LOG_DEFAULT
@@ -133,10 +122,8 @@ static enum gs_log_kind log_kind(const char *text)
 
 static bool parse_log(const char *text, struct gs_log_setting *log, struct gs_text *error)
 {
-    if (gs_is_word(text, "stdout")) {
-        gs_text_add(error, "stdout is the program's own; write stderr, or a file");
-        return false;
-    }
+    if (gs_is_word(text, "stdout"))
+        return gs_fail(error, "stdout is the program's own; write stderr, or a file");
     log->kind = log_kind(text);
     return parse_path(log->kind == GS_LOG_PATH ? text : "", &log->path, error);
 }

@@ -53,9 +53,12 @@ bool gs_is_word(const char *text, const char *word)
     return *skip_space(text) == '\0';
 }
 
-static bool fail(struct gs_text *error, const char *reason)
+bool gs_fail(struct gs_text *error, const char *format, ...)
 {
-    gs_text_add(error, "%s", reason);
+    va_list arguments;
+    va_start(arguments, format);
+    gs_text_add_list(error, format, arguments);
+    va_end(arguments);
     return false;
 }
 
@@ -92,7 +95,7 @@ static bool scale(const struct number *number, uint64_t factor, uint64_t *value,
 {
     unsigned __int128 scaled = number->numerator * factor / number->denominator;
     if (scaled > LARGEST_VALUE)
-        return fail(error, "it is too large");
+        return gs_fail(error, "it is too large");
     *value = (uint64_t)scaled;
     return true;
 }
@@ -106,19 +109,17 @@ static bool has_decimal_comma(const char *text)
 bool gs_parse_size(const char *text, uint64_t *bytes, struct gs_text *error)
 {
     if (has_decimal_comma(text))
-        return fail(error, "a comma in a number is ambiguous; write 1.5G or 1500M");
+        return gs_fail(error, "a comma in a number is ambiguous; write 1.5G or 1500M");
     struct number number;
     uint64_t factor =
         scan_number(text, &number) ? find_factor(number.unit, size_units, GS_COUNT(size_units)) : 0;
     if (!factor)
-        return fail(error, "it is not a size such as 512M, 1.5G or 4GiB");
+        return gs_fail(error, "it is not a size such as 512M, 1.5G or 4GiB");
     if (!scale(&number, factor, bytes, error))
         return false;
-    if (gs_is_word(number.unit, "") && number.numerator > 0 && *bytes < GS_MIB) {
-        gs_text_add(error, "a small number with no unit is ambiguous; write %.*sM or %.*sG",
-                    number.length, number.digits, number.length, number.digits);
-        return false;
-    }
+    if (gs_is_word(number.unit, "") && number.numerator > 0 && *bytes < GS_MIB)
+        return gs_fail(error, "a small number with no unit is ambiguous; write %.*sM or %.*sG",
+                       number.length, number.digits, number.length, number.digits);
     return true;
 }
 
@@ -132,7 +133,7 @@ bool gs_parse_duration(const char *text, uint64_t *milliseconds, struct gs_text 
     uint64_t factor =
         scan_number(text, &number) ? find_factor(number.unit, time_units, GS_COUNT(time_units)) : 0;
     if (!factor)
-        return fail(error, "it is not a duration such as 90s, 30m, 2h or forever");
+        return gs_fail(error, "it is not a duration such as 90s, 30m, 2h or forever");
     return scale(&number, factor, milliseconds, error);
 }
 
@@ -141,7 +142,7 @@ static bool parse_percentage(const struct number *number, struct gs_cap *cap, st
     if (!scale(number, MILLION / 100, &cap->millionths, error))
         return false;
     return (cap->millionths > 0 && cap->millionths <= MILLION) ||
-           fail(error, "a percentage must be above 0 and at most 100");
+           gs_fail(error, "a percentage must be above 0 and at most 100");
 }
 
 static bool parse_cap(const char *text, struct gs_cap *cap, struct gs_text *error)
@@ -154,7 +155,7 @@ static bool parse_cap(const char *text, struct gs_cap *cap, struct gs_text *erro
     if (is_number && gs_is_word(number.unit, "%"))
         return parse_percentage(&number, cap, error);
     if (gs_parse_size(text, &cap->bytes, error))
-        return cap->bytes > 0 || fail(error, "0 would allow nothing; for no limit write none");
+        return cap->bytes > 0 || gs_fail(error, "0 would allow nothing; for no limit write none");
 
     if (is_number && gs_is_word(number.unit, "") && number.numerator < number.denominator)
         gs_text_add(error, ", or %u%%", (unsigned)(number.numerator * 100 / number.denominator));
@@ -167,16 +168,13 @@ static bool parse_device_cap(const char *item, struct gs_limit *limit, uint64_t 
     struct number ordinal;
     if (!scan_number(item, &ordinal) || ordinal.denominator != 1 ||
         *skip_space(ordinal.unit) != '=')
-        return fail(error, "each part must be a device's ordinal and its limit, as in 0=6G,1=2G");
-    if (ordinal.numerator >= GS_MAX_DEVICES) {
-        gs_text_add(error, "device ordinals end at %d", GS_MAX_DEVICES - 1);
-        return false;
-    }
+        return gs_fail(error,
+                       "each part must be a device's ordinal and its limit, as in 0=6G,1=2G");
+    if (ordinal.numerator >= GS_MAX_DEVICES)
+        return gs_fail(error, "device ordinals end at %d", GS_MAX_DEVICES - 1);
     unsigned device = (unsigned)ordinal.numerator;
-    if (*seen >> device & 1) {
-        gs_text_add(error, "device %u is named twice", device);
-        return false;
-    }
+    if (*seen >> device & 1)
+        return gs_fail(error, "device %u is named twice", device);
     *seen |= UINT64_C(1) << device;
     return parse_cap(skip_space(ordinal.unit) + 1, &limit->of_device[device], error);
 }
@@ -188,7 +186,7 @@ static bool parse_device_caps(const char *text, struct gs_limit *limit, struct g
         struct gs_text item = GS_TEXT(64);
         gs_text_add(&item, "%.*s", length, text);
         if (item.cut)
-            return fail(error, "one of its parts is too long");
+            return gs_fail(error, "one of its parts is too long");
         if (!parse_device_cap(item.data, limit, &seen, error))
             return false;
         text += length;
@@ -227,7 +225,7 @@ bool gs_parse_limit(const char *text, struct gs_limit *limit, struct gs_text *er
         struct gs_text term = GS_TEXT(2048);
         gs_text_add(&term, "%.*s", length, text);
         if (term.cut)
-            return fail(error, "it is too long");
+            return gs_fail(error, "it is too long");
         if (!tighten(term.data, limit, error))
             return false;
         text += length;

@@ -17,6 +17,9 @@ struct gs_limit {
     struct gs_cap of_device[GS_MAX_DEVICES];
 };
 
+/* Adds the reason to `error`, and returns false. */
+bool gs_fail(struct gs_text *error, const char *format, ...) GS_PRINTF(2);
+
 bool gs_parse_size(const char *text, uint64_t *bytes, struct gs_text *error);
 
 /* `forever` gives GS_UNLIMITED. */

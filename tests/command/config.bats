@@ -42,13 +42,13 @@ refuses() {
     local clean edit edits=(
         'sed "s/$/\r/"' 'tr "\n" "\r"' 'head -c -1' 'sed "1s/^/\xef\xbb\xbf/"'
         'sed "1d; 2s/^/\xef\xbb\xbf/"' 'sed "s/$/\r/" | iconv -f UTF-8 -t UTF-16'
-        'sed "1s/^/\xef\xbb\xbf/" | iconv -f UTF-8 -t UTF-16BE' 'iconv -f UTF-8 -t UTF-16LE'
-        'iconv -f UTF-8 -t UTF-16BE' 'sed -E "s/^[a-z_]+/\U&/"' 'sed -E "s/= (.*)/= \"\1\"/"'
+        'sed "1s/^/\xef\xbb\xbf/" | iconv -f UTF-8 -t UTF-16BE'
+        'sed -E "s/^[a-z_]+/\U&/"' 'sed -E "s/= (.*)/= \"\1\"/"'
         "sed -E \"s/= (.*)/= '\\1' # why/\"" 'sed -E "s/= (.*)/= “\1”/"' 'sed "s/ = /=/"'
         'sed "s/ = /\t=   /; s/.*/  & \t/"' 'sed "s/ = /\xc2\xa0=\xc2\xa0/"' 'sed "s/ = /: /"'
         'sed -E "s/^([a-z_]+) = (.*)/export GPUSHIM_\U\1\E=\"\2\"/"' 'sed s/_work/-work/'
         'sed -E "s/^([a-z_]+) = /GPUSHIM_\U\1=/"' 'sed "s/^[a-z]/--&/"' 'sed "s/$/ # a = b/"'
-        'sed "s/$/\t; why/"' 'sed "s/$/;/"' 'sed "1i [GPUshim]"' 'sed p' 'sed "1s/$/ caf\xe9/"'
+        'sed "s/$/\t; why/"' 'sed "s/$/;/"' 'sed "1i [GPUshim]"' 'sed p' 'sed "1s/$/ café/"'
     )
     clean=$(values --config "$SAMPLE")
     for edit in "${edits[@]}"; do
@@ -73,6 +73,21 @@ refuses() {
     echo 'group = aé日🙂' | iconv -f UTF-8 -t UTF-16 >"$FILE"
     run -0 values --config "$FILE"
     assert_line 'group = aé日🙂'
+}
+
+@test "no encoding is guessed: without a byte-order mark a file must be UTF-8" {
+    for encoding in UTF-16LE UTF-16BE ISO-8859-1; do
+        echo 'limit = 6G # café' | iconv -f UTF-8 -t "$encoding" >"$FILE"
+        run -2 gpushim config --config "$FILE"
+        assert_output --partial "$FILE: it is not text in UTF-8; save it as UTF-8"
+    done
+}
+
+@test "where iconv cannot convert UTF-16, the error says to save the file as UTF-8" {
+    echo 'void *iconv_open(void) { return (void *)-1; }' | cc -shared -fPIC -xc - -o no-iconv.so
+    echo 'limit = 6G' | iconv -t UTF-16 >"$FILE"
+    LD_PRELOAD=$PWD/no-iconv.so run -2 "$BUILD/gpushim" config --config "$FILE"
+    assert_output --partial "$FILE: its encoding cannot be converted here; save it as UTF-8"
 }
 
 @test "paths start beside the file, and ~ and variables are replaced" {
@@ -109,7 +124,7 @@ refuses() {
     refuses 'limit = "6" G' "$FILE:1: there is more after the closing quote"
     refuses '[python]\nlimit = 6G' "$FILE:1: there are no sections; every line holds for every program"
     refuses 'log = $NO_SUCH/x' "bad log \"\$NO_SUCH/x\" in $FILE:1: the variable NO_SUCH is not set"
-    refuses 'limit = 6G\n\0\0\0' "cannot use the config file $FILE: it is not text in UTF-8 or UTF-16"
+    refuses 'limit = 6G\n\0\0\0' "cannot use the config file $FILE: it is not text in UTF-8; save it as UTF-8"
 }
 
 @test "none and auto undo a file's value, and are not taken for names" {

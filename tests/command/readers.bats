@@ -28,6 +28,14 @@ reads_alike() {
     (printf '\xfe\xff' && iconv -t UTF-16BE log) | reads_alike 0
 }
 
+@test "a cut UTF-16 log and one bad byte lose no other line, and no encoding is guessed" {
+    iconv -t UTF-16 log | head -c -41 | reads_alike 1
+    (printf '\xff\n' && cat log) | reads_alike 1
+    iconv -t UTF-16LE log >unmarked
+    run -2 gpushim explain unmarked
+    assert_output --partial "save it as UTF-8"
+}
+
 @test "other output between and around the records" {
     sed 'i epoch 3 {"loss": 0.5} {' log | reads_alike 3
     sed 's/^/[rank0]: {x} 50%|#| /; s/$/ done/' log | reads_alike 0

@@ -12,12 +12,21 @@ check_schema() {
     /usr/bin/python3 -B "$ROOT/tests/log/check_schema.py" "$@"
 }
 
+# assert_verdict CAUSE: the first line of the explanation in $output gives it.
+assert_verdict() {
+    if [[ $1 == none ]]; then
+        assert_line --index 0 "The job did not fail on the GPU."
+    else
+        assert_line --index 0 --partial "($1)."
+    fi
+}
+
 # assert_cause CAUSE [WORDS...]: of the latest run, with each of WORDS in the explanation.
 # The logs are kept, for a check against the schema.
 assert_cause() {
     local words
     run -0 gpushim explain
-    assert_line --index 0 --partial "($1)."
+    assert_verdict "$1"
     for words in "${@:2}"; do
         assert_output --partial "$words"
     done

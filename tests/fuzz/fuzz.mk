@@ -6,7 +6,7 @@ FUZZ_CC = clang $(BASE_CFLAGS) $(INCLUDES) -O0 -gline-tables-only -fsanitize=add
 	-fno-sanitize-recover=all -Wno-missing-field-initializers -Wno-missing-braces
 FUZZED := $(patsubst %.c,$(FUZZ)/objects/%.o,$(COMMON_SOURCES) \
 	$(patsubst %,shim/%.c,slicing/search cudnn/geometry cufft/axes cufft/schedule cufft/shape) \
-	$(wildcard $(patsubst %,tools/gpushim/%.c,printable explain/* logs/* report/*)))
+	$(wildcard $(patsubst %,tools/gpushim/%.c,output explain/* logs/* report/*)))
 
 $(FUZZ)/objects/%.o: %.c | $(API_HEADERS)
 	@mkdir -p $(@D)

@@ -14,7 +14,7 @@ FILLED := $(BUILD)/gpushim.1 $(BUILD)/completion.bash
 all: $(FILLED)
 
 $(FILL): $(FILL_SOURCES) $(wildcard shim/settings/*.h) include/gpushim.h \
-		$(addprefix tools/gpushim/,commands.h flags.h)
+		$(addprefix tools/gpushim/,commands.h flags.h output.h)
 	@mkdir -p $(@D)
 	$(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iinclude -Ishim -pthread -o $@ $(FILL_SOURCES)
 $(BUILD)/gpushim.1: tools/dist/gpushim.1.in $(FILL)

@@ -1,5 +1,4 @@
-/* Copies a template from stdin to stdout, replacing each line that is `# @NAME@` from the tables.
- */
+/* Copies a template from stdin to stdout, and fills in each `# @NAME@` line from the tables. */
 #include "../gpushim/commands.h"
 #include "../gpushim/flags.h"
 #include "gpushim.h"
@@ -23,11 +22,6 @@ static void put_roff(const char *before, const char *text, const char *after)
     fputs(after, stdout);
 }
 
-static void manual_title(void)
-{
-    puts(".TH GPUSHIM 1 \"\" \"gpushim " GPUSHIM_VERSION "\" \"User Commands\"");
-}
-
 static void manual_commands(void)
 {
     for (size_t i = 0; i < GS_COUNT(commands); i++) {
@@ -39,8 +33,8 @@ static void manual_commands(void)
 
 static void manual_flags(void)
 {
-    struct flag flag;
-    for (size_t i = 0; flag_at(i, &flag); i++) {
+    for (int i = 0; i < FLAG_COUNT; i++) {
+        struct flag flag = flag_at(i);
         put_roff(".TP\n\\fB", flag.name.text, "\\fR");
         put_roff(" \\fI", flag.placeholder, "\\fR");
         if (i < GS_SETTING_COUNT)
@@ -73,29 +67,25 @@ static void completion_commands(void)
 
 static void completion_flags(void)
 {
-    struct flag flag;
-    for (size_t i = 0; flag_at(i, &flag); i++)
-        printf("        [%s]='%s %s'\n", flag.name.text, flag.placeholder, flag.suggestions);
+    for (int i = 0; i < FLAG_COUNT; i++)
+        printf("        [%s]='%s %s'\n", flag_at(i).name.text, flag_at(i).placeholder,
+               flag_at(i).suggestions);
 }
 
 static void fill(const char *line)
 {
-    static const struct {
-        const char *line;
-        void (*print)(void);
-    } parts[] = {
-        {"# @manual-title@\n", manual_title},
-        {"# @manual-commands@\n", manual_commands},
-        {"# @manual-flags@\n", manual_flags},
-        {"# @completion-commands@\n", completion_commands},
-        {"# @completion-flags@\n", completion_flags},
-    };
-    for (size_t i = 0; i < GS_COUNT(parts); i++)
-        if (strcmp(line, parts[i].line) == 0) {
-            parts[i].print();
-            return;
-        }
-    errx(1, "the template names an unknown part: %s", line);
+    if (strcmp(line, "# @manual-title@\n") == 0)
+        puts(".TH GPUSHIM 1 \"\" \"gpushim " GPUSHIM_VERSION "\" \"User Commands\"");
+    else if (strcmp(line, "# @manual-commands@\n") == 0)
+        manual_commands();
+    else if (strcmp(line, "# @manual-flags@\n") == 0)
+        manual_flags();
+    else if (strcmp(line, "# @completion-commands@\n") == 0)
+        completion_commands();
+    else if (strcmp(line, "# @completion-flags@\n") == 0)
+        completion_flags();
+    else
+        errx(1, "the template names an unknown part: %s", line);
 }
 
 int main(void)

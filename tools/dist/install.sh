@@ -36,7 +36,7 @@ remove() {
     rm -f "$3"
 }
 
-# The folders are those of tools/gpushim/library.c.
+# The folders are those of tools/gpushim/launch.c.
 command_finds_libdir() {
     case $(realpath -m --relative-to="$prefix" "$libdir") in
     bin | lib | lib64 | lib/x86_64-linux-gnu | lib/aarch64-linux-gnu) ;;

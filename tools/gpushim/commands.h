@@ -1,4 +1,5 @@
-/* The subcommands. Each is in a file of its own, and gets its name as argv[0]. */
+/* The subcommands. Each is a function command_NAME, in a file NAME.c, and gets its name as argv[0].
+ */
 #ifndef GPUSHIM_COMMANDS_H
 #define GPUSHIM_COMMANDS_H
 

@@ -1,11 +1,57 @@
-/* The gpushim command. */
-#include "base/text.h"
+/* The gpushim command: it chooses a subcommand from the table in commands.h, or prints help. */
 #include "commands.h"
+#include "flags.h"
 #include "gpushim.h"
-#include "help.h"
+#include "output.h"
 
-#include <stdio.h>
 #include <string.h>
+
+static void print_row(FILE *out, const char *name, const char *meaning, const char *fallback)
+{
+    fprintf(out, "  %-23s %s", name, meaning);
+    fprintf(out, *fallback ? " [%s]\n" : "%s\n", fallback);
+}
+
+static void print_flags(FILE *out)
+{
+    fputs("\nFlags, which beat the GPUSHIM_* variables, which beat the config files:\n", out);
+    for (int i = 0; i < FLAG_COUNT; i++) {
+        struct flag flag = flag_at(i);
+        print_row(out, FORMAT("%s %s", flag.name.text, flag.placeholder), flag.meaning,
+                  flag.fallback);
+    }
+}
+
+/* What `gpushim COMMAND --help` prints after the usage, if anything. */
+static void print_details(const char *command)
+{
+    if (strcmp(command, "run") == 0) {
+        print_flags(stdout);
+        fputs(
+            "\nExamples:\n"
+            "  gpushim run -- python train.py\n"
+            "  gpushim run --limit 50% -- torchrun --nproc-per-node 2 train.py\n"
+            "  gpushim run --limit 6G --group sweep -- python trial.py\n"
+            "  gpushim run --gpus 1 --wait 2h -- python train.py\n"
+            "  gpushim run --need 10G --wait 30m --spill 1G -- ./solver\n"
+            "  gpushim run --mode observe --log stderr -- ./solver\n"
+            "\nThe exit status is the command's own, or 125 if gpushim failed or --gpus got none,\n"
+            "126 if the command could not be run, and 127 if it was not found.\n",
+            stdout);
+    } else if (strcmp(command, "selftest") == 0) {
+        fputs("\nIt uses the first visible card, and under 256 MiB of it beside a context. A "
+              "FOLDER is\n"
+              "a Python environment, a toolkit, or any folder that holds cuFFT or cuDNN.\n"
+              "\nThe exit status is 0 if no check failed, 1 if one did, and 3 if none could run.\n",
+              stdout);
+    } else if (strcmp(command, "config") == 0) {
+        fputs("\nIt takes the flags of `gpushim run`, and exits 2 if a setting is bad.\n"
+              "\nExamples:\n"
+              "  gpushim config\n"
+              "  gpushim config --config job.conf --limit 6G\n",
+              stdout);
+    }
+}
 
 #define ROW(name, arguments, purpose) {#name, arguments, purpose, command_##name},
 static const struct command {
@@ -35,17 +81,29 @@ int usage_of(const char *name, const char *bad_argument)
     fprintf(is_error ? stderr : stdout, "Usage: gpushim %s %s\n%s.\n", name, command->arguments,
             command->purpose);
     if (!is_error)
-        help_details(name, stdout);
+        print_details(name);
     return is_error ? EXIT_USAGE : 0;
 }
 
 static void print_help(FILE *out)
 {
-    help_introduction(out);
+    fputs("Usage: gpushim COMMAND | --help | --version\n"
+          "\n"
+          "Keeps an unmodified CUDA job within its GPU memory. For example:\n"
+          "\n"
+          "    gpushim run -- python train.py\n"
+          "    gpushim run --limit 6G -- python train.py\n"
+          "    GPUSHIM_LIMIT=6G LD_PRELOAD=/path/to/libgpushim.so python train.py\n"
+          "\n"
+          "Commands:\n",
+          out);
     for (size_t i = 0; i < GS_COUNT(commands); i++)
         fprintf(out, "  %s %s\n      %s\n", commands[i].name, commands[i].arguments,
                 commands[i].purpose);
-    help_settings(out);
+    fputs("\nSettings (GPUSHIM_LIMIT=6G is also `--limit 6G`, and `limit = 6G` in a file):\n", out);
+    for (int id = 0; id < GS_SETTING_COUNT; id++)
+        print_row(out, gs_setting_variable(id).text, flag_at(id).meaning, flag_at(id).fallback);
+    fputs("\nSee also `gpushim COMMAND --help` and `man gpushim`.\n", out);
 }
 
 static int run(int argc, char **argv)

@@ -2,12 +2,10 @@
 #include "commands.h"
 #include "group/roster.h"
 #include "group/runtime_dir.h"
-#include "printable.h"
+#include "output.h"
 
 #include <err.h>
 #include <jansson.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,7 +26,10 @@ static void add_member(const struct gs_member *member, int slot, void *context)
     listing->members = realloc(listing->members, (listing->count + 1) * sizeof *member);
     if (!listing->members)
         err(1, "cannot list the processes");
-    listing->members[listing->count++] = *member;
+    struct gs_member *copy = &listing->members[listing->count++];
+    *copy = *member;
+    make_printable(copy->program);
+    make_printable(copy->group);
 }
 
 static void add_roster(const char *path, void *context)
@@ -63,10 +64,6 @@ static struct listing list_members(void)
         err(1, "cannot use the runtime_dir %s", folder.data);
     if (listing.count)
         qsort(listing.members, listing.count, sizeof *listing.members, compare_members);
-    for (size_t i = 0; i < listing.count; i++) {
-        make_printable(listing.members[i].program);
-        make_printable(listing.members[i].group);
-    }
     return listing;
 }
 
@@ -97,10 +94,7 @@ static void print_json(const struct listing *listing)
                       "group_used", size_or_null(group_used(listing, m)), "limit",
                       size_or_null(m->limit), "spilled", size_or_null(m->spilled), "waiting",
                       m->is_waiting));
-    json_t *report = json_pack("{so}", "processes", processes);
-    json_dumpf(report, stdout, JSON_COMPACT);
-    putchar('\n');
-    json_decref(report);
+    print_json_line(json_pack("{so}", "processes", processes));
 }
 
 static struct gs_short_text size_or_dash(uint64_t bytes, bool has_one)
@@ -118,20 +112,11 @@ static void print_table(const struct listing *listing)
            "GROUP USED", "LIMIT", "SPILLED", "WAITING", "GROUP");
     for (const struct gs_member *m = listing->members; m < listing->members + listing->count; m++)
         printf("%7d  %-15.15s  %-2d %.12s  %9s  %10s  %9s  %9s  %-7s  %s\n", m->pid, m->program,
-               m->device, gs_uuid_text(&m->uuid).text, gs_readable_size(m->held).text,
+               m->device, gs_uuid_text(&m->uuid).text, SIZE(m->held),
                size_or_dash(group_used(listing, m), *m->group).text,
                size_or_dash(m->limit, m->limit != GS_UNLIMITED).text,
                size_or_dash(m->spilled, m->spilled).text, m->is_waiting ? "yes" : "no",
                *m->group ? m->group : "-");
-}
-
-static void show(bool as_json, bool clears)
-{
-    struct listing listing = list_members();
-    if (clears)
-        fputs(CLEAR_SCREEN, stdout);
-    (as_json ? print_json : print_table)(&listing);
-    free(listing.members);
 }
 
 int command_status(int argc, char **argv)
@@ -146,7 +131,11 @@ int command_status(int argc, char **argv)
             return usage_of(argv[0], argv[i]);
 
     for (;;) {
-        show(as_json, watches && !as_json && isatty(STDOUT_FILENO));
+        struct listing listing = list_members();
+        if (watches && !as_json && isatty(STDOUT_FILENO))
+            fputs(CLEAR_SCREEN, stdout);
+        (as_json ? print_json : print_table)(&listing);
+        free(listing.members);
         if (!watches || fflush(stdout) != 0)
             return 0;
         sleep(1);

@@ -1,31 +1,20 @@
-/* Runs a command with a trace, and with the loader listing every file that it starts. */
-#include "doctor.h"
+/*
+ * The command runs with a trace, and with LD_DEBUG making the loader list every file that it
+ * starts. Both go to a temporary folder. The trace shows which libraries were intercepted, and the
+ * loader's list shows the files that gpushim cannot see: the CUDA runtime, and static copies.
+ */
+#include "job.h"
 
-#include "../library.h"
+#include "../explain/diagnosis.h"
+#include "../launch.h"
 #include "../logs/reader.h"
-#include "../run/run.h"
-#include "elf_symbols.h"
 
-#include <err.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <search.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
-
-static const struct {
-    const char *api, *title, *own_files, *signs[3];
-} watched[] = {
-    {"driver", "the driver", "libcuda.", {NULL}},
-    {"cufft", "cuFFT", "libcufft", {"cufftCreate", "cufftPlanMany", "cufftPlan1d"}},
-    {"cudnn", "cuDNN", "libcudnn", {"cudnnCreate"}},
-    {"cublas", "cuBLAS", "libcublas", {NULL}},
-    {"cusolver", "cuSOLVER", "libcusolver", {NULL}},
-    {"nvml", "NVML", "libnvidia-ml", {NULL}},
-};
 
 struct job {
     struct findings *findings;
@@ -33,16 +22,8 @@ struct job {
     uint64_t calls[GS_COUNT(watched)];
     bool was_preloaded;
     void *seen_files;
-    struct story story;
+    struct digest digest;
 };
-
-static int watched_index(const char *api)
-{
-    for (size_t i = 0; i < GS_COUNT(watched); i++)
-        if (strcmp(watched[i].api, api) == 0)
-            return (int)i;
-    return -1;
-}
 
 static void add_library(struct inventory *inventory, const struct library *library)
 {
@@ -60,7 +41,7 @@ static void take_record(const json_t *json, void *context)
 {
     struct job *job = context;
     struct record record;
-    const struct inventory *seen = &story_add(&job->story, json, &record)->inventory;
+    const struct inventory *seen = &digest_add(&job->digest, json, &record)->inventory;
     int index = watched_index(record.api);
     if (index >= 0 && record_is(&record, "call"))
         job->calls[index]++;
@@ -72,29 +53,6 @@ static void take_record(const json_t *json, void *context)
         job->inventory.card_count = seen->card_count;
         memcpy(job->inventory.cards, seen->cards, sizeof seen->cards);
     }
-}
-
-static void note_signs(const char *name, void *context)
-{
-    bool *has_copy = context;
-    for (size_t i = 0; name[0] == 'c' && i < GS_COUNT(watched); i++)
-        for (size_t j = 0; j < GS_COUNT(watched[i].signs) && watched[i].signs[j]; j++)
-            has_copy[i] |= strcmp(name, watched[i].signs[j]) == 0;
-}
-
-/* TensorFlow and JAX define these names too, as stubs that load the library when first called. */
-static void check_for_copies(struct job *job, const char *path)
-{
-    bool has_copy[GS_COUNT(watched)] = {false};
-    bool has_stubs = strstr(path, "tensorflow") || strstr(path, "jax") || strstr(path, "xla");
-    if (!has_stubs)
-        elf_visit_functions(path, false, note_signs, has_copy);
-    for (size_t i = 0; i < GS_COUNT(watched); i++)
-        if (has_copy[i] && !gs_starts_with(gs_file_name(path), watched[i].own_files))
-            say(job->calls[i] ? &job->findings->notes : &job->findings->problems,
-                "%s links %s statically. That copy is out of gpushim's reach: its calls are "
-                "neither logged nor split, though the memory that they take is counted.",
-                path, watched[i].title);
 }
 
 static bool is_new_file(struct job *job, const char *path)
@@ -118,14 +76,7 @@ static void take_file(struct job *job, const char *path)
     if (strcmp(gs_file_name(path), LIBRARY_NAME) == 0)
         job->was_preloaded = true;
     else
-        check_for_copies(job, path);
-}
-
-static void take_program(struct job *job, const char *name)
-{
-    struct gs_text path = GS_TEXT(PATH_MAX);
-    if (run_locate_program(name, &path))
-        take_file(job, path.data);
+        review_static_copies(job->findings, path, job->calls);
 }
 
 static void read_loader_output(struct job *job, const char *path)
@@ -133,12 +84,14 @@ static void read_loader_output(struct job *job, const char *path)
     static const char library[] = "calling init: ", program[] = "initialize program: ";
     FILE *file = fopen(path, "re");
     char line[PATH_MAX + 64], *found;
+    struct gs_text located = GS_TEXT(PATH_MAX);
     while (file && fgets(line, sizeof line, file)) {
         line[strcspn(line, "\n")] = '\0';
         if ((found = strstr(line, library)))
             take_file(job, found + strlen(library));
-        else if ((found = strstr(line, program)))
-            take_program(job, found + strlen(program));
+        else if ((found = strstr(line, program)) &&
+                 locate_program(found + strlen(program), &located))
+            take_file(job, located.data);
     }
     if (file)
         fclose(file);
@@ -146,53 +99,34 @@ static void read_loader_output(struct job *job, const char *path)
 
 static void read_evidence(struct job *job, const char *folder)
 {
-    struct gs_text logs = GS_TEXT(PATH_MAX), lists = GS_TEXT(PATH_MAX);
-    gs_text_add(&logs, "%s/log", folder);
-    gs_text_add(&lists, "%s/loader", folder);
-    struct log_reader reader = {.take_record = take_record, .context = job};
-    if (log_reader_open(&reader, &logs.data, 1))
-        log_reader_read(&reader);
+    struct log_reader reader = {0};
+    if (log_reader_open(&reader, (char *[]){FORMAT("%s/log", folder)}, 1))
+        log_reader_read(&reader, take_record, job);
     log_files_free(&reader.files);
 
     struct log_files files = {0};
-    log_files_add(&files, lists.data);
+    log_files_add(&files, FORMAT("%s/loader", folder));
     for (size_t i = 0; i < files.count; i++)
         read_loader_output(job, files.files[i].path);
     log_files_free(&files);
 }
 
-static void export_path(const char *variable, const char *folder, const char *rest)
-{
-    struct gs_text path = GS_TEXT(PATH_MAX);
-    gs_text_add(&path, "%s/%s", folder, rest);
-    run_export(variable, path.data);
-}
-
-static _Noreturn void become_job(char **command, const char *folder)
-{
-    signal(SIGINT, SIG_DFL);
-    export_path("GPUSHIM_LOG", folder, "log/");
-    export_path("LD_DEBUG_OUTPUT", folder, "loader/files");
-    run_export("GPUSHIM_TRACE", "on");
-    run_export("LD_DEBUG", "files");
-    if (!run_preload_library())
-        _exit(EXIT_RUN_FAILED);
-    run_check_program(*command);
-    _exit(run_exec_program(command));
-}
-
 /* Ctrl-C ends only the job, so that a long one can be cut short and still be examined. */
 static int run_job(char **command, const char *folder)
 {
-    int status = 0;
-    fflush(stdout);
     sighandler_t before = signal(SIGINT, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL);
-    pid_t child = fork();
-    if (child == 0)
-        become_job(command, folder);
-    if (child < 0 || waitpid(child, &status, 0) != child)
-        err(EXIT_RUN_FAILED, "cannot run the command");
+    pid_t child = fork_child();
+    if (child == 0) {
+        signal(SIGINT, SIG_DFL);
+        export_variable("GPUSHIM_LOG", FORMAT("%s/log/", folder));
+        export_variable("GPUSHIM_TRACE", "on");
+        export_variable("LD_DEBUG_OUTPUT", FORMAT("%s/loader/files", folder));
+        export_variable("LD_DEBUG", "files");
+        preload_library();
+        check_program(*command);
+        exec_program(command);
+    }
+    int status = wait_for_child(child);
     signal(SIGINT, before);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
@@ -211,8 +145,8 @@ static void show_libraries(struct job *job)
         struct gs_text remark = GS_TEXT(96);
         if (index >= 0 && job->calls[index])
             gs_text_add(&remark, ": intercepted, %s%" PRIu64 " call%s",
-                        job->story.dropped ? "at least " : "", job->calls[index],
-                        job->calls[index] == 1 ? "" : "s");
+                        job->digest.dropped ? "at least " : "", job->calls[index],
+                        PLURAL(job->calls[index]));
         else if (index >= 0)
             gs_text_add(&remark, ": loaded, but no call was seen");
         review_library(job->findings, &job->inventory, library, remark.data);
@@ -223,38 +157,35 @@ static void conclude(struct job *job, int status)
 {
     static struct diagnosis diagnosis;
     struct sentences *problems = &job->findings->problems;
-    diagnose(&diagnosis, &job->story);
+    diagnose(&diagnosis, &job->digest);
     if (diagnosis.failure)
-        say(status ? problems : &job->findings->notes, "%s (%s): %s",
-            cause_meaning(diagnosis.cause), cause_name(diagnosis.cause),
-            diagnosis.evidence.text[0]);
+        say(status ? problems : &job->findings->notes, "%s (%s): %s", diagnosis.meaning,
+            diagnosis.name, diagnosis.evidence.text[0]);
     else if (status)
         say(problems, "The command failed, and no CUDA call of it was seen to fail.");
     if (!job->was_preloaded)
         say(problems, LIBRARY_NAME " was not loaded into the command.");
-    else if (!job->story.process_count)
+    else if (!job->digest.process_count)
         say(problems, "No CUDA call was intercepted. The command made none, or it clears "
                       "LD_PRELOAD, or the settings mode or exclude turn gpushim off for it.");
 }
 
 void examine_job(char **command, const struct inventory *machine, struct findings *findings)
 {
-    struct gs_text folder = GS_TEXT(PATH_MAX), lists = GS_TEXT(PATH_MAX);
     const char *root = getenv("TMPDIR");
-    gs_text_add(&folder, "%s/gpushim-doctor-XXXXXX", root && *root == '/' ? root : "/tmp");
-    if (!mkdtemp(folder.data))
-        err(EXIT_RUN_FAILED, "cannot make %s", folder.data);
-    gs_text_add(&lists, "%s/loader", folder.data);
-    mkdir(lists.data, 0700);
+    char *folder = FORMAT("%s/gpushim-doctor-XXXXXX", root && *root == '/' ? root : "/tmp");
+    if (!mkdtemp(folder))
+        DIE(EXIT_RUN_FAILED, "cannot make %s: %m", folder);
+    mkdir(FORMAT("%s/loader", folder), 0700);
 
     static struct job job;
     job = (struct job){findings, .inventory = *machine};
-    int status = run_job(command, folder.data);
-    show_row("command", "%s ended with status %d", *command, status);
-    read_evidence(&job, folder.data);
-    nftw(folder.data, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    int status = run_job(command, folder);
+    SHOW_ROW("command", "%s ended with status %d", *command, status);
+    read_evidence(&job, folder);
+    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     show_libraries(&job);
     conclude(&job, status);
-    story_free(&job.story);
+    digest_free(&job.digest);
     tdestroy(job.seen_files, free);
 }

@@ -1,21 +1,20 @@
-#include "cause.h"
-
-#include "vendor/driver_types.h"
+/*
+ * Decides the cause of one failure, from its record and what is known of its process. The overview
+ * in diagnosis.h says how to add one.
+ *
+ * cause_of, at the end, tries the strongest evidence first: a dead context, then a driver call that
+ * ran out of memory, then a status that names its cause, and last the circumstances. When nothing
+ * decides, the cause is `unknown`, since a wrong cause would send the user the wrong way.
+ */
+#include "diagnosis.h"
 
 #include <string.h>
 
-#define CAUSE_ROW(name, meaning) {#name, meaning},
+/* Statuses that name their own cause. They go by name, since cuDNN's numbers vary by version. */
 static const struct {
-    const char *name, *meaning;
-} causes[] = {CAUSES(CAUSE_ROW)};
-
-/* A status is known by its name, since cuDNN's numbers depend on its version. */
-struct sign {
     const char *part_of_name;
     enum cause cause;
-};
-
-static const struct sign plain_signs[] = {
+} plain_signs[] = {
     {"CUDA_ERROR_STUB_LIBRARY", CAUSE_driver_missing},
     {"CUDA_ERROR_NO_DEVICE", CAUSE_driver_missing},
     {"CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", CAUSE_driver_missing},
@@ -28,9 +27,9 @@ static const struct sign plain_signs[] = {
     {"ARCH_MISMATCH", CAUSE_arch_mismatch},
     {"CUDA_ERROR_DEVICE_UNAVAILABLE", CAUSE_device_busy},
     {"HOST_ALLOCATION_FAILED", CAUSE_host_memory},
-    {0},
 };
 
+/* Parts of the names of statuses that only hint at a cause. */
 static const char *const rejections[] = {"BAD_PARAM",        "INVALID_VALUE",
                                          "INVALID_ARGUMENT", "INVALID_SIZE",
                                          "INVALID_TYPE",     "INVALID_PLAN",
@@ -41,60 +40,6 @@ static const char *const rejections[] = {"BAD_PARAM",        "INVALID_VALUE",
 static const char *const refusals[] = {"NOT_SUPPORTED", "NOT_IMPLEMENTED", NULL};
 static const char *const broken_installations[] = {"CUDART", "PREREQUISITE", "SUBLIBRARY", NULL};
 static const char *const shortages[] = {"ALLOC_FAILED", "DEVICE_ALLOCATION_FAILED", NULL};
-static const char *const vague_statuses[] = {"INTERNAL_ERROR", "NOT_INITIALIZED", NULL};
-static const char *const pinning_calls[] = {"cuMemAllocHost", "cuMemHostAlloc", "cuMemHostRegister",
-                                            NULL};
-static const char *const context_calls[] = {"cuCtxCreate", "cuDevicePrimaryCtxRetain", NULL};
-
-const char *cause_name(enum cause cause)
-{
-    return causes[cause].name;
-}
-
-const char *cause_meaning(enum cause cause)
-{
-    return causes[cause].meaning;
-}
-
-static bool has_any(const char *text, const char *const *parts)
-{
-    while (*parts && !strstr(text, *parts))
-        parts++;
-    return *parts != NULL;
-}
-
-static bool is_of_driver(const struct record *failure)
-{
-    return strcmp(failure->api, "driver") == 0;
-}
-
-bool is_refused_allocation(const struct record *failure)
-{
-    return is_of_driver(failure) && failure->own.status == CUDA_ERROR_OUT_OF_MEMORY &&
-           failure->own.bytes;
-}
-
-bool is_refused_context(const struct record *failure)
-{
-    return has_any(failure->own.call, context_calls);
-}
-
-/* A refusal of cuMemCreate on a device names its refuser wherever it names its size. */
-bool asks_for_host_memory(const struct outcome *outcome)
-{
-    return has_any(outcome->call, pinning_calls) ||
-           (strcmp(outcome->call, "cuMemCreate") == 0 && outcome->status && outcome->bytes &&
-            !outcome->refused_by);
-}
-
-bool is_starved_library(const struct record *failure)
-{
-    if (is_of_driver(failure) || strcmp(failure->api, "nvml") == 0)
-        return false;
-    return failure->driver.status == CUDA_ERROR_OUT_OF_MEMORY ||
-           (!failure->driver.status && has_any(failure->own.status_name, vague_statuses) &&
-            gs_is_nearly_full(&failure->memory));
-}
 
 uint64_t held_by_others(const struct gs_memory *memory)
 {
@@ -107,14 +52,15 @@ static enum cause own_shortage(const struct record *failure)
     return !is_of_driver(failure) && holds_most ? CAUSE_library_starved : CAUSE_device_full;
 }
 
+/* The card itself ran out. This decides whose memory filled it. */
 static enum cause shortage_on_card(const struct process *process, const struct record *failure)
 {
     const struct gs_memory *memory = &failure->memory;
     uint64_t others = held_by_others(memory), wanted = failure->driver.bytes;
     /* With no context there are no figures, but then this process holds nothing. */
     if (!memory->total)
-        return has_any(failure->driver.call, context_calls) && !process->peak ? CAUSE_other_process
-                                                                              : CAUSE_unknown;
+        return makes_context(&failure->driver) && !process->peak ? CAUSE_other_process
+                                                                 : CAUSE_unknown;
     if (wanted > memory->total)
         return CAUSE_device_full;
     if (others > memory->total / 2)
@@ -142,8 +88,8 @@ static enum cause shortage(const struct process *process, const struct record *f
     return !is_of_driver(failure) && holds_most ? CAUSE_library_starved : CAUSE_limit_reached;
 }
 
-/* With two majors loaded, the log does not say which was called: blame them only if both are unfit.
- */
+/* With two major versions of a library loaded, the log does not say which was called. So the
+ * library is blamed only if every version is unfit. */
 static const struct library *if_all(const struct process *process, const struct record *failure,
                                     bool (*is_unfit)(const struct gs_release *, int), int against)
 {
@@ -168,7 +114,7 @@ static bool outruns_driver(const struct gs_release *release, int driver)
 
 const struct library *unfit_for_card(const struct process *process, const struct record *failure)
 {
-    const struct card *card = inventory_card(&process->inventory, failure->memory.device);
+    const struct gs_card *card = inventory_card(&process->inventory, failure->memory.device);
     return card ? if_all(process, failure, misses_card, card->capability) : NULL;
 }
 
@@ -178,30 +124,22 @@ const struct library *unfit_for_driver(const struct process *process, const stru
     return driver ? if_all(process, failure, outruns_driver, driver->version) : NULL;
 }
 
-static enum cause plain_cause(const struct record *failure)
-{
-    for (const struct sign *sign = plain_signs; sign->part_of_name; sign++)
-        if (strstr(failure->driver.status_name, sign->part_of_name) ||
-            strstr(failure->own.status_name, sign->part_of_name))
-            return sign->cause;
-    return CAUSE_unknown;
-}
-
-/* Older drivers call a taken card invalid. */
+/* Older drivers answer INVALID_DEVICE for an exclusive card that another process has. */
 static bool is_busy_by_another_name(const struct process *process, const struct record *failure)
 {
-    const struct card *card = inventory_card(&process->inventory, NO_DEVICE);
-    return card && card->is_exclusive && has_any(failure->driver.call, context_calls) &&
+    const struct gs_card *card = inventory_card(&process->inventory, NO_DEVICE);
+    return card && card->is_exclusive && makes_context(&failure->driver) &&
            strcmp(failure->driver.status_name, "CUDA_ERROR_INVALID_DEVICE") == 0;
 }
 
-/* A list that lacks the failing library too proves nothing. Only a driver tells of cards. */
+/* The list of libraries shows that the driver is missing only if it does hold the failing library.
+ * Any card, memory figure or driver status shows that there was a driver. */
 static bool lacks_driver(const struct process *process, const struct record *failure)
 {
     const struct inventory *inventory = &process->inventory;
     return inventory_library(inventory, failure->api) && !inventory_library(inventory, "driver") &&
            !inventory->card_count && !failure->has_used && !failure->driver.status &&
-           strcmp(failure->api, "nvml") != 0;
+           !is_of_nvml(failure);
 }
 
 /* No driver call ran out of memory, and the status alone does not decide. */
@@ -228,14 +166,18 @@ static enum cause likely_cause(const struct process *process, const struct recor
 
 enum cause cause_of(const struct process *process, const struct record *failure)
 {
+    /* The only notice that the digest counts as a failure is `driver_too_old`. */
     if (record_is(failure, "notice"))
         return CAUSE_driver_too_old;
     if (failure->is_sticky)
         return CAUSE_context_poisoned;
-    if (process->lacked_its_need && has_any(failure->driver.call, context_calls))
+    if (process->lacked_its_need && makes_context(&failure->driver))
         return CAUSE_other_process;
     if (failure->driver.status == CUDA_ERROR_OUT_OF_MEMORY)
         return shortage(process, failure);
-    enum cause cause = plain_cause(failure);
-    return cause != CAUSE_unknown ? cause : likely_cause(process, failure);
+    for (size_t i = 0; i < GS_COUNT(plain_signs); i++)
+        if (strstr(failure->driver.status_name, plain_signs[i].part_of_name) ||
+            strstr(failure->own.status_name, plain_signs[i].part_of_name))
+            return plain_signs[i].cause;
+    return likely_cause(process, failure);
 }

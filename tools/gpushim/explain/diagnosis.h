@@ -1,37 +1,74 @@
-/* The cause of a run's failure, in sentences. */
-#ifndef GPUSHIM_DIAGNOSIS_H
-#define GPUSHIM_DIAGNOSIS_H
+/*
+ * The cause of a run's failure, with its evidence and advice. `explain`, `report` and `doctor` all
+ * show it.
+ *
+ * To add a cause, work in this folder:
+ * 1. Add a row to CAUSES.
+ * 2. Recognise it in cause.c. If a status name is enough, that is one row of `plain_signs`.
+ *    Otherwise it is a rule in cause_of, or in one of the functions that it calls.
+ * 3. Write the row's functions in diagnosis.c, unless existing ones serve.
+ * Then give it a section in docs/troubleshooting.md, which a test checks.
+ */
+#ifndef GPUSHIM_EXPLAIN_DIAGNOSIS_H
+#define GPUSHIM_EXPLAIN_DIAGNOSIS_H
 
-#include "cause.h"
+#include "../logs/digest.h"
 
-struct sentences {
-    size_t count;
-    char text[16][640];
+/* X(name, the function that adds its evidence or NULL, the function that advises, its meaning) */
+#define CAUSES(X)                                                                                  \
+    X(none, NULL, advise_on_success, "The job did not fail on the GPU")                            \
+    X(limit_reached, show_memory, advise_on_limit, "The limit refused the memory")                 \
+    X(device_full, show_memory, advise_on_full_card,                                               \
+      "The job needs more memory than the card has")                                               \
+    X(other_process, show_neighbours, advise_on_neighbours,                                        \
+      "Other processes hold the card's memory")                                                    \
+    X(library_starved, show_memory, advise_on_starvation,                                          \
+      "A library lacked memory, because this process had taken most of it")                        \
+    X(host_memory, NULL, advise_on_host_memory, "Host memory ran out, not the card's")             \
+    X(device_busy, NULL, advise_on_busy_card,                                                      \
+      "The card is in exclusive mode, and another process has it")                                 \
+    X(context_poisoned, show_memory, advise_on_poison,                                             \
+      "A fault killed the CUDA context, and later errors are its echo")                            \
+    X(arch_mismatch, show_mismatch, advise_on_mismatch,                                            \
+      "A library has no working code for this card")                                               \
+    X(driver_missing, show_driver, advise_on_no_driver, "There is no usable driver or card")       \
+    X(driver_too_old, show_driver, advise_on_old_driver,                                           \
+      "The driver is too old for these libraries")                                                 \
+    X(bad_argument, NULL, advise_on_argument, "The library rejected the call itself")              \
+    X(unknown, show_memory, advise_on_unknown, "A call failed, and the evidence does not say why")
+
+#define CAUSE_ID(name, ...) CAUSE_##name,
+enum cause {
+    CAUSES(CAUSE_ID)
 };
 
 struct diagnosis {
     enum cause cause;
-    const struct process *process; /* NULL if nothing failed */
-    const struct record *failure;
+    const char *name, *meaning; /* of the cause */
     struct sentences evidence, advice, rescued;
+
+    /* What the sentences are made from. The pointers are NULL if nothing failed. */
+    const struct process *process;
+    const struct record *failure;
+    const struct gs_card *card; /* NULL too if the log does not show it */
+    uint64_t card_total;        /* or 0 */
+    int percent_held;           /* of the card, by this process at the failure; or -1 */
 };
 
-/* It points into the story, which it sorts. */
-void diagnose(struct diagnosis *diagnosis, struct story *story);
-
-/* For a job that has left no log. */
-void advise_without_log(struct sentences *advice);
+/* The diagnosis points into the digest, which this sorts. */
+void diagnose(struct diagnosis *diagnosis, struct digest *digest);
 
 /* What to do about a driver that gives the status of this name, or is not there. */
 const char *advice_for_driver_status(const char *name);
 
-/* The steps of `diagnose`, each in a file of its own. */
-void gather_evidence(struct diagnosis *diagnosis, const struct story *story);
-void give_advice(struct diagnosis *diagnosis);
+/* The rest is in cause.c. This is the cause of one failure. */
+enum cause cause_of(const struct process *process, const struct record *failure);
 
-/* What this process held of its card at the failure, from 0 to 100, or -1. */
-int percent_held(const struct diagnosis *diagnosis);
+/* What the card holds that is not this process's: other processes, and every context. */
+uint64_t held_by_others(const struct gs_memory *memory);
 
-void say(struct sentences *sentences, const char *format, ...) GS_PRINTF(2);
+/* The library of the failed call if it does not fit the card, or the driver; else NULL. */
+const struct library *unfit_for_card(const struct process *process, const struct record *failure);
+const struct library *unfit_for_driver(const struct process *process, const struct record *failure);
 
 #endif

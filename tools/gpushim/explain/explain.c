@@ -1,29 +1,22 @@
-/* gpushim explain: the cause, the evidence and the next step. */
+/* gpushim explain: the cause, the evidence and the next step. diagnosis.h says how to add a cause.
+ */
 #include "../commands.h"
 #include "../logs/reader.h"
 #include "diagnosis.h"
 
-#include <stdio.h>
 #include <string.h>
-
-static void print_section(FILE *out, const char *title, const struct sentences *sentences)
-{
-    if (sentences->count)
-        fprintf(out, "\n%s\n", title);
-    for (size_t i = 0; i < sentences->count; i++)
-        fprintf(out, "  %s\n", sentences->text[i]);
-}
 
 static void print_text(const struct diagnosis *diagnosis, const struct log_reader *reader)
 {
-    printf("%s (%s).\n", cause_meaning(diagnosis->cause), cause_name(diagnosis->cause));
-    print_section(stdout, "Evidence", &diagnosis->evidence);
-    print_section(stdout, "Rescued", &diagnosis->rescued);
-    print_section(stdout, "Next", &diagnosis->advice);
-    struct gs_text skipped = GS_TEXT(160);
-    log_reader_describe_skipped(reader, &skipped);
-    if (skipped.length)
-        printf("\n%s\n", skipped.data);
+    if (diagnosis->cause == CAUSE_none)
+        printf("%s.\n", diagnosis->meaning);
+    else
+        printf("%s (%s).\n", diagnosis->meaning, diagnosis->name);
+    print_sentences(stdout, "Evidence", &diagnosis->evidence);
+    print_sentences(stdout, "Rescued", &diagnosis->rescued);
+    print_sentences(stdout, "Next", &diagnosis->advice);
+    if (*reader->skipped)
+        printf("\n%s\n", reader->skipped);
 }
 
 static json_t *as_array(const struct sentences *sentences)
@@ -47,25 +40,29 @@ static json_t *failure_as_json(const struct process *process, const struct recor
 
 static void print_json(const struct diagnosis *diagnosis, const struct log_reader *reader)
 {
-    json_t *json =
-        json_pack("{ss so so so so sI sI}", "cause", cause_name(diagnosis->cause), "evidence",
+    print_json_line(
+        json_pack("{ss so so so so sI sI}", "cause", diagnosis->name, "evidence",
                   as_array(&diagnosis->evidence), "advice", as_array(&diagnosis->advice), "rescued",
                   as_array(&diagnosis->rescued), "failure",
                   failure_as_json(diagnosis->process, diagnosis->failure), "records",
-                  (json_int_t)reader->records, "skipped_lines", (json_int_t)reader->skipped_lines);
-    json_dumpf(json, stdout, JSON_COMPACT);
-    putchar('\n');
-    json_decref(json);
+                  (json_int_t)reader->records, "skipped_lines", (json_int_t)reader->skipped_lines));
 }
 
+/* With nothing to read, --json still prints an object, which holds the problem. */
 static void complain(struct diagnosis *diagnosis, const struct log_reader *reader)
 {
-    *diagnosis = (struct diagnosis){.cause = CAUSE_unknown};
+    *diagnosis = (struct diagnosis){.cause = CAUSE_unknown, .name = "unknown"};
     say(&diagnosis->evidence, "%s", reader->problem);
-    if (!reader->files.count)
-        advise_without_log(&diagnosis->advice);
+    if (!reader->files.count) {
+        say(&diagnosis->advice,
+            "A job leaves no log if no CUDA call fails. If it ran out of memory inside its "
+            "framework's own pool, give the pool all of the card: gpushim run --reserve 0 -- "
+            "COMMAND");
+        say(&diagnosis->advice,
+            "To see whether gpushim reached the job at all: gpushim doctor -- COMMAND");
+    }
     fprintf(stderr, "gpushim: %s\n", reader->problem);
-    print_section(stderr, "Next", &diagnosis->advice);
+    print_sentences(stderr, "Next", &diagnosis->advice);
 }
 
 int command_explain(int argc, char **argv)
@@ -82,19 +79,20 @@ int command_explain(int argc, char **argv)
         else
             return usage_of(argv[0], argv[i]);
 
-    static struct story story;
+    static struct digest digest;
     static struct diagnosis diagnosis;
-    struct log_reader reader = {.take_record = story_take, .context = &story};
-    bool is_read = log_reader_open(&reader, argv + 1, count) && log_reader_read(&reader);
+    struct log_reader reader = {0};
+    bool is_read =
+        log_reader_open(&reader, argv + 1, count) && log_reader_read(&reader, digest_take, &digest);
     if (is_read)
-        diagnose(&diagnosis, &story);
+        diagnose(&diagnosis, &digest);
     else
         complain(&diagnosis, &reader);
     if (as_json)
         print_json(&diagnosis, &reader);
     else if (is_read)
         print_text(&diagnosis, &reader);
-    story_free(&story);
+    digest_free(&digest);
     log_files_free(&reader.files);
     return is_read ? 0 : EXIT_USAGE;
 }

@@ -9,16 +9,12 @@
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static void add_file(struct log_files *list, const char *path, const struct stat *status,
-                     bool is_named)
+static void add_file(struct log_files *list, const char *path, struct stat status, bool is_named)
 {
-    bool is_plain = S_ISREG(status->st_mode);
-    char *copy = is_plain && !is_named ? realpath(path, NULL) : NULL;
-    struct log_file file = {copy ? copy : strdup(path), is_plain ? (uint64_t)status->st_size : 0,
-                            status->st_mtim, is_named};
+    char *copy = is_named ? NULL : realpath(path, NULL);
+    struct log_file file = {copy ? copy : strdup(path), status, is_named};
     list->files = reallocarray(list->files, list->count + 1, sizeof file);
     if (!list->files || !file.path)
         err(2, "cannot list the logs");
@@ -34,7 +30,7 @@ static bool add_folder(struct log_files *list, const char *path)
         return false;
     for (const FTSENT *entry; (entry = fts_read(tree));)
         if (entry->fts_info == FTS_F)
-            add_file(list, entry->fts_path, entry->fts_statp, false);
+            add_file(list, entry->fts_path, *entry->fts_statp, false);
     fts_close(tree);
     return true;
 }
@@ -46,10 +42,11 @@ bool log_files_add(struct log_files *list, const char *path)
         return false;
     if (S_ISDIR(status.st_mode))
         return add_folder(list, path);
-    add_file(list, path, &status, true);
+    add_file(list, path, status, true);
     return true;
 }
 
+/* Adds the files that a `log` setting can stand for, with any pid for %p and any host for %h. */
 static void add_matches(struct log_files *list, const char *setting)
 {
     struct gs_text pattern = GS_TEXT((size_t)2 * PATH_MAX);
@@ -68,7 +65,7 @@ static void add_matches(struct log_files *list, const char *setting)
     globfree(&found);
 }
 
-/* Anyone can have made the one in the temporary folder. */
+/* Another user may have made the folder under /tmp, so its owner is checked before it is read. */
 static bool is_own_folder(const char *path)
 {
     struct stat status;
@@ -112,25 +109,22 @@ void log_files_add_default(struct log_files *list, struct gs_text *place)
 static int oldest_first(const void *left, const void *right)
 {
     const struct log_file *a = left, *b = right;
-    if (a->changed.tv_sec != b->changed.tv_sec)
-        return a->changed.tv_sec < b->changed.tv_sec ? -1 : 1;
-    if (a->changed.tv_nsec != b->changed.tv_nsec)
-        return a->changed.tv_nsec < b->changed.tv_nsec ? -1 : 1;
-    return strverscmp(a->path, b->path);
+    struct timespec x = a->status.st_mtim, y = b->status.st_mtim;
+    if (x.tv_sec != y.tv_sec)
+        return x.tv_sec < y.tv_sec ? -1 : 1;
+    return x.tv_nsec != y.tv_nsec ? (int)(x.tv_nsec - y.tv_nsec) : strverscmp(a->path, b->path);
 }
 
-static bool is_same_file(const char *first, const char *second)
+static bool is_same_file(const struct stat *a, const struct stat *b)
 {
-    struct stat a, b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* Its twin has the same time, and so is among the last of those kept. */
-static bool has_twin(const struct log_file *kept, size_t count, const struct log_file *file)
+/* Two entries for one file have the same time, so only the end of the sorted list is searched. */
+static bool is_listed(const struct log_file *kept, size_t count, const struct stat *file)
 {
-    while (count-- && memcmp(&kept[count].changed, &file->changed, sizeof file->changed) == 0)
-        if (kept[count].bytes == file->bytes && is_same_file(kept[count].path, file->path))
+    while (count-- && kept[count].status.st_mtime == file->st_mtime)
+        if (is_same_file(&kept[count].status, file))
             return true;
     return false;
 }
@@ -141,7 +135,7 @@ void log_files_sort(struct log_files *list)
         qsort(list->files, list->count, sizeof *list->files, oldest_first);
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (has_twin(list->files, kept, &list->files[i]))
+        if (is_listed(list->files, kept, &list->files[i].status))
             free(list->files[i].path);
         else
             list->files[kept++] = list->files[i];
@@ -150,8 +144,10 @@ void log_files_sort(struct log_files *list)
 
 bool log_files_include(const struct log_files *list, const char *path)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (list->files[i].is_named && is_same_file(list->files[i].path, path))
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    for (size_t i = 0; exists && i < list->count; i++)
+        if (list->files[i].is_named && is_same_file(&list->files[i].status, &status))
             return true;
     return false;
 }
@@ -161,5 +157,4 @@ void log_files_free(struct log_files *list)
     for (size_t i = 0; i < list->count; i++)
         free(list->files[i].path);
     free(list->files);
-    *list = (struct log_files){0};
 }

@@ -1,27 +1,35 @@
 /* Finds the records in logs, whatever else is among them. */
-#ifndef GPUSHIM_LOG_READER_H
-#define GPUSHIM_LOG_READER_H
+#ifndef GPUSHIM_LOGS_READER_H
+#define GPUSHIM_LOGS_READER_H
 
 #include "files.h"
 
 #include <jansson.h>
 #include <limits.h>
 
+typedef void record_handler(const json_t *record, void *context);
+
+/* It starts as zeros. Afterwards, free its `files`. */
 struct log_reader {
-    void (*take_record)(const json_t *record, void *context);
+    record_handler *take_record;
     void *context;
     struct log_files files;
-    char run[64];    /* if set, other runs are passed over */
-    bool is_default; /* no log was named */
+    char run[64]; /* if set, other runs are passed over */
     uint64_t records, skipped_lines, newer_records, unread_files;
-    char problem[PATH_MAX + 256];
+    char problem[PATH_MAX + 384];
+    char skipped[160]; /* "Skipped 2 lines with no whole record.", or empty */
+
+    /* The progress line, which is shown only on a terminal and only once reading takes a while. */
+    uint64_t total_bytes, done_bytes;
+    uint64_t progress_due; /* in microseconds, or 0 for never */
+    bool shows_progress;
 };
 
-/* With no path it chooses the latest run. These return false with `problem` set. */
+/*
+ * Lists the files, and with no path chooses the latest run. Then passes each record to
+ * `take_record`. Both return false with `problem` set.
+ */
 bool log_reader_open(struct log_reader *reader, char *const *paths, size_t count);
-bool log_reader_read(struct log_reader *reader);
-
-/* "2 lines were skipped...", or nothing. */
-void log_reader_describe_skipped(const struct log_reader *reader, struct gs_text *text);
+bool log_reader_read(struct log_reader *reader, record_handler *take_record, void *context);
 
 #endif

@@ -1,16 +1,9 @@
 #include "record.h"
 
-#include "../printable.h"
-#include "vendor/driver_types.h"
-
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #define MILLION 1000000
-#define TEXT_OVER(array) ((struct gs_text){.data = (array), .capacity = sizeof(array)})
 
 static const char *string_of(const json_t *json)
 {
@@ -30,6 +23,7 @@ void member_text(char *to, size_t capacity, const json_t *json, const char *key)
     copy_text(to, capacity, json_object_get(json, key));
 }
 
+/* A size may be a real number: the reader makes it one if it is too large for a JSON integer. */
 uint64_t member_size(const json_t *json, const char *key)
 {
     const json_t *member = json_object_get(json, key);
@@ -48,6 +42,7 @@ int member_int(const json_t *json, const char *key, int fallback)
     return json_is_number(member) && value >= INT_MIN && value <= INT_MAX ? (int)value : fallback;
 }
 
+/* Reads the one form that the library writes: 2026-03-02T06:38:58.370587Z. */
 int64_t member_time(const json_t *json, const char *key)
 {
     struct tm parts = {0};
@@ -58,8 +53,7 @@ int64_t member_time(const json_t *json, const char *key)
     rest += *rest == '.';
     for (int64_t unit = MILLION / 10; *rest >= '0' && *rest <= '9'; unit /= 10)
         time += (*rest++ - '0') * unit;
-    struct tm zone = {0};
-    return *rest && strptime(rest, "%z", &zone) ? time - zone.tm_gmtoff * MILLION : time;
+    return time;
 }
 
 struct gs_short_text time_text(int64_t time)
@@ -87,7 +81,7 @@ static void read_outcome(struct outcome *outcome, const json_t *json)
                                                                     : GS_REFUSED_BY_NONE;
 }
 
-/* The last lack of memory, or else the last failure; the last in any case if it was fatal. */
+/* Keeps the last nested failure. Unless the context died, a lack of memory beats later ones. */
 static void read_nested(struct record *record, const json_t *nested)
 {
     for (size_t i = 0; i < json_array_size(nested); i++) {
@@ -96,10 +90,6 @@ static void read_nested(struct record *record, const json_t *nested)
         if (record->is_sticky || outcome.status == CUDA_ERROR_OUT_OF_MEMORY ||
             record->driver.status != CUDA_ERROR_OUT_OF_MEMORY)
             record->driver = outcome;
-    }
-    if (!record->driver.status && record->own.refused_by) {
-        record->driver = record->own;
-        record->driver.status = CUDA_ERROR_OUT_OF_MEMORY;
     }
 }
 
@@ -136,7 +126,7 @@ static void read_brief(struct record *record, const json_t *args)
     static const char *const shapes[] = {"n", "batch", "x", "w", "algorithm", "engine"};
     struct gs_text brief = TEXT_OVER(record->brief);
     if (json_object_get(args, "bytes"))
-        gs_text_add(&brief, " %s", gs_readable_size(record->own.bytes).text);
+        gs_text_add(&brief, " %s", SIZE(record->own.bytes));
     if (json_object_get(args, "type"))
         gs_text_add(&brief, " %s", string_of(json_object_get(args, "type")));
     for (size_t i = 0; i < GS_COUNT(shapes); i++)
@@ -152,26 +142,11 @@ static void read_rescue(struct record *record, const json_t *json)
     MEMBER_TEXT(record->kind, json, "action");
     for (size_t i = 0; i < GS_COUNT(sizes); i++)
         if (json_object_get(json, sizes[i][0]))
-            gs_text_add(&text, "%s%s", sizes[i][1],
-                        gs_readable_size(member_size(json, sizes[i][0])).text);
+            gs_text_add(&text, "%s%s", sizes[i][1], SIZE(member_size(json, sizes[i][0])));
     if (json_object_get(json, "waited_ms"))
         gs_text_add(&text, ", for %.1f s", (double)member_size(json, "waited_ms") / 1000);
     if (member_int(json, "slices", 0))
         gs_text_add(&text, ", in %d slices", member_int(json, "slices", 0));
-}
-
-/* `reason` and `message` are optional, so another writer may say it under any key. */
-static bool says_recovered(const json_t *json)
-{
-    const char *key;
-    const json_t *value;
-    json_object_foreach((json_t *)json, key, value)
-    {
-        const char *text = string_of(value);
-        if (strcmp(key, "host") != 0 && strcmp(key, "run") != 0 && strcasestr(text, "recovered"))
-            return !strcasestr(text, "not recovered") && !strcasestr(text, "unrecovered");
-    }
-    return json_is_true(json_object_get(json, "recovered"));
 }
 
 void record_read(struct record *record, const json_t *json)
@@ -187,7 +162,7 @@ void record_read(struct record *record, const json_t *json)
     MEMBER_TEXT(record->event, json, "event");
     MEMBER_TEXT(record->api, json, "api");
     read_outcome(&record->own, json);
-    if (strcmp(record->api, "driver") == 0)
+    if (is_of_driver(record))
         record->driver = record->own;
     read_nested(record, json_object_get(json, "nested"));
     read_memory(record, json);
@@ -200,9 +175,6 @@ void record_read(struct record *record, const json_t *json)
         MEMBER_TEXT(record->kind, json, "reason");
         MEMBER_TEXT(record->text, json, "message");
     }
-    bool has_reason = *record->kind && !strchr(record->kind, ' ');
-    if (record_is(record, "notice") && !has_reason && says_recovered(json))
-        strcpy(record->kind, "recovered");
 }
 
 bool record_is(const struct record *record, const char *event)
@@ -213,6 +185,55 @@ bool record_is(const struct record *record, const char *event)
 bool record_is_real_failure(const struct record *record)
 {
     return record_is(record, "failure") && !record->is_probe;
+}
+
+bool has_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts != NULL;
+}
+
+bool is_of_driver(const struct record *failure)
+{
+    return strcmp(failure->api, "driver") == 0;
+}
+
+bool is_refused_allocation(const struct record *failure)
+{
+    return is_of_driver(failure) && failure->own.status == CUDA_ERROR_OUT_OF_MEMORY &&
+           failure->own.bytes;
+}
+
+bool is_of_nvml(const struct record *failure)
+{
+    return strcmp(failure->api, "nvml") == 0;
+}
+
+bool makes_context(const struct outcome *outcome)
+{
+    return strstr(outcome->call, "cuCtxCreate") ||
+           strstr(outcome->call, "cuDevicePrimaryCtxRetain");
+}
+
+/* cuMemCreate can ask for either kind. Only a refusal of device memory has a `refused_by`. */
+bool asks_for_host_memory(const struct outcome *outcome)
+{
+    static const char *const pinning[] = {"cuMemAllocHost", "cuMemHostAlloc", "cuMemHostRegister",
+                                          NULL};
+    return has_any(outcome->call, pinning) ||
+           (strcmp(outcome->call, "cuMemCreate") == 0 && outcome->status && outcome->bytes &&
+            !outcome->refused_by);
+}
+
+bool is_starved_library(const struct record *failure)
+{
+    static const char *const vague_statuses[] = {"INTERNAL_ERROR", "NOT_INITIALIZED", NULL};
+    if (is_of_driver(failure) || is_of_nvml(failure))
+        return false;
+    return failure->driver.status == CUDA_ERROR_OUT_OF_MEMORY ||
+           (!failure->driver.status && has_any(failure->own.status_name, vague_statuses) &&
+            gs_is_nearly_full(&failure->memory));
 }
 
 void record_describe(const struct record *record, struct gs_text *text)
@@ -229,15 +250,16 @@ void record_describe(const struct record *record, struct gs_text *text)
         gs_text_add(text, "%s", *record->text ? record->text : record->kind);
 }
 
-static void read_card(struct card *card, const json_t *json)
+static void read_card(struct gs_card *card, const json_t *json)
 {
     char *rest = NULL;
     unsigned long major = strtoul(string_of(json_object_get(json, "capability")), &rest, 10);
     unsigned long minor = *rest == '.' ? strtoul(rest + 1, NULL, 10) : 0;
-    *card = (struct card){.device = member_int(json, "device", 0),
-                          .capability = major < 100 && minor < 10 ? (int)(major * 10 + minor) : 0,
-                          .total = member_size(json, "total"),
-                          .is_exclusive = member_is(json, "compute_mode", "exclusive")};
+    *card =
+        (struct gs_card){.device = member_int(json, "device", 0),
+                         .capability = major < 100 && minor < 10 ? (int)(major * 10 + minor) : 0,
+                         .total = member_size(json, "total"),
+                         .is_exclusive = member_is(json, "compute_mode", "exclusive")};
     MEMBER_TEXT(card->name, json, "name");
 }
 
@@ -264,9 +286,9 @@ void inventory_read(struct inventory *inventory, const json_t *json)
 }
 
 /* Where the device is unknown, any card will do if they are all alike. */
-const struct card *inventory_card(const struct inventory *inventory, int device)
+const struct gs_card *inventory_card(const struct inventory *inventory, int device)
 {
-    const struct card *cards = inventory->cards;
+    const struct gs_card *cards = inventory->cards;
     bool are_alike = inventory->card_count > 0;
     for (size_t i = 0; i < inventory->card_count; i++) {
         if (cards[i].device == device)

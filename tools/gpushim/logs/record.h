@@ -1,10 +1,12 @@
 /* A record of the log, as the commands use it. Its text is bounded, and safe for a terminal. */
-#ifndef GPUSHIM_LOG_RECORD_H
-#define GPUSHIM_LOG_RECORD_H
+#ifndef GPUSHIM_LOGS_RECORD_H
+#define GPUSHIM_LOGS_RECORD_H
 
+#include "../output.h"
 #include "base/call.h"
 #include "base/figures.h"
 #include "vendor/compatibility.h"
+#include "vendor/driver.h"
 
 #include <jansson.h>
 
@@ -26,9 +28,9 @@ struct record {
     int64_t tid;
     char api[16];
     struct outcome own;
-    struct outcome driver; /* the same for a driver call; else the nested one that tells most */
+    struct outcome driver; /* the same for a driver call; else its most telling nested failure */
     char kind[32];         /* a rescue's `action`, or a notice's `reason` */
-    char brief[128];       /* of `args` */
+    char brief[128];       /* a summary of `args`, as in " R2C n=2048 batch=480" */
     char text[320];        /* a notice's message, or what a rescue did */
     char caller[64];
     uint64_t count;
@@ -37,24 +39,19 @@ struct record {
     struct gs_memory memory; /* its total is 0 if unknown, and its device may be NO_DEVICE */
 };
 
-struct card {
-    int device, capability;
-    uint64_t total;
-    bool is_exclusive;
-    char name[48];
-};
-
 struct library {
     char api[16], path[256];
     int version, cuda;
 };
 
+/* The cards and libraries that a process saw. */
 struct inventory {
     size_t card_count, library_count;
-    struct card cards[16];
+    struct gs_card cards[16];
     struct library libraries[12];
 };
 
+/* From `time` on the process held `used` bytes. `peak` covers the changes that were joined in. */
 struct sample {
     int64_t time;
     int device;
@@ -65,12 +62,25 @@ void record_read(struct record *record, const json_t *json);
 bool record_is(const struct record *record, const char *event);
 bool record_is_real_failure(const struct record *record);
 
+/* Whether `text` holds any of `parts`, which ends in NULL. */
+bool has_any(const char *text, const char *const *parts);
+
+/* Kinds of failure. They decide which later record ends a failure, and what its cause is. */
+bool is_of_driver(const struct record *failure);
+bool is_of_nvml(const struct record *failure);
+bool is_refused_allocation(const struct record *failure);
+bool makes_context(const struct outcome *outcome);
+bool asks_for_host_memory(const struct outcome *outcome);
+
+/* A driver call inside it ran out of memory, or its status is vague and the card nearly full. */
+bool is_starved_library(const struct record *failure);
+
 /* "cufftPlan1d R2C n=2048 batch=480 failed: CUFFT_INTERNAL_ERROR (5)", and the like for others. */
 void record_describe(const struct record *record, struct gs_text *text);
 
 /* Leaves `inventory` as it is if the record has none. */
 void inventory_read(struct inventory *inventory, const json_t *json);
-const struct card *inventory_card(const struct inventory *inventory, int device);
+const struct gs_card *inventory_card(const struct inventory *inventory, int device);
 const struct library *inventory_library(const struct inventory *inventory, const char *api);
 struct gs_release library_release(const struct library *library);
 

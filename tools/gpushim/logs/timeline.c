@@ -1,14 +1,11 @@
 #include "timeline.h"
 
-#include "../printable.h"
-
 #include <err.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MOST_SERIES 8
 
-/* NULL if there are too many. */
+/* Finds or adds the series of a device. NULL if there are too many. */
 static struct series *series_of(struct timeline *timeline, int device)
 {
     struct series **link = &timeline->series;
@@ -60,10 +57,11 @@ static void add_figures(struct timeline *timeline, const struct record *record)
                         &(struct sample){record->time, memory->device, memory->used, memory->used});
 }
 
+/* Repeats of the last mark only raise its count. A full list loses its middle. */
 static void add_mark(struct timeline *timeline, enum mark_kind kind, const struct record *record)
 {
     struct mark mark = {kind, record->time, record->memory.device, record->count, ""};
-    record_describe(record, &(struct gs_text){.data = mark.text, .capacity = sizeof mark.text});
+    record_describe(record, &TEXT_OVER(mark.text));
     make_printable(mark.text);
     struct mark *marks = timeline->marks;
     if (timeline->mark_count && strcmp(marks[timeline->mark_count - 1].text, mark.text) == 0 &&

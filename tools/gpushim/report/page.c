@@ -1,5 +1,11 @@
-/* The page has no script and loads nothing, and its policy forbids both. */
-#include "report.h"
+/*
+ * The page shows the diagnosis, and then for each process a chart of its memory over time, as SVG,
+ * and a table of its failures and rescues.
+ *
+ * It is one file that people send to each other, so it has no script and loads nothing, and its
+ * policy forbids both. All text from the log goes through ESCAPED.
+ */
+#include "page.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -46,46 +52,232 @@ static const char head[] =
     "td:not(:last-child), th { white-space: nowrap; font-variant-numeric: tabular-nums }\n"
     "</style>\n";
 
-static void write_escaped(FILE *out, const char *text, size_t length)
+/* The first `length` bytes of text from the log, made safe for HTML. It lasts until the next call.
+ */
+static const char *escape_part(const char *text, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        if (strchr("<>&\"'", text[i]))
-            fprintf(out, "&#%d;", text[i]);
-        else
-            fputc(text[i], out);
+    static char escaped[sizeof "&#60;" * sizeof *((struct sentences *)0)->text];
+    struct gs_text out = TEXT_OVER(escaped);
+    gs_text_cut_to(&out, 0);
+    for (size_t i = 0; i < length && text[i]; i++)
+        gs_text_add(&out, strchr("<>&\"'", text[i]) ? "&#%d;" : "%c", text[i]);
+    return escaped;
+}
+#define ESCAPED(text) escape_part(text, SIZE_MAX)
+
+/* A kind's name is also its CSS class. The symbol is for the table, and the shape for the chart. */
+static const struct {
+    const char *name, *symbol, *shape;
+} mark_kinds[] = {
+    [MARK_FAILURE] = {"failure", "&#9660;", "l-9 -16h18z"},
+    [MARK_RESCUE] = {"rescue", "&#9670;", "m0 -9l9 9l-9 9l-9 -9z"},
+    [MARK_RECOVERY] = {"recovery", "&#9679;", "m-6 0a6 6 0 1 0 12 0a6 6 0 1 0 -12 0"},
+};
+
+/* The chart of one device in one process, in the SVG's own units. */
+#define WIDTH 960
+#define HEIGHT 290
+#define LEFT 72.0
+#define RIGHT 825.0
+#define TOP 24.0
+#define BOTTOM 260.0
+#define MOST_TICKS 6
+#define LABEL_HEIGHT 15.0
+
+struct chart {
+    FILE *out;
+    const struct process *process;
+    const struct series *series;
+    struct gs_memory bounds;
+    double span;    /* in microseconds */
+    double ceiling; /* in bytes */
+};
+
+static double x_of(const struct chart *chart, int64_t time)
+{
+    return LEFT + (RIGHT - LEFT) * (double)(time - chart->process->first_time) / chart->span;
 }
 
-void page_text(FILE *out, const char *text)
+static double y_of(const struct chart *chart, double bytes)
 {
-    write_escaped(out, text, strlen(text));
+    return BOTTOM - (BOTTOM - TOP) * bytes / chart->ceiling;
 }
 
-const char *mark_name(enum mark_kind kind)
+static void draw_level(const struct chart *chart, const char *class, double y)
 {
-    return kind == MARK_FAILURE ? "failure" : kind == MARK_RESCUE ? "rescue" : "recovery";
+    fprintf(chart->out, "<line class=\"%s\" x1=\"%.0f\" x2=\"%.0f\" y1=\"%.1f\" y2=\"%.1f\"/>\n",
+            class, LEFT, RIGHT, y, y);
+}
+
+static void draw_size_axis(const struct chart *chart)
+{
+    uint64_t step = 1;
+    while (chart->ceiling / (double)step >= MOST_TICKS)
+        step *= 2;
+    for (uint64_t tick = 0; (double)tick * (double)step <= chart->ceiling; tick++) {
+        double y = y_of(chart, (double)tick * (double)step);
+        draw_level(chart, "grid", y);
+        fprintf(chart->out, "<text x=\"%.0f\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n", LEFT - 8,
+                y + 4, tick ? SIZE(gs_mul_saturating(tick, step)) : "0");
+    }
+}
+
+static void draw_time_axis(const struct chart *chart)
+{
+    static const struct {
+        const char *name;
+        double microseconds;
+    } units[] = {{"d", 864e8}, {"h", 36e8}, {"min", 6e7}, {"s", 1e6}, {"ms", 1e3}, {"&#181;s", 1}};
+    size_t unit = 0;
+    while (unit + 1 < GS_COUNT(units) && chart->span < 3 * units[unit].microseconds)
+        unit++;
+    int64_t step = 1;
+    double length = chart->span / units[unit].microseconds;
+    for (int turn = 0; length / (double)step > MOST_TICKS + 2; turn++)
+        step = turn % 3 == 1 ? step * 5 / 2 : step * 2;
+    for (int64_t tick = 0; (double)tick <= length; tick += step)
+        fprintf(chart->out, "<text x=\"%.1f\" y=\"%.0f\" text-anchor=\"middle\">%lld %s</text>\n",
+                LEFT + (RIGHT - LEFT) * (double)tick / length, BOTTOM + 20, (long long)tick,
+                units[unit].name);
+}
+
+/* Labels go from the top down, and each keeps clear of the last. */
+static void label_bound(const struct chart *chart, double *last_y, double y, const char *name,
+                        uint64_t bytes)
+{
+    *last_y = y + 4 > *last_y + LABEL_HEIGHT ? y + 4 : *last_y + LABEL_HEIGHT;
+    fprintf(chart->out, "<text class=\"%s-label\" x=\"%.0f\" y=\"%.1f\">%s %s</text>\n", name,
+            RIGHT + 12, *last_y, name, SIZE(bytes));
+}
+
+static void draw_bound(const struct chart *chart, double *last_y, const char *name, uint64_t bytes)
+{
+    if ((double)bytes > chart->ceiling)
+        return;
+    draw_level(chart, name, y_of(chart, (double)bytes));
+    label_bound(chart, last_y, y_of(chart, (double)bytes), name, bytes);
+}
+
+static void draw_bounds(const struct chart *chart)
+{
+    const struct gs_memory *bounds = &chart->bounds;
+    double last_y = 0;
+    if (bounds->total)
+        draw_bound(chart, &last_y, "card", bounds->total);
+    draw_bound(chart, &last_y, "limit", bounds->limit);
+    if (!bounds->reserve || !bounds->total)
+        return;
+    double top = y_of(chart, (double)gs_budget(bounds));
+    double bottom = y_of(chart, (double)gs_sub_saturating(gs_budget(bounds), bounds->reserve));
+    fprintf(chart->out,
+            "<rect class=\"reserve\" x=\"%.0f\" width=\"%.0f\" y=\"%.1f\" height=\"%.1f\"/>\n",
+            LEFT, RIGHT - LEFT, top, bottom - top);
+    label_bound(chart, &last_y, (top + bottom) / 2, "reserve", bounds->reserve);
+}
+
+/* A sample that stands for several changes is drawn at its peak, and then at what it ended with. */
+static void draw_use(const struct chart *chart, bool is_filled)
+{
+    const struct sample *samples = chart->series->samples;
+    fprintf(chart->out, "<path class=\"%s\" d=\"M%.1f %.0f", is_filled ? "area" : "used",
+            x_of(chart, samples->time), BOTTOM);
+    for (size_t i = 0; i < chart->series->count; i++) {
+        fprintf(chart->out, "H%.1fV%.1f", x_of(chart, samples[i].time),
+                y_of(chart, (double)samples[i].peak));
+        if (samples[i].peak > samples[i].used)
+            fprintf(chart->out, "V%.1f", y_of(chart, (double)samples[i].used));
+    }
+    fprintf(chart->out, "H%.1f", x_of(chart, chart->process->last_time));
+    if (is_filled)
+        fprintf(chart->out, "V%.0fz", BOTTOM);
+    fputs("\"/>\n", chart->out);
+}
+
+static uint64_t used_at(const struct series *series, int64_t time)
+{
+    uint64_t used = 0;
+    for (size_t i = 0; i < series->count && series->samples[i].time <= time; i++)
+        used = series->samples[i].used;
+    return used;
+}
+
+static void draw_mark(const struct chart *chart, const struct mark *mark)
+{
+    double x = x_of(chart, mark->time), y = y_of(chart, (double)used_at(chart->series, mark->time));
+    fprintf(chart->out, "<g class=\"mark %s\"><title>%s", mark_kinds[mark->kind].name,
+            ESCAPED(mark->text));
+    fprintf(chart->out,
+            "</title><line x1=\"%.1f\" x2=\"%.1f\" y1=\"%.1f\" y2=\"%.0f\"/>"
+            "<path d=\"M%.1f %.1f%s\"/></g>\n",
+            x, x, y, BOTTOM, x, y, mark_kinds[mark->kind].shape);
+}
+
+/* Marks that name no device go on the process's first chart. */
+static void draw_marks(const struct chart *chart)
+{
+    const struct timeline *timeline = &chart->process->timeline;
+    for (size_t i = 0; i < timeline->mark_count; i++) {
+        int device = timeline->marks[i].device;
+        if (device == chart->bounds.device ||
+            (device == NO_DEVICE && chart->series == timeline->series))
+            draw_mark(chart, &timeline->marks[i]);
+    }
+}
+
+static uint64_t peak_of(const struct series *series)
+{
+    uint64_t peak = 0;
+    for (size_t i = 0; i < series->count; i++)
+        peak = gs_max(peak, series->samples[i].peak);
+    return peak;
+}
+
+/* The card's size is left off where a low limit would be squeezed against the axis. */
+static double ceiling_of(const struct gs_memory *bounds, uint64_t peak)
+{
+    uint64_t top = bounds->limit < bounds->total / 2 ? bounds->limit : bounds->total;
+    if (!bounds->total && bounds->limit != GS_UNLIMITED)
+        top = bounds->limit;
+    return (double)gs_max(gs_max(top, peak), 1024);
+}
+
+static void write_chart(FILE *out, const struct process *process, const struct series *series)
+{
+    struct chart chart = {out, process, series, .bounds = series->bounds};
+    const struct gs_card *card = inventory_card(&process->inventory, series->bounds.device);
+    if (!chart.bounds.total && card)
+        chart.bounds.total = card->total;
+    chart.span = (double)(process->last_time - process->first_time) + 1;
+    chart.ceiling = ceiling_of(&chart.bounds, peak_of(series));
+
+    fprintf(out, "<figure>\n<figcaption>Memory held on device %d", series->bounds.device);
+    if (card)
+        fprintf(out, ", %s", ESCAPED(card->name));
+    fprintf(out, ", from %s. At most %s.</figcaption>\n", time_text(process->first_time).text,
+            SIZE(peak_of(series)));
+    fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Memory over time\">\n",
+            WIDTH, HEIGHT);
+    draw_size_axis(&chart);
+    draw_time_axis(&chart);
+    draw_use(&chart, true);
+    draw_bounds(&chart);
+    draw_use(&chart, false);
+    draw_marks(&chart);
+    fputs("</svg>\n</figure>\n", out);
 }
 
 /* In advice, what follows the last colon is for typing. */
-static void write_advice(FILE *out, const char *text)
-{
-    const char *colon = strrchr(text, ':');
-    write_escaped(out, text, colon ? (size_t)(colon - text) : strlen(text));
-    if (!colon)
-        return;
-    fputs(": <code>", out);
-    page_text(out, colon + 1 + (colon[1] == ' '));
-    fputs("</code>", out);
-}
-
 static void write_list(FILE *out, const char *title, const struct sentences *sentences,
-                       void (*write)(FILE *, const char *))
+                       bool is_advice)
 {
     if (!sentences->count)
         return;
     fprintf(out, "<h2>%s</h2>\n<ul>\n", title);
     for (size_t i = 0; i < sentences->count; i++) {
-        fputs("<li>", out);
-        write(out, sentences->text[i]);
+        const char *text = sentences->text[i], *colon = is_advice ? strrchr(text, ':') : NULL;
+        fprintf(out, "<li>%s", escape_part(text, colon ? (size_t)(colon - text) : SIZE_MAX));
+        if (colon)
+            fprintf(out, ": <code>%s</code>", ESCAPED(colon + 1 + (colon[1] == ' ')));
         fputs("</li>\n", out);
     }
     fputs("</ul>\n", out);
@@ -93,7 +285,6 @@ static void write_list(FILE *out, const char *title, const struct sentences *sen
 
 static void write_marks(FILE *out, const struct process *process)
 {
-    static const char *const symbols[] = {"&#9660;", "&#9670;", "&#9679;"};
     const struct timeline *timeline = &process->timeline;
     fputs("<table>\n<tr><th>Time</th><th>Event</th><th>What happened</th></tr>\n", out);
     for (size_t i = 0; i < timeline->mark_count; i++) {
@@ -101,10 +292,9 @@ static void write_marks(FILE *out, const struct process *process)
         if (i == MOST_MARKS / 2 && timeline->marks_left_out)
             fprintf(out, "<tr><td></td><td></td><td>%" PRIu64 " more are left out</td></tr>\n",
                     timeline->marks_left_out);
-        fprintf(out, "<tr><td>%.3f s</td><td class=\"%s\">%s %s</td><td>",
-                (double)(mark->time - process->first_time) / 1e6, mark_name(mark->kind),
-                symbols[mark->kind], mark_name(mark->kind));
-        page_text(out, mark->text);
+        fprintf(out, "<tr><td>%.3f s</td><td class=\"%s\">%s %s</td><td>%s",
+                (double)(mark->time - process->first_time) / 1e6, mark_kinds[mark->kind].name,
+                mark_kinds[mark->kind].symbol, mark_kinds[mark->kind].name, ESCAPED(mark->text));
         if (mark->count > 1)
             fprintf(out, ", %" PRIu64 " times", mark->count);
         fputs("</td></tr>\n", out);
@@ -114,13 +304,9 @@ static void write_marks(FILE *out, const struct process *process)
 
 static void write_process(FILE *out, const struct process *process)
 {
-    struct gs_text name = GS_TEXT(256);
-    process_describe(process, &name);
-    fputs("<section>\n<h2>", out);
-    page_text(out, name.data);
-    fputs("</h2>\n", out);
+    fprintf(out, "<section>\n<h2>%s</h2>\n", ESCAPED(PROCESS_NAME(process)));
     for (const struct series *series = process->timeline.series; series; series = series->next)
-        chart_write(out, process, series);
+        write_chart(out, process, series);
     if (!process->timeline.series)
         fputs("<p class=\"note\">The log shows no device memory for this process.</p>\n", out);
     if (process->timeline.mark_count)
@@ -128,24 +314,23 @@ static void write_process(FILE *out, const struct process *process)
     fputs("</section>\n", out);
 }
 
-void page_write(FILE *out, const struct story *story, const struct diagnosis *diagnosis,
+void page_write(FILE *out, const struct digest *digest, const struct diagnosis *diagnosis,
                 const char *skipped)
 {
-    const char *cause = cause_name(diagnosis->cause);
-    fprintf(out, "%s<title>gpushim: %s</title>\n", head, cause);
+    fprintf(out, "%s<title>gpushim: %s</title>\n", head, diagnosis->name);
     fprintf(out, "<header><p>gpushim report &middot; %s &middot; <code>%s</code></p>\n",
-            time_text(story->last_time).text, cause);
-    fprintf(out, "<h1>%s</h1></header>\n<main>\n", cause_meaning(diagnosis->cause));
-    write_list(out, "Evidence", &diagnosis->evidence, page_text);
-    write_list(out, "Rescued", &diagnosis->rescued, page_text);
-    write_list(out, "Next", &diagnosis->advice, write_advice);
+            time_text(digest->last_time).text, diagnosis->name);
+    fprintf(out, "<h1>%s</h1></header>\n<main>\n", diagnosis->meaning);
+    write_list(out, "Evidence", &diagnosis->evidence, false);
+    write_list(out, "Rescued", &diagnosis->rescued, false);
+    write_list(out, "Next", &diagnosis->advice, true);
 
     int shown = 0;
-    for (const struct process *process = story->processes; process && shown < MOST_PROCESSES_SHOWN;
+    for (const struct process *process = digest->processes; process && shown < MOST_PROCESSES_SHOWN;
          process = process->hh.next, shown++)
         write_process(out, process);
     fprintf(out,
             "</main>\n<footer>Processes shown: %d of %d, the first to fail first. %s</footer>\n",
-            shown, story->process_count, skipped);
+            shown, digest->process_count, skipped);
     fputs("</html>\n", out);
 }

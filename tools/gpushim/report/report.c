@@ -1,27 +1,16 @@
 /* gpushim report: a page or a trace, which appears whole or not at all. */
-#include "report.h"
-
 #include "../commands.h"
-#include "../logs/reader.h"
-#include "../printable.h"
+#include "page.h"
+#include "trace.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define EXIT_CANNOT_WRITE 1
 
-static int complain(int status, const char *format, ...) GS_PRINTF(2);
-static int complain(int status, const char *format, ...)
+static int complain(int status, char *message)
 {
-    struct gs_text text = GS_TEXT((size_t)2 * PATH_MAX);
-    va_list arguments;
-    va_start(arguments, format);
-    gs_text_add_list(&text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "gpushim: %s\n", make_printable(text.data));
+    fprintf(stderr, "gpushim: %s\n", make_printable(message));
     return status;
 }
 
@@ -33,35 +22,26 @@ static bool has_suffix(const char *path, const char *suffix)
 
 static bool write_report(FILE *out, bool as_trace, struct log_reader *reader)
 {
-    static struct story story;
+    static struct digest digest;
     static struct diagnosis diagnosis;
-    static struct trace trace;
-    story.keeps_timelines = !as_trace;
-    trace = (struct trace){.out = out, .story = &story};
-    reader->take_record = as_trace ? trace_take : story_take;
-    reader->context = as_trace ? (void *)&trace : &story;
-    if (as_trace)
-        trace_begin(&trace);
-    if (!log_reader_read(reader))
+    digest.keeps_timelines = !as_trace;
+    if (!(as_trace ? trace_write(out, reader, &digest)
+                   : log_reader_read(reader, digest_take, &digest)))
         return false;
-
-    struct gs_text skipped = GS_TEXT(160);
-    log_reader_describe_skipped(reader, &skipped);
-    if (skipped.length)
-        complain(0, "%s", skipped.data);
-    diagnose(&diagnosis, &story);
-    if (as_trace)
-        trace_end(&trace, &diagnosis);
-    else
-        page_write(out, &story, &diagnosis, skipped.data);
-    story_free(&story);
+    if (*reader->skipped)
+        complain(0, reader->skipped);
+    if (!as_trace) {
+        diagnose(&diagnosis, &digest);
+        page_write(out, &digest, &diagnosis, reader->skipped);
+    }
+    digest_free(&digest);
     return true;
 }
 
-static FILE *create_draft(struct gs_text *draft, const char *path)
+/* The draft is renamed once it is whole. It gets the mode of an ordinary new file. */
+static FILE *create_draft(char *template)
 {
-    gs_text_add(draft, "%s.XXXXXX", path);
-    int descriptor = mkstemp(draft->data);
+    int descriptor = mkstemp(template);
     if (descriptor < 0)
         return NULL;
     mode_t mask = umask(0);
@@ -73,18 +53,19 @@ static FILE *create_draft(struct gs_text *draft, const char *path)
 static int write_file(const char *path, struct log_reader *reader)
 {
     if (log_files_include(&reader->files, path))
-        return complain(EXIT_USAGE, "%s is one of the logs, and would be overwritten", path);
-    struct gs_text draft = GS_TEXT(PATH_MAX + 8);
-    FILE *out = create_draft(&draft, path);
+        return complain(EXIT_USAGE,
+                        FORMAT("%s is one of the logs, and would be overwritten", path));
+    char *draft = FORMAT("%s.XXXXXX", path);
+    FILE *out = create_draft(draft);
     if (!out)
-        return complain(EXIT_CANNOT_WRITE, "cannot write %s: %s", path, strerror(errno));
+        return complain(EXIT_CANNOT_WRITE, FORMAT("cannot write %s: %m", path));
     bool is_read = write_report(out, has_suffix(path, ".json"), reader);
     bool is_whole = !ferror(out);
-    if (fclose(out) == 0 && is_whole && is_read && rename(draft.data, path) == 0)
+    if (fclose(out) == 0 && is_whole && is_read && rename(draft, path) == 0)
         return 0;
-    int status = is_read ? complain(EXIT_CANNOT_WRITE, "cannot write %s: %s", path, strerror(errno))
-                         : complain(EXIT_USAGE, "%s", reader->problem);
-    unlink(draft.data);
+    int status = is_read ? complain(EXIT_CANNOT_WRITE, FORMAT("cannot write %s: %m", path))
+                         : complain(EXIT_USAGE, reader->problem);
+    unlink(draft);
     return status;
 }
 
@@ -103,13 +84,12 @@ int command_report(int argc, char **argv)
         else
             return usage_of(argv[0], argv[i]);
     if (!path || !(has_suffix(path, ".html") || has_suffix(path, ".json")))
-        return complain(EXIT_USAGE, "report needs -o FILE.html for a page, or -o FILE.json for a "
-                                    "trace that Perfetto opens");
+        return complain(EXIT_USAGE, FORMAT("report needs -o FILE.html for a page, or -o FILE.json "
+                                           "for a trace that Perfetto opens"));
 
     struct log_reader reader = {0};
-    int status = log_reader_open(&reader, argv + 1, count)
-                     ? write_file(path, &reader)
-                     : complain(EXIT_USAGE, "%s", reader.problem);
+    int status = log_reader_open(&reader, argv + 1, count) ? write_file(path, &reader)
+                                                           : complain(EXIT_USAGE, reader.problem);
     log_files_free(&reader.files);
     return status;
 }

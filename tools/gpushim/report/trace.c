@@ -1,6 +1,11 @@
-#include "report.h"
+#include "trace.h"
 
-#define NANOSECONDS_IN_A_MICROSECOND 1000.0
+struct trace {
+    FILE *out;
+    struct digest *digest;
+    bool has_events;
+    int pid; /* the number of the process whose record is being written */
+};
 
 static void add_event(struct trace *trace, json_t *event)
 {
@@ -15,57 +20,40 @@ static void add_event(struct trace *trace, json_t *event)
     json_decref(event);
 }
 
-void trace_begin(struct trace *trace)
+static void add_counter(struct trace *trace, int device, int64_t time, const char *what,
+                        uint64_t bytes)
 {
-    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", trace->out);
+    const char *name = format_into(&GS_TEXT(32), "device %d", device);
+    add_event(trace,
+              json_pack("{ss ss si sI s{sI}}", "ph", "C", "name", name, "pid", trace->pid, "ts",
+                        (json_int_t)time, "args", what, (json_int_t)gs_min(bytes, INT64_MAX)));
 }
 
-/* Real pids repeat from host to host, so a process goes by its number and is named with its pid. */
-static void name_process(struct trace *trace, const struct process *process)
-{
-    struct gs_text name = GS_TEXT(256);
-    process_describe(process, &name);
-    add_event(trace, json_pack("{ss ss si s{ss}}", "ph", "M", "name", "process_name", "pid",
-                               process->number, "args", "name", name.data));
-}
-
-static void add_counter(struct trace *trace, const struct process *process, int device,
-                        int64_t time, const char *what, uint64_t bytes)
-{
-    struct gs_text name = GS_TEXT(32);
-    gs_text_add(&name, "device %d", device);
-    add_event(trace, json_pack("{ss ss si sI s{sI}}", "ph", "C", "name", name.data, "pid",
-                               process->number, "ts", (json_int_t)time, "args", what,
-                               (json_int_t)gs_min(bytes, INT64_MAX)));
-}
-
-static void add_history(struct trace *trace, const struct process *process, const json_t *history)
+static void add_history(struct trace *trace, const json_t *history)
 {
     for (size_t i = 0; i < json_array_size(history); i++) {
         struct sample sample;
         if (!sample_read(&sample, json_array_get(history, i)))
             continue;
-        add_counter(trace, process, sample.device, sample.time, "used", sample.peak);
+        add_counter(trace, sample.device, sample.time, "used", sample.peak);
         if (sample.peak > sample.used)
-            add_counter(trace, process, sample.device, sample.time + 1, "used", sample.used);
+            add_counter(trace, sample.device, sample.time + 1, "used", sample.used);
     }
 }
 
-static void add_figures(struct trace *trace, const struct process *process,
-                        const struct record *record)
+static void add_figures(struct trace *trace, const struct record *record)
 {
     const struct gs_memory *memory = &record->memory;
-    add_counter(trace, process, memory->device, record->time, "used", memory->used);
+    add_counter(trace, memory->device, record->time, "used", memory->used);
     if (memory->limit != GS_UNLIMITED)
-        add_counter(trace, process, memory->device, record->time, "limit", memory->limit);
+        add_counter(trace, memory->device, record->time, "limit", memory->limit);
     if (memory->total)
-        add_counter(trace, process, memory->device, record->time, "free", memory->free);
+        add_counter(trace, memory->device, record->time, "free", memory->free);
 }
 
-static void add_call(struct trace *trace, const struct process *process,
-                     const struct record *record, const json_t *json)
+static void add_call(struct trace *trace, const struct record *record, const json_t *json)
 {
-    double duration = (double)member_size(json, "duration_ns") / NANOSECONDS_IN_A_MICROSECOND;
+    double duration = (double)member_size(json, "duration_ns") / 1000;
     int64_t began = member_time(json, "began");
     json_t *args = json_pack("{si}", "status", record->own.status);
     if (record->own.bytes)
@@ -73,42 +61,51 @@ static void add_call(struct trace *trace, const struct process *process,
                             json_integer((json_int_t)gs_min(record->own.bytes, INT64_MAX)));
     add_event(trace,
               json_pack("{ss ss ss si sI sI sf so}", "ph", "X", "name", record->own.call, "cat",
-                        record->api, "pid", process->number, "tid", (json_int_t)record->tid, "ts",
+                        record->api, "pid", trace->pid, "tid", (json_int_t)record->tid, "ts",
                         (json_int_t)(began ? began : record->time), "dur", duration, "args", args));
 }
 
-static void add_instant(struct trace *trace, const struct process *process,
-                        const struct record *record)
+static void add_instant(struct trace *trace, const struct record *record)
 {
     struct gs_text name = GS_TEXT(640);
     record_describe(record, &name);
     add_event(trace,
               json_pack("{ss ss ss ss si sI sI s{sI ss}}", "ph", "i", "s", "t", "name", name.data,
-                        "cat", record->is_probe ? "probe" : record->event, "pid", process->number,
-                        "tid", (json_int_t)record->tid, "ts", (json_int_t)record->time, "args",
-                        "count", (json_int_t)gs_min(record->count, INT64_MAX), "caller",
-                        record->caller));
+                        "cat", record->is_probe ? "probe" : record->event, "pid", trace->pid, "tid",
+                        (json_int_t)record->tid, "ts", (json_int_t)record->time, "args", "count",
+                        (json_int_t)gs_min(record->count, INT64_MAX), "caller", record->caller));
 }
 
-void trace_take(const json_t *json, void *context)
+static void take_record(const json_t *json, void *context)
 {
     struct trace *trace = context;
     struct record record;
-    int known = trace->story->process_count;
-    const struct process *process = story_add(trace->story, json, &record);
+    int known = trace->digest->process_count;
+    const struct process *process = digest_add(trace->digest, json, &record);
+    /* Real pids repeat from host to host, so a process goes by its number and is named by its pid.
+     */
+    trace->pid = process->number;
     if (process->number > known)
-        name_process(trace, process);
-    add_history(trace, process, json_object_get(json, "history"));
+        add_event(trace, json_pack("{ss ss si s{ss}}", "ph", "M", "name", "process_name", "pid",
+                                   trace->pid, "args", "name", PROCESS_NAME(process)));
+    add_history(trace, json_object_get(json, "history"));
     if (record.has_used && record.memory.device >= 0)
-        add_figures(trace, process, &record);
+        add_figures(trace, &record);
     if (record_is(&record, "call"))
-        add_call(trace, process, &record, json);
+        add_call(trace, &record, json);
     else if (record_is(&record, "failure") || record_is(&record, "rescue") ||
              record_is(&record, "notice"))
-        add_instant(trace, process, &record);
+        add_instant(trace, &record);
 }
 
-void trace_end(struct trace *trace, const struct diagnosis *diagnosis)
+bool trace_write(FILE *out, struct log_reader *reader, struct digest *digest)
 {
-    fprintf(trace->out, "\n],\"otherData\":{\"cause\":\"%s\"}}\n", cause_name(diagnosis->cause));
+    static struct diagnosis diagnosis;
+    struct trace trace = {.out = out, .digest = digest};
+    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", out);
+    if (!log_reader_read(reader, take_record, &trace))
+        return false;
+    diagnose(&diagnosis, digest);
+    fprintf(out, "\n],\"otherData\":{\"cause\":\"%s\"}}\n", diagnosis.name);
+    return true;
 }

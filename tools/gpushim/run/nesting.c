@@ -1,33 +1,26 @@
 /*
- * A flag beats GPUSHIM_LIMIT, so that variable cannot also bind an inner run. A run with a limit
- * therefore repeats it, and whatever else could let a job out of it, as GPUSHIM_OUTER_*.
+ * A run inside another run may tighten its limit, but never loosen it.
+ *
+ * GPUSHIM_LIMIT cannot ensure that, because the inner run's flag beats it. So a run with a limit
+ * also exports that limit as GPUSHIM_OUTER_LIMIT, and likewise every setting by which a job could
+ * escape it. An inner run lays those over its own settings.
  */
 #include "run.h"
 
-#include "settings/settings.h"
+#include "../launch.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const enum gs_setting_id binding[] = {GS_SETTING_limit, GS_SETTING_group, GS_SETTING_mode,
                                              GS_SETTING_exclude, GS_SETTING_runtime_dir};
 static const struct gs_origin outer_run = {.source = GS_FROM_OUTER_RUN};
 
-struct variable {
-    char name[48];
-};
-
-static struct variable outer_variable(enum gs_setting_id id)
-{
-    struct variable variable;
-    struct gs_text name = {.data = variable.name, .capacity = sizeof variable.name};
-    gs_text_add(&name, GS_OUTER_PREFIX "%s", gs_setting_variable(id).text + strlen("GPUSHIM_"));
-    return variable;
-}
+#define OUTER_VARIABLE(id)                                                                         \
+    FORMAT(GS_OUTER_PREFIX "%s", gs_setting_variable(id).text + strlen("GPUSHIM_"))
 
 static const char *outer_value(enum gs_setting_id id)
 {
-    const char *value = getenv(outer_variable(id).name);
+    const char *value = getenv(OUTER_VARIABLE(id));
     return value ? value : "";
 }
 
@@ -55,14 +48,13 @@ static void tighten_limit(struct gs_sources *sources)
     } else if (gs_limit_is_within(&outer, inner)) {
         keep_outer(sources, GS_SETTING_limit);
     } else {
-        /* Which of 6G and 50% is lower depends on the card, and we ask no card. */
-        struct gs_text both = GS_TEXT(PATH_MAX + 1);
-        gs_text_add(&both, "%s & %s", spelled, sources->values[GS_SETTING_limit]);
-        gs_sources_set(sources, GS_SETTING_limit, both.data, outer_run);
+        /* Which of 6G and 50% is lower depends on the card, so both are kept. */
+        gs_sources_set(sources, GS_SETTING_limit,
+                       FORMAT("%s & %s", spelled, sources->values[GS_SETTING_limit]), outer_run);
     }
 }
 
-void run_obey_outer(struct gs_sources *sources)
+void obey_outer_run(struct gs_sources *sources)
 {
     if (!*outer_value(GS_SETTING_limit))
         return;
@@ -75,11 +67,11 @@ void run_obey_outer(struct gs_sources *sources)
     }
 }
 
-void run_bind_inner(const struct gs_sources *sources)
+void bind_inner_runs(const struct gs_sources *sources)
 {
     if (!sources->settings.limit.is_set || sources->settings.mode != GS_MODE_ON)
         return;
     for (size_t i = 0; i < GS_COUNT(binding); i++)
         if (*sources->values[binding[i]])
-            run_export(outer_variable(binding[i]).name, sources->values[binding[i]]);
+            export_variable(OUTER_VARIABLE(binding[i]), sources->values[binding[i]]);
 }

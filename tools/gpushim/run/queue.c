@@ -1,7 +1,7 @@
 #include "queue.h"
 
+#include "../launch.h"
 #include "base/files.h"
-#include "settings/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,24 +10,24 @@
 #include <unistd.h>
 
 #define MACHINE_FOLDER "/tmp/gpushim-queue"
-#define TICKET_BITS 52
+#define ARRIVAL_BITS 52
 #define CLAIM 0
-#define NEWCOMERS (UINT64_C(1) << (TICKET_BITS - 1))
-#define DEEPER_LEVELS (UINT64_C(1) << TICKET_BITS)
+#define NEWCOMERS (UINT64_C(1) << (ARRIVAL_BITS - 1))
+#define DEEPER_LEVELS (UINT64_C(1) << ARRIVAL_BITS)
 #define TO_THE_END 0
-#define MOST_TICKET_TRIES 1000
+#define MOST_TRIES 1000
 
 /* Shells and programs put files of their own at low numbers, which would close ours. */
 #define LOWEST_DESCRIPTOR 500
 
-static off_t byte_of(const struct queue *queue, uint64_t ticket)
+static off_t byte_of(const struct queue *queue, uint64_t offset)
 {
-    return (off_t)((uint64_t)queue->level << TICKET_BITS) + (off_t)ticket;
+    return (off_t)((uint64_t)queue->level << ARRIVAL_BITS) + (off_t)offset;
 }
 
-static bool set_lock(const struct queue *queue, short type, uint64_t ticket)
+static bool set_lock(const struct queue *queue, short type, uint64_t offset)
 {
-    struct flock lock = {.l_type = type, .l_start = byte_of(queue, ticket), .l_len = 1};
+    struct flock lock = {.l_type = type, .l_start = byte_of(queue, offset), .l_len = 1};
     return fcntl(queue->descriptor, F_SETLK, &lock) == 0;
 }
 
@@ -83,71 +83,61 @@ static void close_unless_nested(const struct queue *queue, int descriptor)
         close(descriptor);
 }
 
-static void move_out_of_the_way(struct queue *queue)
-{
-    int moved = fcntl(queue->descriptor, F_DUPFD, LOWEST_DESCRIPTOR);
-    if (moved < 0)
-        return;
-    close_unless_nested(queue, queue->descriptor);
-    queue->descriptor = moved;
-}
-
-static bool is_plain_file(int descriptor)
-{
-    struct stat status;
-    bool is_plain =
-        fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink <= 1;
-    errno = EPERM;
-    return is_plain;
-}
-
 static bool take_place(struct queue *queue)
 {
-    queue->descriptor = open_for_all(queue->path);
-    if (queue->descriptor < 0 || !is_plain_file(queue->descriptor))
+    struct stat status;
+    int opened = open_for_all(queue->path);
+    if (opened < 0 || fstat(opened, &status) != 0)
         return false;
-    move_out_of_the_way(queue);
+    /* Another user may have put a device or a hard link to one of our files there. */
+    errno = EPERM;
+    if (!S_ISREG(status.st_mode) || status.st_nlink > 1)
+        return false;
+    int moved = fcntl(opened, F_DUPFD, LOWEST_DESCRIPTOR);
+    queue->descriptor = moved < 0 ? opened : moved;
+    if (moved >= 0)
+        close_unless_nested(queue, opened);
     /* Both keep the cleaners of /tmp from a file that a long job holds. */
     futimens(queue->descriptor, NULL);
     flock(queue->descriptor, LOCK_SH | LOCK_NB);
-    for (int tries = 1; !set_lock(queue, F_WRLCK, queue->ticket); tries++, queue->ticket++)
-        if ((errno != EAGAIN && errno != EACCES) || tries == MOST_TICKET_TRIES)
+    for (int tries = 1; !set_lock(queue, F_WRLCK, queue->arrival); tries++, queue->arrival++)
+        if ((errno != EAGAIN && errno != EACCES) || tries == MOST_TRIES)
             return false;
     return true;
 }
 
-static bool complain(const struct queue *queue)
+static _Noreturn void give_up(const struct queue *queue)
 {
-    gs_say_always("cannot queue in %s: %m. Set %s to a local folder that all users can write to",
-                  queue->path, gs_setting_flag(GS_SETTING_queue_dir).text);
-    return false;
+    DIE(EXIT_RUN_FAILED,
+        "cannot queue in %s: %m. Set --queue-dir to a local folder that all users can write to",
+        queue->path);
 }
 
-bool queue_join(struct queue *queue, const struct gs_uuid *uuid, unsigned level, uint64_t ticket)
+void queue_join(struct queue *queue, const struct gs_uuid *uuid, unsigned level, uint64_t arrival)
 {
-    *queue = (struct queue){.level = level, .ticket = ticket};
-    struct gs_text path = {.data = queue->path, .capacity = sizeof queue->path};
+    *queue = (struct queue){.level = level, .arrival = arrival};
+    struct gs_text path = TEXT_OVER(queue->path);
     if (!make_folder(&path))
-        return complain(queue);
+        give_up(queue);
     gs_text_add(&path, "/%s.queue", gs_uuid_text(uuid).text);
     errno = ENAMETOOLONG;
     if (path.cut || !take_place(queue))
-        return complain(queue);
-    set_lock(queue, F_WRLCK, NEWCOMERS + queue->ticket);
-    return true;
+        give_up(queue);
+    set_lock(queue, F_WRLCK, NEWCOMERS + queue->arrival);
 }
 
-bool queue_mend(struct queue *queue)
+void queue_mend(struct queue *queue)
 {
     struct stat status;
     if (fstat(queue->descriptor, &status) != 0 || status.st_nlink > 0)
-        return true;
+        return;
     gs_say_always("%s was deleted, so a job that claimed that GPU before is not seen", queue->path);
     close(queue->descriptor);
-    return (make_folder(&GS_TEXT(PATH_MAX)) && take_place(queue)) || complain(queue);
+    if (!make_folder(&GS_TEXT(PATH_MAX)) || !take_place(queue))
+        give_up(queue);
 }
 
-/* A run inside a run may outlive it. */
+/* A run inside a run may outlive it, so a lock at any deeper level counts as a claim too. */
 long queue_holder(const struct queue *queue)
 {
     long holder = locker_of(queue, CLAIM, 1);
@@ -156,17 +146,17 @@ long queue_holder(const struct queue *queue)
 
 long queue_waiter_ahead(const struct queue *queue)
 {
-    return locker_of(queue, CLAIM + 1, queue->ticket - 1);
+    return locker_of(queue, CLAIM + 1, queue->arrival - 1);
 }
 
 bool queue_has_newcomer_ahead(const struct queue *queue)
 {
-    return locker_of(queue, NEWCOMERS, queue->ticket) != NOBODY;
+    return locker_of(queue, NEWCOMERS, queue->arrival) != NOBODY;
 }
 
 void queue_settle(const struct queue *queue)
 {
-    set_lock(queue, F_UNLCK, NEWCOMERS + queue->ticket);
+    set_lock(queue, F_UNLCK, NEWCOMERS + queue->arrival);
 }
 
 bool queue_claim(const struct queue *queue)
@@ -181,7 +171,7 @@ void queue_unclaim(const struct queue *queue)
 
 void queue_leave(const struct queue *queue, bool has_claim)
 {
-    set_lock(queue, F_UNLCK, queue->ticket);
+    set_lock(queue, F_UNLCK, queue->arrival);
     queue_settle(queue);
     if (!has_claim)
         close_unless_nested(queue, queue->descriptor);

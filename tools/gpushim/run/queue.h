@@ -1,13 +1,19 @@
 /*
- * The queue for one device: an empty file that every user can lock. A claim is a lock on one byte,
- * and a waiter locks the byte whose number is the time of its arrival. A newcomer, which does not
- * know yet whether it must wait, locks a second byte too.
+ * The queue for one device is an empty file that every user can lock. Its state is all in the
+ * locks:
  *
- * They are POSIX locks, which last through an exec and end with the process, whatever its children
- * do. Closing the file ends them too.
+ *   byte 0                  is locked by the job that has claimed the device
+ *   byte ARRIVAL            by each waiter, so a lock on any lower byte is a waiter ahead
+ *   byte NEWCOMERS+ARRIVAL  by a waiter that does not know yet whether it must wait
+ *
+ * Runs inside a run that has claimed the device use the same layout one level up in the file.
+ *
+ * They are POSIX locks, and not the locks of base/files.h. These last through an exec, name their
+ * holder's pid, and end with the process whatever its children do. Closing any descriptor of the
+ * file ends them too.
  */
-#ifndef GPUSHIM_QUEUE_H
-#define GPUSHIM_QUEUE_H
+#ifndef GPUSHIM_RUN_QUEUE_H
+#define GPUSHIM_RUN_QUEUE_H
 
 #include "vendor/uuid.h"
 
@@ -19,22 +25,22 @@
 
 struct queue {
     int descriptor;
-    unsigned level; /* jobs inside a job that has claimed the device queue among themselves */
-    uint64_t ticket;
+    unsigned level;   /* jobs inside a job that has claimed the device queue among themselves */
+    uint64_t arrival; /* in microseconds, and unique in this queue */
     char path[PATH_MAX];
 };
 
-/* Takes a place at the back. False after an error has been printed. */
-bool queue_join(struct queue *queue, const struct gs_uuid *uuid, unsigned level, uint64_t ticket);
+/* Takes a place at the back. This and the next exit if the file cannot be used. */
+void queue_join(struct queue *queue, const struct gs_uuid *uuid, unsigned level, uint64_t arrival);
 
-/* Joins again, with the same ticket, if the file has been deleted. */
-bool queue_mend(struct queue *queue);
+/* Joins again, with the same time of arrival, if the file has been deleted. */
+void queue_mend(struct queue *queue);
 
 /* A pid, 0 for a process in another namespace, or NOBODY. */
 long queue_holder(const struct queue *queue);
 long queue_waiter_ahead(const struct queue *queue);
 
-/* Whether one who is ahead may be gone in a moment. Settle once this one knows that it waits. */
+/* A newcomer ahead may be gone in a moment. A job settles once it knows that it must wait. */
 bool queue_has_newcomer_ahead(const struct queue *queue);
 void queue_settle(const struct queue *queue);
 

@@ -3,45 +3,81 @@
 
 #include "../commands.h"
 #include "../flags.h"
-#include "settings/settings.h"
+#include "../launch.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
 
 #define TENSORFLOW_MARGIN "TF_DEVICE_MIN_SYS_MEMORY_IN_MB"
 #define OUTER_MARGIN GS_OUTER_PREFIX "TENSORFLOW_MARGIN"
 #define TENSORFLOW_SMALLEST_MARGIN (225 * GS_MIB)
 
-void run_export(const char *variable, const char *value)
+static const struct {
+    const char *variable, *launcher;
+} job_ids[] = {
+    {"SLURM_JOB_ID", "slurm"},          {"SLURM_JOBID", "slurm"}, {"PMIX_NAMESPACE", "mpi"},
+    {"OMPI_MCA_ess_base_jobid", "mpi"}, {"PMI_JOBID", "mpi"},
+};
+
+static bool name_after_job(struct gs_text *name)
 {
-    if (setenv(variable, value, true) == 0)
-        return;
-    gs_say_always("cannot set %s: %m", variable);
-    exit(EXIT_RUN_FAILED);
+    for (size_t i = 0; i < GS_COUNT(job_ids); i++) {
+        const char *id = getenv(job_ids[i].variable);
+        if (!id || !*id)
+            continue;
+        gs_text_add(name, "%s-", job_ids[i].launcher);
+        if (strlen(id) < name->capacity - name->length)
+            gs_text_add(name, "%s", id);
+        else
+            gs_text_add(name, "%016" PRIx64, gs_hash(GS_HASH_SEED, id, strlen(id)));
+        return true;
+    }
+    return false;
 }
 
-static void join_a_group(struct gs_sources *sources)
+/* MPICH's and Intel's launcher gives no id, but each rank has a socket to this host's one proxy. */
+static bool name_after_proxy(struct gs_text *name)
 {
-    if (*sources->settings.group)
-        return;
+    const char *number = getenv("PMI_FD");
+    char *end = NULL;
+    long descriptor = number && *number ? strtol(number, &end, 10) : -1;
+    struct ucred proxy;
+    socklen_t size = sizeof proxy;
+    if (descriptor < 0 || descriptor > INT_MAX || *end ||
+        getsockopt((int)descriptor, SOL_SOCKET, SO_PEERCRED, &proxy, &size) != 0 || proxy.pid <= 0)
+        return false;
+    gs_text_add(name, "mpi-%d", (int)proxy.pid);
+    return true;
+}
+
+/*
+ * A launcher starts one `gpushim run` for each rank, and they must all arrive at the same name.
+ * Any other job gets a new one. That is not the pid, which is 1 in every container, but comes from
+ * the 16 random bytes that the kernel gives each exec.
+ */
+static void make_up_group(struct gs_sources *sources)
+{
     struct gs_text name = GS_TEXT(GS_NAME_CAPACITY);
-    run_make_up_group(&name);
+    const void *random = (const void *)getauxval(AT_RANDOM);
+    gs_text_add(&name, GS_MADE_UP_GROUP);
+    if (!name_after_job(&name) && !name_after_proxy(&name))
+        gs_text_add(&name, "run-%012" PRIx64, gs_hash(GS_HASH_SEED, random, 16) >> 16);
     gs_sources_set(sources, GS_SETTING_group, name.data,
                    (struct gs_origin){.source = GS_FROM_ENVIRONMENT});
 }
 
-/*
- * The library reads the files itself, and in the environment their values would beat the file of
- * an inner run. Variables are set again for their paths, which must survive a change of folder.
- */
+/* Values from files are not exported: the library reads the files itself, and as variables they
+ * would beat an inner run's config file. Values from variables are exported again, because their
+ * paths have been made absolute. */
 static void export_settings(const struct gs_sources *sources)
 {
     for (int id = 0; id < GS_SETTING_COUNT; id++)
         if (sources->origins[id].source >= GS_FROM_ENVIRONMENT)
-            run_export(gs_setting_variable(id).text, sources->values[id]);
+            export_variable(gs_setting_variable(id).text, sources->values[id]);
     if (sources->files[GS_FROM_NAMED_FILE].was_read)
-        run_export(GS_CONFIG_VARIABLE, sources->files[GS_FROM_NAMED_FILE].path);
+        export_variable(GS_CONFIG_VARIABLE, sources->files[GS_FROM_NAMED_FILE].path);
 }
 
 /* A site's `mode = observe` must not make a user believe in a limit. So this is never quiet. */
@@ -76,43 +112,36 @@ static void trim_tensorflow_margin(const struct gs_settings *settings)
     for (int device = 0; device < GS_MAX_DEVICES; device++)
         if (settings->limit.of_device[device].bytes)
             margin = gs_min(margin, settings->limit.of_device[device].bytes / 8);
-    struct gs_text mebibytes = GS_TEXT(24);
-    gs_text_add(&mebibytes, "%" PRIu64, gs_max(margin / GS_MIB, 1));
-    run_export(TENSORFLOW_MARGIN, mebibytes.data);
-    run_export(OUTER_MARGIN, mebibytes.data);
-}
-
-static bool prepare_environment(const struct flags *flags)
-{
-    struct gs_sources *sources = flags_read_settings(flags);
-    run_obey_outer(sources);
-    if (!gs_sources_review(sources) || !run_preload_library())
-        return false;
-    warn_of_idle_limit(sources);
-    join_a_group(sources);
-    export_settings(sources);
-    run_bind_inner(sources);
-    trim_tensorflow_margin(&sources->settings);
-    return true;
+    const char *mebibytes = FORMAT("%" PRIu64, gs_max(margin / GS_MIB, 1));
+    export_variable(TENSORFLOW_MARGIN, mebibytes);
+    export_variable(OUTER_MARGIN, mebibytes);
 }
 
 int command_run(int argc, char **argv)
 {
     (void)argc;
-    struct flags flags;
-    if (!flags_parse(argv, &flags))
-        return EXIT_RUN_FAILED;
+    static struct gs_sources sources;
+    struct flags flags = flags_parse(argv, EXIT_RUN_FAILED);
     if (flags.wants_help)
         return usage_of("run", "--help");
-    if (!*flags.rest) {
-        gs_say_always("run needs a command, as in: gpushim run --limit 6G -- python train.py");
+    if (!*flags.rest)
+        DIE(EXIT_RUN_FAILED,
+            "run needs a command, as in: gpushim run --limit 6G -- python train.py");
+    gs_sources_read(&sources, &flags.given);
+    obey_outer_run(&sources);
+    if (!gs_sources_review(&sources))
         return EXIT_RUN_FAILED;
-    }
-    if (!prepare_environment(&flags))
-        return EXIT_RUN_FAILED;
+    preload_library();
+    warn_of_idle_limit(&sources);
+    if (!*sources.settings.group)
+        make_up_group(&sources);
+    export_settings(&sources);
+    bind_inner_runs(&sources);
+    trim_tensorflow_margin(&sources.settings);
+
     /* gs_settings() and gs_say() read the environment once, so they serve only from here on. */
-    run_check_program(*flags.rest);
-    if (flags.gpus && !run_claim_gpus(flags.gpus))
-        return EXIT_RUN_FAILED;
-    return run_exec_program(flags.rest);
+    check_program(*flags.rest);
+    if (flags.gpus)
+        claim_gpus(flags.gpus);
+    exec_program(flags.rest);
 }

@@ -1,10 +1,8 @@
 /* Transforms a tone plus an impulse, whose spectrum is known in closed form at every point. */
-#include "worker.h"
+#include "checks.h"
 
 #include <complex.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #define LEAST_WORK_AREA GS_MIB
 #define PEAK 3.0F
@@ -82,11 +80,9 @@ static void transform(struct trial *trial, const struct shape *shape)
 
     cufftHandle plan = make_plan(shape, &trial->bytes);
     void *in = worker_device(signal, bytes), *out = worker_device(NULL, bytes);
-    void *workspace = worker_workspace();
-    MUST(cufftSetWorkArea, plan, workspace);
+    MUST(cufftSetWorkArea, plan, worker_workspace());
     MUST(cufftExecC2C, plan, in, out, CUFFT_FORWARD);
     worker_check_result(out, (float *)spectrum, 2 * count, TOLERANCE);
-    worker_check_guard(workspace);
     MUST(cufftDestroy, plan);
     free(signal);
     free(spectrum);

@@ -1,25 +1,28 @@
-#include "story.h"
-
-#include "../explain/cause.h"
-#include "vendor/driver_types.h"
+/*
+ * Most failures in a log are harmless, because the program, a library or gpushim got over them.
+ * This file finds those that were not.
+ *
+ * Records arrive one at a time in digest_add, and each goes to its process. A failure joins that
+ * process's open failures. A later rescue, or a notice of recovery, closes the failures that it
+ * resolves. What is still open at the end of the log is what `explain` has to account for.
+ *
+ * Everything here has a fixed bound: the processes, the open failures of each, and the kinds of
+ * rescue and warning that are counted.
+ */
+#include "digest.h"
 
 #include <err.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MOST_PROCESSES 1024
 
-/* A monitor's failed query is seldom what stopped a job. */
-static bool is_minor(const struct record *failure)
-{
-    return strcmp(failure->api, "nvml") == 0;
-}
-
-/* A program that goes on after a refusal, until a library starves, has died of the latter. */
+/* NVML's failures come last, because a monitor's failed query is seldom what stopped a job. If a
+ * program went on after refused allocations until a library starved, it died of the library's
+ * failure. */
 const struct record *process_first_failure(const struct process *process)
 {
     const struct record *first = process->failures, *end = first + process->failure_count;
-    while (first < end && is_minor(first))
+    while (first < end && is_of_nvml(first))
         first++;
     if (first == end)
         return process->failure_count ? process->failures : NULL;
@@ -39,24 +42,24 @@ static int by_importance(const struct process *a, const struct process *b)
     const struct record *x = process_first_failure(a), *y = process_first_failure(b);
     if (!x || !y)
         return x || y ? compare(!x, !y) : compare(b->last_time, a->last_time);
-    return is_minor(x) != is_minor(y) ? compare(is_minor(x), is_minor(y))
-                                      : compare(x->time, y->time);
+    return is_of_nvml(x) != is_of_nvml(y) ? compare(is_of_nvml(x), is_of_nvml(y))
+                                          : compare(x->time, y->time);
 }
 
-void story_sort(struct story *story)
+void digest_sort(struct digest *digest)
 {
-    HASH_SORT(story->processes, by_importance);
+    HASH_SORT(digest->processes, by_importance);
 }
 
 /* Keeps the first `count` in the table's order. */
-static void keep_processes(struct story *story, size_t count)
+static void keep_processes(struct digest *digest, size_t count)
 {
-    struct process *process = story->processes;
-    HASH_CLEAR(hh, story->processes);
+    struct process *process = digest->processes;
+    HASH_CLEAR(hh, digest->processes);
     for (struct process *next; process; process = next) {
         next = process->hh.next;
-        if (HASH_COUNT(story->processes) < count) {
-            HASH_ADD(hh, story->processes, identity, sizeof process->identity, process);
+        if (HASH_COUNT(digest->processes) < count) {
+            HASH_ADD(hh, digest->processes, identity, sizeof process->identity, process);
         } else {
             timeline_free(&process->timeline);
             free(process);
@@ -64,37 +67,38 @@ static void keep_processes(struct story *story, size_t count)
     }
 }
 
-void story_free(struct story *story)
+void digest_free(struct digest *digest)
 {
-    keep_processes(story, 0);
+    keep_processes(digest, 0);
 }
 
-static struct process *add_process(struct story *story, const struct identity *identity)
+/* When the table is full, the half that matters least is forgotten. */
+static struct process *add_process(struct digest *digest, const struct identity *identity)
 {
-    if (HASH_COUNT(story->processes) == MOST_PROCESSES) {
-        story_sort(story);
-        keep_processes(story, MOST_PROCESSES / 2);
+    if (HASH_COUNT(digest->processes) == MOST_PROCESSES) {
+        digest_sort(digest);
+        keep_processes(digest, MOST_PROCESSES / 2);
     }
     struct process *process = calloc(1, sizeof *process);
     if (!process)
         err(2, "cannot read the log");
     process->identity = *identity;
-    process->number = ++story->process_count;
-    HASH_ADD(hh, story->processes, identity, sizeof *identity, process);
+    process->number = ++digest->process_count;
+    HASH_ADD(hh, digest->processes, identity, sizeof *identity, process);
     if (process->number == 1)
-        memcpy(story->first_run, identity->run, sizeof story->first_run);
-    story->has_several_runs |= strcmp(story->first_run, identity->run) != 0;
+        memcpy(digest->first_run, identity->run, sizeof digest->first_run);
+    digest->has_several_runs |= strcmp(digest->first_run, identity->run) != 0;
     return process;
 }
 
-static struct process *process_of(struct story *story, const json_t *json)
+static struct process *process_of(struct digest *digest, const json_t *json)
 {
     struct identity identity = {.pid = member_int(json, "pid", 0)};
     MEMBER_TEXT(identity.run, json, "run");
     MEMBER_TEXT(identity.host, json, "host");
     struct process *process = NULL;
-    HASH_FIND(hh, story->processes, &identity, sizeof identity, process);
-    return process ? process : add_process(story, &identity);
+    HASH_FIND(hh, digest->processes, &identity, sizeof identity, process);
+    return process ? process : add_process(digest, &identity);
 }
 
 static bool is_same_request(const struct record *a, const struct record *b)
@@ -102,7 +106,8 @@ static bool is_same_request(const struct record *a, const struct record *b)
     return strcmp(a->own.call, b->own.call) == 0 && strcmp(a->brief, b->brief) == 0;
 }
 
-/* The last refusal goes if there is one, since a recovery would close it and leave the others. */
+/* Drops one open failure. The latest refused allocation goes if there is one, because a recovery
+ * would close it anyway. Otherwise the latest failure goes. */
 static void make_room(struct process *process)
 {
     struct record *last = &process->failures[--process->failure_count], *victim = last;
@@ -130,9 +135,11 @@ static void add_failure(struct process *process, const struct record *failure)
     process->failures[process->failure_count++] = *failure;
 }
 
-typedef bool makes_good(const struct record *later, const struct record *failure);
+/* Each rule says whether a later record resolves an open failure. */
+typedef bool resolves(const struct record *later, const struct record *failure);
 
-/* A count of repeats has no caller, and may have been written by any thread. */
+/* Memory resolves the refusals of the same thread. A record that only counts repeats has no caller,
+ * and may have been written by any thread. */
 static bool gives_memory(const struct record *later, const struct record *failure)
 {
     return is_refused_allocation(failure) && (failure->tid == later->tid || !*failure->caller) &&
@@ -148,7 +155,7 @@ static bool frees_cache(const struct record *later, const struct record *failure
 
 static bool gives_device(const struct record *later, const struct record *failure)
 {
-    return is_refused_context(failure) && failure->time < later->time;
+    return makes_context(&failure->own) && failure->time < later->time;
 }
 
 /* The length of a brief without the algorithm or engine at its end. */
@@ -159,7 +166,7 @@ static size_t problem_length(const char *brief)
     return method ? (size_t)(method - brief) : strlen(brief);
 }
 
-/* A rescue that has no arguments stands for any. */
+/* A rescue resolves failures of the same call and shape, or of any shape if it names none. */
 static bool solves_problem(const struct record *later, const struct record *failure)
 {
     size_t length = problem_length(later->brief);
@@ -173,7 +180,7 @@ static bool feeds_library(const struct record *later, const struct record *failu
     return is_starved_library(failure) && is_same_request(later, failure);
 }
 
-static void close_failures(struct story *story, struct process *process, makes_good *is_closed,
+static void close_failures(struct digest *digest, struct process *process, resolves *is_closed,
                            const struct record *later)
 {
     size_t kept = 0;
@@ -181,7 +188,7 @@ static void close_failures(struct story *story, struct process *process, makes_g
         const struct record *failure = &process->failures[i];
         if (is_closed(later, failure)) {
             process->last_recovered = *failure;
-            story->recoveries = gs_add_saturating(story->recoveries, failure->count);
+            digest->recoveries = gs_add_saturating(digest->recoveries, failure->count);
         } else {
             process->failures[kept++] = *failure;
         }
@@ -206,34 +213,34 @@ static bool is_kind(const struct record *record, const char *kind)
     return strcmp(record->kind, kind) == 0;
 }
 
-static void add_rescue(struct story *story, struct process *process, const struct record *rescue)
+static void add_rescue(struct digest *digest, struct process *process, const struct record *rescue)
 {
-    count_in(story->rescues, GS_COUNT(story->rescues), rescue);
-    close_failures(story, process, solves_problem, rescue);
+    count_in(digest->rescues, GS_COUNT(digest->rescues), rescue);
+    close_failures(digest, process, solves_problem, rescue);
     if (is_kind(rescue, "wait") && !rescue->own.bytes)
-        close_failures(story, process, gives_device, rescue);
+        close_failures(digest, process, gives_device, rescue);
     if (is_kind(rescue, "reclaim"))
-        close_failures(story, process, frees_cache, rescue);
+        close_failures(digest, process, frees_cache, rescue);
     if (is_kind(rescue, "spill") || (is_kind(rescue, "wait") && rescue->own.bytes))
-        close_failures(story, process, gives_memory, rescue);
+        close_failures(digest, process, gives_memory, rescue);
 }
 
-static void add_notice(struct story *story, struct process *process, const struct record *notice)
+static void add_notice(struct digest *digest, struct process *process, const struct record *notice)
 {
-    if (is_kind(notice, "recovered") && (!*notice->api || strcmp(notice->api, "driver") == 0)) {
-        close_failures(story, process, is_refused_context(notice) ? gives_device : gives_memory,
+    if (is_kind(notice, "recovered") && (!*notice->api || is_of_driver(notice))) {
+        close_failures(digest, process, makes_context(&notice->own) ? gives_device : gives_memory,
                        notice);
     } else if (is_kind(notice, "recovered")) {
-        uint64_t before = story->recoveries;
-        close_failures(story, process, feeds_library, notice);
-        story->recoveries += story->recoveries == before;
+        uint64_t before = digest->recoveries;
+        close_failures(digest, process, feeds_library, notice);
+        digest->recoveries += digest->recoveries == before;
     } else if (is_kind(notice, "fresh_handle")) {
-        close_failures(story, process, is_same_request, notice);
+        close_failures(digest, process, is_same_request, notice);
     } else if (is_kind(notice, "driver_too_old")) {
         add_failure(process, notice);
     } else if (is_kind(notice, "arch_mismatch") || is_kind(notice, "unhooked") ||
                is_kind(notice, "wsl")) {
-        count_in(story->warnings, GS_COUNT(story->warnings), notice);
+        count_in(digest->warnings, GS_COUNT(digest->warnings), notice);
     } else if (!is_kind(notice, "log_trimmed") && !is_kind(notice, "waiting")) {
         process->lacked_its_need |= is_kind(notice, "need_not_met");
         process->notices[1] = process->notices[0];
@@ -249,8 +256,8 @@ static void widen(int64_t *first, int64_t *last, int64_t time)
         *last = time;
 }
 
-/* Memory that is taken after a device was refused shows that another device was had. */
-static void add_history(struct story *story, struct process *process, const json_t *history)
+/* If a process takes more memory after it was refused a device, it has got another device. */
+static void add_history(struct digest *digest, struct process *process, const json_t *history)
 {
     for (size_t i = 0; i < json_array_size(history); i++) {
         struct sample sample;
@@ -258,9 +265,9 @@ static void add_history(struct story *story, struct process *process, const json
             continue;
         widen(&process->first_time, &process->last_time, sample.time);
         if (sample.peak > process->peak)
-            close_failures(story, process, gives_device, &(struct record){.time = sample.time});
+            close_failures(digest, process, gives_device, &(struct record){.time = sample.time});
         process->peak = gs_max(process->peak, sample.peak);
-        if (story->keeps_timelines)
+        if (digest->keeps_timelines)
             timeline_add_sample(&process->timeline, &sample);
     }
 }
@@ -273,17 +280,17 @@ static void add_start(struct process *process, const json_t *json)
     process->only_observes = strcasecmp(mode, "observe") == 0;
 }
 
-struct process *story_add(struct story *story, const json_t *json, struct record *record)
+struct process *digest_add(struct digest *digest, const json_t *json, struct record *record)
 {
-    struct process *process = process_of(story, json);
+    struct process *process = process_of(digest, json);
     record_read(record, json);
-    record->time = record->time ? record->time : story->last_time;
+    record->time = record->time ? record->time : digest->last_time;
     process->rank = member_int(json, "rank", NO_RANK);
     widen(&process->first_time, &process->last_time, record->time);
-    widen(&story->first_time, &story->last_time, record->time);
+    widen(&digest->first_time, &digest->last_time, record->time);
     inventory_read(&process->inventory, json);
-    add_history(story, process, json_object_get(json, "history"));
-    if (story->keeps_timelines)
+    add_history(digest, process, json_object_get(json, "history"));
+    if (digest->keeps_timelines)
         timeline_add_record(&process->timeline, record);
 
     if (record_is(record, "start"))
@@ -291,27 +298,27 @@ struct process *story_add(struct story *story, const json_t *json, struct record
     else if (record_is_real_failure(record))
         add_failure(process, record);
     else if (record_is(record, "failure"))
-        story->probes = gs_add_saturating(story->probes, record->count);
+        digest->probes = gs_add_saturating(digest->probes, record->count);
     else if (record_is(record, "rescue"))
-        add_rescue(story, process, record);
+        add_rescue(digest, process, record);
     else if (record_is(record, "notice"))
-        add_notice(story, process, record);
+        add_notice(digest, process, record);
     else if (record_is(record, "summary"))
-        story->spilled = gs_max(story->spilled, member_size(json, "spilled"));
-    story->dropped = gs_add_saturating(story->dropped, member_size(json, "dropped"));
+        digest->spilled = gs_max(digest->spilled, member_size(json, "spilled"));
+    digest->dropped = gs_add_saturating(digest->dropped, member_size(json, "dropped"));
     return process;
 }
 
-void story_take(const json_t *json, void *story)
+void digest_take(const json_t *json, void *digest)
 {
     struct record record;
-    story_add(story, json, &record);
+    digest_add(digest, json, &record);
 }
 
-void process_describe(const struct process *process, struct gs_text *text)
+char *process_describe(const struct process *process, struct gs_text *text)
 {
     gs_text_add(text, "%s (", *process->program ? process->program : "a process");
     if (process->rank != NO_RANK)
         gs_text_add(text, "rank %d, ", process->rank);
-    gs_text_add(text, "pid %d on %s)", process->identity.pid, process->identity.host);
+    return format_into(text, "pid %d on %s)", process->identity.pid, process->identity.host);
 }

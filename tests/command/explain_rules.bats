@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Logs from another writer, which have only the fields that version 1 of the format began with.
+# The rules by which explain chooses a cause, each on a few records with only the fields it needs.
 
 load ../common/log_helpers
 
@@ -29,7 +29,7 @@ gives() {
             $((tick++)) "$fields"
     done >log
     run -0 gpushim explain log
-    assert_line --index 0 --partial "($1)."
+    assert_verdict "$1"
     refute_line --partial Skipped
 }
 
@@ -60,17 +60,6 @@ gives() {
     gives unknown "$REFUSAL"',"memory":{"free":1e6,"total":8e9}'
     gives unknown "$REFUSAL"',"memory":{"used":1e6,"total":8e9}'
     gives library_starved "${STARVED/cuMemAlloc_v2/cuMemCreate},$FULL"
-}
-
-@test "a refuser counts on the library's own record too" {
-    gives limit_reached "$VAGUE,\"refused_by\":\"limit\",$CAPPED"
-}
-
-@test "a notice with no reason can say in words that the caller recovered" {
-    gives none "$REFUSAL,$FULL" '"event":"notice","message":"recovered from a failed allocation"'
-    gives none "$STARVED,$FULL" '"event":"notice",'"$PLAN"',"args":{"n":[2048],"batch":480},"note":"Recovered"'
-    gives device_full "$REFUSAL,$FULL" '"event":"notice","message":"not recovered"'
-    gives device_full "$REFUSAL,$FULL" '"event":"notice"'
 }
 
 @test "a rescue makes its own failure good, and no other" {

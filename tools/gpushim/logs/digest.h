@@ -1,6 +1,6 @@
 /* What happened to each process of a log. However long the log is, this stays small. */
-#ifndef GPUSHIM_STORY_H
-#define GPUSHIM_STORY_H
+#ifndef GPUSHIM_LOGS_DIGEST_H
+#define GPUSHIM_LOGS_DIGEST_H
 
 #include "record.h"
 #include "timeline.h"
@@ -24,10 +24,10 @@ struct process {
     int64_t first_time, last_time;
     uint64_t peak;
 
-    /* The failures that nothing has made good: the first ones, and the latest. */
+    /* The open failures, which nothing has resolved yet: the first ones, and the latest. */
     struct record failures[MOST_OPEN_FAILURES];
     size_t failure_count;
-    uint64_t echoes;
+    uint64_t echoes;              /* failures that only repeat that the context is dead */
     struct record last_recovered; /* its count is 0 if there is none */
     struct record notices[2];     /* the latest first */
 
@@ -41,7 +41,7 @@ struct tally {
     struct record first;
 };
 
-struct story {
+struct digest {
     bool keeps_timelines;
     struct process *processes; /* those that matter most, if there are very many */
     int process_count;
@@ -52,21 +52,22 @@ struct story {
     struct tally rescues[8], warnings[4];
 };
 
-/* Gives the record's process, which lasts until the next call. */
-struct process *story_add(struct story *story, const json_t *json, struct record *record);
+/* Reads `json` into `record` and adds it. The process that it returns lasts until the next call. */
+struct process *digest_add(struct digest *digest, const json_t *json, struct record *record);
 
-/* The same, for a log_reader whose context is a story. */
-void story_take(const json_t *json, void *story);
+/* The same, for a log_reader whose context is a digest. */
+void digest_take(const json_t *json, void *digest);
 
 /* Puts the process with the first real failure first. */
-void story_sort(struct story *story);
+void digest_sort(struct digest *digest);
 
 /* The failure that stands for the process, or NULL. */
 const struct record *process_first_failure(const struct process *process);
 
-/* "train.py (rank 3, pid 1234 on node7)" */
-void process_describe(const struct process *process, struct gs_text *text);
+/* "train.py (rank 3, pid 1234 on node7)", in a buffer of the enclosing block. */
+#define PROCESS_NAME(process) process_describe(process, &GS_TEXT(256))
+char *process_describe(const struct process *process, struct gs_text *text);
 
-void story_free(struct story *story);
+void digest_free(struct digest *digest);
 
 #endif
