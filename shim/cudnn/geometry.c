@@ -1,5 +1,6 @@
 #include "cudnn/geometry.h"
 
+#include "base/numbers.h"
 #include "slicing/search.h"
 
 /* cuDNN's FFT method takes no larger image. */
@@ -59,6 +60,13 @@ bool gs_tensor_has_outer_batch(const struct gs_tensor *tensor)
 uint64_t gs_tensor_slice_step(const struct gs_tensor *tensor, uint64_t alignment)
 {
     return gs_aligned_step(sample_distance(tensor), alignment);
+}
+
+uint64_t gs_conv_slice_step(const struct gs_conv_geometry *geometry, uint64_t x_alignment,
+                            uint64_t y_alignment)
+{
+    return gs_max(gs_tensor_slice_step(&geometry->x, x_alignment),
+                  gs_tensor_slice_step(&geometry->y, y_alignment));
 }
 
 void *gs_tensor_sample(const struct gs_tensor *tensor, const void *data, uint64_t sample)

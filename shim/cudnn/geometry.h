@@ -9,7 +9,7 @@
 
 #define GS_CONV_MAX_SPATIAL (CUDNN_DIM_MAX - 2)
 
-/* What tensor-core kernels need of an address, in bytes. */
+/* The alignment that tensor-core kernels need, in bytes. */
 #define GS_CONV_ALIGNMENT 16
 
 enum gs_conv_pass {
@@ -18,7 +18,7 @@ enum gs_conv_pass {
     GS_CONV_BACKWARD_FILTER
 };
 
-/* In elements. Unused entries are 0, so that it can be hashed. */
+/* Sizes and strides are in elements. Unused entries are 0, so that a tensor can be hashed. */
 struct gs_tensor {
     long long type;
     long long rank;
@@ -49,7 +49,7 @@ struct gs_conv_operands {
 /* 0 for the types that are never sliced: integers, which may be vectorised, and FP8. */
 uint64_t gs_tensor_element_bytes(const struct gs_tensor *tensor);
 
-/* From its first element to the end of its last, or 0 if that cannot be told. */
+/* From its first element to the end of its last, or 0 if that is unknown. */
 uint64_t gs_tensor_span_bytes(const struct gs_tensor *tensor);
 
 /* Gives it the strides of a tensor with no gaps. */
@@ -61,7 +61,7 @@ bool gs_tensor_has_outer_batch(const struct gs_tensor *tensor);
 /* Slices must start at a multiple of this many samples, to keep an alignment: a power of two. */
 uint64_t gs_tensor_slice_step(const struct gs_tensor *tensor, uint64_t alignment);
 
-/* The address of a sample. NULL stays NULL, for the library to refuse. */
+/* The address of a sample. NULL stays NULL, so that cuDNN still refuses the call. */
 void *gs_tensor_sample(const struct gs_tensor *tensor, const void *data, uint64_t sample);
 
 struct gs_placed_tensor {
@@ -69,7 +69,7 @@ struct gs_placed_tensor {
     const void *data;
 };
 
-/* True also where that cannot be told. */
+/* It is also true where the extent of either is unknown. */
 bool gs_tensors_overlap(struct gs_placed_tensor a, struct gs_placed_tensor b);
 
 /* Whether writing one slice of `output` could change a later slice of `input`. */
@@ -79,6 +79,10 @@ static inline uint64_t gs_conv_batch(const struct gs_conv_geometry *geometry)
 {
     return (uint64_t)geometry->x.dims[0];
 }
+
+/* The same as gs_tensor_slice_step, for x and y together. */
+uint64_t gs_conv_slice_step(const struct gs_conv_geometry *geometry, uint64_t x_alignment,
+                            uint64_t y_alignment);
 
 /* Why the convolution must not be sliced, or NULL. */
 const char *gs_conv_obstacle(const struct gs_conv_geometry *geometry);

@@ -1,3 +1,4 @@
+/* cuDNN's text cannot be put back. So it is kept here, and the hook below hands it out. */
 #include "cudnn/last_error.h"
 
 #include <pthread.h>
@@ -26,39 +27,32 @@ static char *take_kept(void)
     return text;
 }
 
-static void keep(const char *text)
+void gs_cudnn_save_error_text(struct gs_library *library)
 {
+    if (library->major < 9 || depth++ > 0)
+        return;
+    char text[LONGEST_TEXT];
+    text[0] = '\0';
+    gs_real_cudnnGetLastErrorString(library, text, sizeof text);
+    if (!text[0])
+        return;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_key);
     free(take_kept());
-    char *copy = has_key ? strdup(text) : NULL;
+    char *copy = has_key ? strndup(text, sizeof text - 1) : NULL;
     if (copy && pthread_setspecific(kept_text, copy) != 0)
         free(copy);
 }
 
-static void read_text(struct gs_library *library, bool is_the_programs)
+/* Reading clears whatever text our own calls have left. */
+void gs_cudnn_restore_error_text(struct gs_library *library)
 {
     char text[LONGEST_TEXT];
-    text[0] = '\0';
-    gs_real_cudnnGetLastErrorString(library, text, sizeof text);
-    text[sizeof text - 1] = '\0';
-    if (is_the_programs && text[0])
-        keep(text);
-}
-
-void gs_cudnn_begin_probing(struct gs_library *library)
-{
-    if (library->major >= 9 && depth++ == 0)
-        read_text(library, true);
-}
-
-void gs_cudnn_end_probing(struct gs_library *library)
-{
     if (library->major >= 9 && --depth == 0)
-        read_text(library, false);
+        gs_real_cudnnGetLastErrorString(library, text, sizeof text);
 }
 
-/* Whatever the library holds is newer than what was kept. A read with no room clears both. */
+/* A text in cuDNN is newer than the kept one. As in cuDNN, a read with no buffer clears it too. */
 void gs_hook_cudnnGetLastErrorString(struct gs_call *call, char *message, size_t capacity)
 {
     gs_real_cudnnGetLastErrorString(call->library, message, capacity);

@@ -1,3 +1,9 @@
+/*
+ * A framework takes the first entry of cuDNN's list whose numerical notes it accepts. So where the
+ * first entries need too much workspace, even in slices, gpushim lists those that fit ahead of
+ * them. A list with no oversized entry keeps its order. Otherwise each entry is put in a tier, and
+ * entries keep cuDNN's order within their tier.
+ */
 #include "cudnn/ranking.h"
 
 #include "base/text.h"
@@ -58,9 +64,11 @@ unsigned gs_conv_algorithm_notes(const struct gs_conv_geometry *geometry, int al
 }
 
 /* A note that this code has never heard of counts as a loss. */
-enum gs_fidelity gs_conv_fidelity(const struct gs_conv_geometry *geometry, unsigned original,
-                                  unsigned substitute)
+enum gs_exactness gs_conv_exactness(const struct gs_conv_geometry *geometry, unsigned original,
+                                    unsigned substitute)
 {
+    if (original == GS_UNKNOWN_NOTES)
+        return GS_LESS_EXACT;
     /*
      * Tensor cores lose nothing where each float is made up of several TF32 operations. Giving that
      * up for plain TF32 is a loss, and gaining it is none.
@@ -75,24 +83,24 @@ enum gs_fidelity gs_conv_fidelity(const struct gs_conv_geometry *geometry, unsig
     if (is_16_bit(geometry))
         losses &= ~GS_NOTE(TENSOR_CORE);
     if (!losses)
-        return GS_FAITHFUL;
-    return losses & ~TRANSFORMS || gs_tensor_element_bytes(&geometry->x) < 4 ? GS_UNFAITHFUL
-                                                                             : GS_TRANSFORMED;
+        return GS_AS_EXACT;
+    return losses & ~TRANSFORMS || gs_tensor_element_bytes(&geometry->x) < 4 ? GS_LESS_EXACT
+                                                                             : GS_ADDS_TRANSFORM;
 }
 
 enum tier {
-    TIER_FAITHFUL,
-    TIER_TRANSFORMED,
+    TIER_AS_EXACT,
+    TIER_ADDS_TRANSFORM,
     TIER_NO_TENSOR_CORES,
     TIER_KEPT_FIRST,
-    TIER_UNFAITHFUL,
+    TIER_LESS_EXACT,
     TIER_OVERSIZED,
     TIER_UNUSABLE,
     TIER_COUNT
 };
 
 /*
- * A first choice gives way to a less faithful one only if it could not have run, and stays in the
+ * A first choice gives way to a less exact one only if it could not have run, and stays in the
  * caller's list: a caller that reads the labels then has the same options as before.
  */
 static bool first_gives_way(const struct gs_ranking *ranking)
@@ -100,51 +108,45 @@ static bool first_gives_way(const struct gs_ranking *ranking)
     int fitting = ranking->first;
     for (int i = ranking->first; i < ranking->count; i++) {
         const struct gs_candidate *candidate = &ranking->candidates[i];
-        if (candidate->fit == GS_FITS && candidate->fidelity != GS_UNFAITHFUL)
+        if (candidate->fit == GS_FITS && candidate->exactness != GS_LESS_EXACT)
             return true;
         fitting += candidate->fit == GS_FITS;
     }
     return ranking->first_cannot_run && fitting < ranking->wanted;
 }
 
-static bool holds_oversized(const struct gs_ranking *ranking)
-{
-    for (int i = 0; i < ranking->count; i++)
-        if (ranking->candidates[i].fit == GS_OVERSIZED)
-            return true;
-    return false;
-}
-
 static enum tier tier_of(const struct gs_ranking *ranking, int index)
 {
-    static const enum tier by_fidelity[] = {TIER_FAITHFUL, TIER_TRANSFORMED, TIER_UNFAITHFUL};
+    static const enum tier by_exactness[] = {TIER_AS_EXACT, TIER_ADDS_TRANSFORM, TIER_LESS_EXACT};
     const struct gs_candidate *candidate = &ranking->candidates[index];
     if (index < ranking->first)
-        return TIER_FAITHFUL;
+        return TIER_AS_EXACT;
     if (ranking->candidates[ranking->first].fit != GS_OVERSIZED &&
         candidate->fit <= GS_SIZE_UNKNOWN)
-        return TIER_FAITHFUL;
+        return TIER_AS_EXACT;
     if (index == ranking->first && !first_gives_way(ranking))
         return TIER_KEPT_FIRST;
-    if (candidate->fit == GS_FITS && candidate->fidelity != GS_UNFAITHFUL &&
+    if (candidate->fit == GS_FITS && candidate->exactness != GS_LESS_EXACT &&
         ranking->prefers_tensor_cores &&
         gs_loses_tensor_cores(ranking->candidates[ranking->first].notes, candidate->notes))
         return TIER_NO_TENSOR_CORES;
     if (candidate->fit == GS_FITS)
-        return by_fidelity[candidate->fidelity];
+        return by_exactness[candidate->exactness];
     return candidate->fit == GS_UNUSABLE ? TIER_UNUSABLE : TIER_OVERSIZED;
 }
 
 void gs_conv_rank(const struct gs_ranking *ranking, int *order)
 {
-    bool must_reorder = holds_oversized(ranking);
+    bool must_reorder = false;
+    for (int i = 0; i < ranking->count; i++)
+        must_reorder |= ranking->candidates[i].fit == GS_OVERSIZED;
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         for (int i = 0; i < ranking->count; i++)
-            if ((must_reorder ? tier_of(ranking, i) : TIER_FAITHFUL) == tier)
+            if ((must_reorder ? tier_of(ranking, i) : TIER_AS_EXACT) == tier)
                 *order++ = i;
 }
 
-/* A caller that has passed over an entry for its notes would have passed over its like. */
+/* A caller that has skipped an entry for its notes would skip any other with the same notes. */
 static bool is_still_a_choice(const struct gs_ranking *ranking, const int *order, int place,
                               int index)
 {

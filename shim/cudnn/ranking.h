@@ -7,30 +7,37 @@
 /* A set of numerical notes is a mask of these. */
 #define GS_NOTE(name) (1U << CUDNN_NUMERICAL_NOTE_##name)
 
+/* An engine whose notes cannot be read has all of them. Nothing is as exact as it, either. */
+#define GS_UNKNOWN_NOTES UINT32_MAX
+
 /* The notes that a legacy algorithm would have as an engine. */
 unsigned gs_conv_algorithm_notes(const struct gs_conv_geometry *geometry, int algorithm,
                                  int math_type);
 
-enum gs_fidelity {
-    GS_FAITHFUL,    /* as deterministic and as precise */
-    GS_TRANSFORMED, /* the same, but by FFT or Winograd, on data of 32 bits or more */
-    GS_UNFAITHFUL,
+/* How a substitute's results compare with those of the method that it would replace. */
+enum gs_exactness {
+    GS_AS_EXACT,       /* as deterministic and as precise */
+    GS_ADDS_TRANSFORM, /* the same, but by FFT or Winograd, on data of 32 bits or more */
+    GS_LESS_EXACT,
 };
 
-enum gs_fidelity gs_conv_fidelity(const struct gs_conv_geometry *geometry, unsigned original,
-                                  unsigned substitute);
+enum gs_exactness gs_conv_exactness(const struct gs_conv_geometry *geometry, unsigned original,
+                                    unsigned substitute);
 
-enum gs_fit {
+enum gs_candidate_fit {
     GS_FITS,
     GS_SIZE_UNKNOWN,
     GS_OVERSIZED,
     GS_UNUSABLE,
 };
 
+/* An entry of a list of algorithms or engines. */
 struct gs_candidate {
-    enum gs_fit fit;
-    enum gs_fidelity fidelity; /* to the first choice */
+    enum gs_candidate_fit fit;
+    enum gs_exactness exactness; /* compared with the first choice */
     unsigned notes;
+    int method;         /* the algorithm, or the engine's index */
+    uint64_t workspace; /* the size that the program is given, which may be that of slices */
 };
 
 struct gs_ranking {

@@ -3,7 +3,11 @@
 #include "base/lock.h"
 #include "memory/memory.h"
 
-/* A legacy call is sliced anew each time that it runs, so the latest searches are kept. */
+/*
+ * A search costs dozens of cuDNN calls, and a legacy convolution is sliced anew each time that it
+ * runs, so the latest results are cached. The cache only saves time: an entry may be overwritten at
+ * any moment, and nothing relies on it. The sizes that a program may rely on are in slicing/told.
+ */
 #define CACHE_SLOTS 4093 /* a prime, so that every bit of the hash counts */
 
 static struct cached {
@@ -27,18 +31,14 @@ struct gs_workspace gs_conv_workspace_of(enum gs_workspace_use use, int major,
     return workspace;
 }
 
+/* Slices keep the tensors' own alignment, unless less alignment lets them need less workspace. */
 static struct gs_slicing search(const struct gs_conv_sizing *sizing, uint64_t most, uint64_t bytes)
 {
-    struct gs_slice_search search = {
-        .batch = gs_conv_batch(sizing->geometry),
-        .step = sizing->step,
-        .most = most,
-        .threshold = bytes,
-        .query = sizing->query,
-        .context = sizing->context,
-    };
+    struct gs_slice_search search = sizing->search;
+    search.most = most;
+    search.threshold = bytes;
     struct gs_slicing aligned = gs_find_slicing(&search);
-    if (aligned.workspace <= bytes || !sizing->lesser_step || sizing->lesser_step == sizing->step)
+    if (aligned.workspace <= bytes || !sizing->lesser_step || sizing->lesser_step == search.step)
         return aligned;
     search.step = sizing->lesser_step;
     struct gs_slicing finer = gs_find_slicing(&search);
@@ -51,7 +51,7 @@ struct gs_slicing gs_conv_search(const struct gs_conv_sizing *sizing, uint64_t m
         return GS_UNSLICED;
     const struct gs_workspace *w = &sizing->workspace;
     uint64_t question[] = {w->use,   (uint64_t)w->device, w->shape, w->method,
-                           w->batch, sizing->step,        most,     bytes};
+                           w->batch, sizing->search.step, most,     bytes};
     uint64_t key = gs_hash(GS_HASH_SEED, question, sizeof question);
     gs_lock(GS_LOCK_TOLD);
     struct cached cached = cache[key % CACHE_SLOTS];
@@ -81,19 +81,25 @@ struct gs_slicing gs_conv_choose(const struct gs_conv_sizing *sizing, uint64_t w
     return found;
 }
 
-/* A set size is told for every batch above it, so there is nothing to remember. */
-void gs_conv_note_told(const struct gs_workspace *workspace, struct gs_slicing told)
+/* Under a set size, every batch above it is given that size, so there is nothing to remember. */
+void gs_conv_remember_size(const struct gs_workspace *workspace, struct gs_slicing reported)
 {
-    if (!told.items)
-        gs_note_whole_size(workspace, told.workspace);
+    if (!reported.items)
+        gs_note_whole_size(workspace, reported.workspace);
     else if (gs_conv_is_auto() && gs_caller_may_keep_sizes(workspace->use))
-        gs_remember_sliced_size(workspace, told.workspace, true);
+        gs_remember_sliced_size(workspace, reported.workspace, true);
 }
 
-bool gs_conv_cannot_run(uint64_t bytes)
+/* Under `auto` an oversized method cannot run. One that is only above a set size may well run. */
+void gs_conv_order_list(struct gs_ranking *ranking, int *order)
 {
+    const struct gs_candidate *first = &ranking->candidates[ranking->first];
     struct gs_memory memory;
-    return gs_conv_is_auto() || (gs_memory_now(&memory) && bytes > gs_room(&memory));
+    ranking->first_cannot_run =
+        first->fit == GS_OVERSIZED &&
+        (gs_conv_is_auto() || (gs_memory_now(&memory) && first->workspace > gs_room(&memory)));
+    ranking->prefers_tensor_cores = gs_conv_is_auto();
+    gs_conv_rank(ranking, order);
 }
 
 const char *gs_conv_why_unsliced(const struct gs_conv_geometry *geometry)

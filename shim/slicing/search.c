@@ -1,7 +1,12 @@
 /*
  * A workspace need not grow steadily with the batch: a library changes its method at some sizes,
- * and a small remainder can need more than a large slice. So every candidate is measured whole,
- * and one that fails does not rule out its neighbours.
+ * and a small remainder can need more than a large slice. So every candidate is measured, its
+ * remainder included, and one that fails does not rule out its neighbours. The search has three
+ * steps:
+ *
+ *   1. `descend` halves the slices until some fit, and tries a few sizes just below each half.
+ *   2. `reduce_count` bisects the number of slices, between one that failed and one that fits.
+ *   3. `vary_remainder` looks around a larger slice that failed only because of its remainder.
  */
 #include "slicing/search.h"
 

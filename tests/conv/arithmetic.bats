@@ -16,7 +16,7 @@ load ../common/helpers
 }
 
 @test "a substitute may lose no determinism or precision" {
-    "$BUILD/unit/conv" fidelity
+    "$BUILD/unit/conv" exactness
 }
 
 @test "a reordered list loses nothing, and has what fits first" {
@@ -24,7 +24,7 @@ load ../common/helpers
 }
 
 @test "a change of engine is known for whichever entry a caller takes, and tensor cores are kept" {
-    run -0 "$BUILD/unit/conv" promotions
+    run -0 "$BUILD/unit/conv" overtaking
 }
 
 @test "a graph that is given a second operation is no longer one convolution" {

@@ -1,6 +1,7 @@
 /*
- * Backend descriptors of our own. After one step fails the later ones do nothing, so a caller
- * checks once. They are all kept until the release, since a parent may need its children.
+ * Backend descriptors of gpushim's own. A gs_build owns all that are made through it, and keeps
+ * them until it is released, since a parent may need its children. It also keeps the first error.
+ * After that every step does nothing and returns NULL, so a caller checks only once, at the end.
  */
 #ifndef GS_CUDNN_BACKEND_BUILD_H
 #define GS_CUDNN_BACKEND_BUILD_H
@@ -20,11 +21,10 @@ struct gs_build {
 /* Destroys what it has made, and leaves it ready for use. */
 void gs_build_release(struct gs_build *build);
 
-/* NULL after a failure. */
 void *gs_build_create(struct gs_build *build, int type);
-void gs_build_set(struct gs_build *build, void *descriptor, int name, int type, long count,
-                  const void *values);
-void *gs_build_finalize(struct gs_build *build, void *descriptor);
+
+/* Creates a descriptor, sets those of the attributes that have any values, and finalizes it. */
+void *gs_build_make(struct gs_build *build, int type, const struct gs_attribute *set, size_t count);
 
 /* A new descriptor, filled from an attribute of `parent`. */
 void *gs_build_fetch(struct gs_build *build, void *parent, int name, int type);
@@ -36,29 +36,27 @@ uint64_t gs_backend_workspace(struct gs_library *library, void *descriptor, int 
 struct gs_engine {
     long long index;
     long long notes;
+    long long math_type; /* the legacy API's name for what it does to floats */
     long long knob_count;
     struct {
         long long type, value;
     } knobs[GS_MOST_KNOBS];
 };
 
-/* The index and the notes. */
-void gs_build_read_engine(struct gs_build *build, void *descriptor, struct gs_engine *engine);
+/* Reads the index and the notes of a configuration's engine, and returns that engine. */
+void *gs_build_read_engine(struct gs_build *build, void *config, struct gs_engine *engine);
 void gs_build_read_knobs(struct gs_build *build, void *config, struct gs_engine *engine);
 
-/* The legacy API's math type for what the engine does to floats. */
-int gs_engine_math_type(const struct gs_engine *engine);
-
-/* What a plan is made for. Any of it may be NULL. */
+/* What a plan is made for. The handle and the device properties may each be NULL. */
 struct gs_target {
-    void *graph_handle, *plan_handle;
-    void *device;
+    void *handle, *device;
     struct gs_retention retention;
 };
 
-void *gs_build_graph(struct gs_build *build, const struct gs_operation *operation,
-                     const struct gs_target *target);
-void *gs_build_fallback_heuristics(struct gs_build *build, void *graph,
+/* It has no device properties yet. */
+struct gs_target gs_target_of(const struct gs_noted_work *work);
+
+void *gs_build_fallback_heuristics(struct gs_build *build, const struct gs_operation *operation,
                                    const struct gs_target *target);
 
 /* It fails if the engine is less deterministic or precise on this operation than its notes say. */
@@ -66,10 +64,11 @@ void *gs_build_config(struct gs_build *build, const struct gs_operation *operati
                       const struct gs_engine *engine, const struct gs_target *target);
 void *gs_build_plan(struct gs_build *build, void *config, const struct gs_target *target);
 
-/* What a configuration says that its plan would need. GS_UNLIMITED before cuDNN 9.2. */
-uint64_t gs_config_measure(struct gs_library *library, void *config);
-
-/* The same, from a plan that is built for the purpose if need be. */
-uint64_t gs_build_measure(struct gs_library *library, void *config, const struct gs_target *target);
+/*
+ * The workspace that a configuration's plan needs, or GS_UNLIMITED. Before cuDNN 9.2 only a plan
+ * can say. Making one may take a compilation, and is done only if there is a `target`.
+ */
+uint64_t gs_config_measure(struct gs_library *library, void *config,
+                           const struct gs_target *target);
 
 #endif

@@ -1,22 +1,25 @@
-/* The backend API. The library answers first, and only what it has accepted is noted. */
+/*
+ * The hooks of the backend API. cuDNN answers first, and only what it has accepted is recorded. A
+ * convolution passes through them in this order:
+ *
+ *   Create, SetAttribute, Finalize   backend/descriptor records each tensor, operation and graph
+ *   GetAttribute, for engines        backend/lists may put those that fit first
+ *   Finalize, GetAttribute of a plan backend/plans may slice it, and reports the smaller size
+ *   Execute                          runs the program's plan, or its slices
+ */
+#include "base/lock.h"
 #include "cudnn/backend/lists.h"
 #include "cudnn/backend/plans.h"
-#include "cudnn/backend/table.h"
-#include "cudnn/sizing.h"
 #include "frameworks/engine_search.h"
 #include "record/record.h"
-#include "vendor/cudnn.h"
-
-#include <string.h>
 
 int gs_hook_cudnnBackendCreateDescriptor(struct gs_call *call, int type, void **descriptor)
 {
     int status = gs_real_cudnnBackendCreateDescriptor(call->library, type, descriptor);
-    if (status != CUDNN_STATUS_SUCCESS || !descriptor || !gs_descriptor_type_is_noted(type) ||
-        gs_table_add(*descriptor, type) || type != CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR ||
-        !gs_conv_may_rescue())
+    if (status != CUDNN_STATUS_SUCCESS || !descriptor || gs_descriptor_add(*descriptor, type) ||
+        type != GS_DESCRIPTOR(VARIANT_PACK) || !gs_conv_may_rescue())
         return status;
-    /* The host is out of memory, and a sliced plan could never run with a pack that we forgot. */
+    /* The host is out of memory, and a sliced plan cannot run with a pack that has no record. */
     gs_real_cudnnBackendDestroyDescriptor(call->library, *descriptor);
     *descriptor = NULL;
     return gs_cudnn_no_host_memory(call->library);
@@ -25,7 +28,7 @@ int gs_hook_cudnnBackendCreateDescriptor(struct gs_call *call, int type, void **
 /* The record goes first, since another thread may be given the address at once. */
 int gs_hook_cudnnBackendDestroyDescriptor(struct gs_call *call, void *descriptor)
 {
-    gs_sliced_plan_release(gs_table_remove(descriptor));
+    gs_sliced_plan_release(gs_descriptor_reset(descriptor, true));
     return gs_real_cudnnBackendDestroyDescriptor(call->library, descriptor);
 }
 
@@ -33,13 +36,21 @@ int gs_hook_cudnnBackendInitialize(struct gs_call *call, void *descriptor)
 {
     int status = gs_real_cudnnBackendInitialize(call->library, descriptor);
     if (status == CUDNN_STATUS_SUCCESS)
-        gs_sliced_plan_release(gs_table_clear(descriptor));
+        gs_sliced_plan_release(gs_descriptor_reset(descriptor, false));
     return status;
 }
 
+/* Slices must never be built with a handle that is gone. */
 int gs_hook_cudnnDestroy(struct gs_call *call, void *handle)
 {
-    gs_table_forget_handle(handle);
+    gs_lock(GS_LOCK_DESCRIPTORS);
+    for (struct gs_descriptor *each = NULL; (each = gs_descriptor_next(each));) {
+        if (gs_descriptor_has_work(each) && each->work.graph_handle == handle)
+            each->work.graph_handle = NULL;
+        if (gs_descriptor_has_work(each) && each->work.plan_handle == handle)
+            each->work.plan_handle = NULL;
+    }
+    gs_unlock(GS_LOCK_DESCRIPTORS);
     return gs_real_cudnnDestroy(call->library, handle);
 }
 
@@ -49,12 +60,17 @@ int gs_hook_cudnnBackendSetAttribute(struct gs_call *call, void *descriptor, int
     int status =
         gs_real_cudnnBackendSetAttribute(call->library, descriptor, name, type, count, values);
     if (status != CUDNN_STATUS_SUCCESS) {
-        gs_table_distrust(descriptor);
+        /* cuDNN may now hold any part of the value, so the record can no longer be trusted. */
+        gs_lock(GS_LOCK_DESCRIPTORS);
+        struct gs_descriptor *noted = gs_descriptor_find(descriptor);
+        if (noted && !noted->is_finalized && noted->type != GS_DESCRIPTOR(VARIANT_PACK))
+            noted->is_unfamiliar = true;
+        gs_unlock(GS_LOCK_DESCRIPTORS);
         return gs_backend_failed(call, status, descriptor, name);
     }
-    /* A pack's workspace can be read back, and packs are made for every convolution. */
-    if (name != CUDNN_ATTR_VARIANT_PACK_WORKSPACE)
-        gs_table_set(descriptor, &(struct gs_attribute){name, type, count, values});
+    /* A pack is made for every convolution, and its workspace can be read back if it is needed. */
+    if (name != GS_ATTR(VARIANT_PACK_WORKSPACE))
+        gs_descriptor_set(descriptor, &(struct gs_attribute){name, type, count, values});
     return status;
 }
 
@@ -63,7 +79,7 @@ int gs_hook_cudnnBackendFinalize(struct gs_call *call, void *descriptor)
     int status = gs_real_cudnnBackendFinalize(call->library, descriptor);
     if (status != CUDNN_STATUS_SUCCESS)
         return gs_backend_failed(call, status, descriptor, 0);
-    return gs_table_finalize(descriptor) && gs_conv_may_rescue()
+    return gs_descriptor_finalize(descriptor) && gs_conv_may_rescue()
                ? gs_plan_finalized(call, descriptor)
                : status;
 }
@@ -71,7 +87,7 @@ int gs_hook_cudnnBackendFinalize(struct gs_call *call, void *descriptor)
 static int get_descriptors(struct gs_call *call, void *source, int name, long capacity, long *count,
                            void **descriptors)
 {
-    long filled = name == CUDNN_ATTR_ENGINEHEUR_RESULTS
+    long filled = name == GS_ATTR(ENGINEHEUR_RESULTS)
                       ? gs_backend_list(call, source, descriptors, capacity)
                       : 0;
     long *answer = count ? count : &filled;
@@ -82,28 +98,17 @@ static int get_descriptors(struct gs_call *call, void *source, int name, long ca
     int status = gs_real_cudnnBackendGetAttribute(
         call->library, source, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, capacity, answer, descriptors);
     if (status == CUDNN_STATUS_SUCCESS)
-        gs_table_fill(source, name, descriptors, *answer < capacity ? *answer : capacity);
+        gs_descriptor_fill(source, name, descriptors, *answer < capacity ? *answer : capacity);
     return status;
-}
-
-static void tell_workspace(struct gs_call *call, void *descriptor, int name, void *value)
-{
-    uint64_t bytes;
-    memcpy(&bytes, value, sizeof bytes);
-    bytes = name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE
-                ? gs_plan_workspace(call, descriptor, bytes)
-                : gs_config_workspace(call, descriptor, bytes);
-    memcpy(value, &bytes, sizeof bytes);
 }
 
 int gs_hook_cudnnBackendGetAttribute(struct gs_call *call, void *descriptor, int name, int type,
                                      long capacity, long *count, void *values)
 {
     const struct gs_sliced_plan *slices =
-        name == CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION ? gs_table_slices(descriptor) : NULL;
+        name == GS_ATTR(EXECUTION_PLAN_JSON_REPRESENTATION) ? gs_plan_slices(descriptor) : NULL;
     if (slices)
-        return gs_plan_refuse(call, slices, gs_cudnn_not_supported(call->library),
-                              "a sliced plan cannot be saved");
+        return gs_plan_refuse(call, slices, "a sliced plan cannot be saved");
 
     bool is_answered = values && capacity > 0;
     int status = is_answered && type == CUDNN_TYPE_BACKEND_DESCRIPTOR
@@ -112,37 +117,54 @@ int gs_hook_cudnnBackendGetAttribute(struct gs_call *call, void *descriptor, int
                                                         capacity, count, values);
     if (status != CUDNN_STATUS_SUCCESS)
         return gs_backend_failed(call, status, descriptor, name);
+    bool is_of_plan = name == GS_ATTR(EXECUTION_PLAN_WORKSPACE_SIZE);
     if (is_answered && type == CUDNN_TYPE_INT64 &&
-        (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE ||
-         name == CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE))
-        tell_workspace(call, descriptor, name, values);
+        (is_of_plan || name == GS_ATTR(ENGINECFG_WORKSPACE_SIZE))) {
+        uint64_t bytes;
+        memcpy(&bytes, values, sizeof bytes);
+        bytes = is_of_plan ? gs_plan_workspace(call, descriptor, bytes)
+                           : gs_config_workspace(call, descriptor, bytes);
+        memcpy(values, &bytes, sizeof bytes);
+    }
     return status;
 }
 
-/* A pack that we cannot take apart must not reach the whole plan, which would overrun it. */
-static __attribute__((noinline)) int execute_slices(struct gs_call *call, void *handle,
-                                                    const struct gs_sliced_plan *slices,
-                                                    void *address)
+/* False if the tensor is missing from the pack, or named twice. */
+static bool find_pointer(const struct gs_noted_pack *pack, long long uid, void **pointer)
 {
-    struct gs_library *library = call->library;
-    struct gs_descriptor pack;
+    int found = 0;
+    for (long i = 0; i < pack->uid_count; i++)
+        if (pack->uids[i] == uid) {
+            *pointer = pack->pointers[i];
+            found++;
+        }
+    return found == 1;
+}
+
+/* If the pack cannot be sliced the call fails, since the whole plan would overrun the workspace. */
+static int execute_slices(struct gs_call *call, void *handle, struct gs_sliced_plan *slices,
+                          void *address)
+{
+    const struct gs_operation *operation = &slices->recipe.operation;
+    struct gs_descriptor noted;
     struct gs_conv_operands data;
-    if (!gs_table_read(address, &pack) || pack.type != CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR ||
-        !pack.is_finalized)
-        return gs_cudnn_bad_parameter(library);
-    if (pack.is_unfamiliar)
-        return gs_plan_refuse(call, slices, gs_cudnn_not_supported(library),
-                              "a sliced plan cannot take this kind of variant pack");
-    if (!gs_pack_find(&pack.pack, &slices->operation, &data))
-        return gs_cudnn_bad_parameter(library);
-    if (gs_conv_slices_collide(&slices->operation.geometry, &data))
-        return gs_plan_refuse(call, slices, gs_cudnn_not_supported(library),
+    if (!gs_descriptor_read(address, &noted) || noted.type != GS_DESCRIPTOR(VARIANT_PACK) ||
+        !noted.is_finalized)
+        return gs_cudnn_bad_parameter(call->library);
+    if (noted.is_unfamiliar)
+        return gs_plan_refuse(call, slices, "a sliced plan cannot take this kind of variant pack");
+    if (!find_pointer(&noted.pack, operation->x.uid, &data.x) ||
+        !find_pointer(&noted.pack, operation->w.uid, &data.w) ||
+        !find_pointer(&noted.pack, operation->y.uid, &data.y))
+        return gs_cudnn_bad_parameter(call->library);
+    if (gs_conv_slices_collide(&operation->geometry, &data))
+        return gs_plan_refuse(call, slices,
                               "its output overlaps an input that a later slice would read");
 
     void *workspace = NULL;
     long count = 0;
     int status =
-        gs_real_cudnnBackendGetAttribute(library, address, CUDNN_ATTR_VARIANT_PACK_WORKSPACE,
+        gs_real_cudnnBackendGetAttribute(call->library, address, GS_ATTR(VARIANT_PACK_WORKSPACE),
                                          CUDNN_TYPE_VOID_PTR, 1, &count, &workspace);
     if (status != CUDNN_STATUS_SUCCESS)
         return status;
@@ -150,18 +172,12 @@ static __attribute__((noinline)) int execute_slices(struct gs_call *call, void *
     return gs_sliced_plan_run(slices, handle, &data, workspace);
 }
 
-static int check_size(struct gs_call *call, void *plan)
-{
-    return gs_told_any_slices(GS_FOR_BACKEND_CONVOLUTION) ? gs_plan_check_unasked(call, plan)
-                                                          : CUDNN_STATUS_SUCCESS;
-}
-
 int gs_hook_cudnnBackendExecute(struct gs_call *call, void *handle, void *plan, void *pack)
 {
-    int status = check_size(call, plan);
+    int status = gs_plan_prepare_to_run(call, plan);
     if (status != CUDNN_STATUS_SUCCESS)
         return status;
-    const struct gs_sliced_plan *slices = gs_table_slices(plan);
+    struct gs_sliced_plan *slices = gs_plan_slices(plan);
     status = slices ? execute_slices(call, handle, slices, pack)
                     : gs_real_cudnnBackendExecute(call->library, handle, plan, pack);
     if (status == CUDNN_STATUS_SUCCESS && gs_search_end())
@@ -175,12 +191,12 @@ int gs_hook_cudnnBackendPopulateCudaGraph(struct gs_call *call, void *handle, vo
                                           void *pack, void *graph)
 {
     gs_type_cudnnBackendPopulateCudaGraph *real = gs_real_function(call);
-    int status = check_size(call, plan);
+    int status = gs_plan_prepare_to_run(call, plan);
     if (status != CUDNN_STATUS_SUCCESS)
         return status;
-    const struct gs_sliced_plan *slices = gs_table_slices(plan);
+    const struct gs_sliced_plan *slices = gs_plan_slices(plan);
     if (slices)
-        return gs_plan_refuse(call, slices, gs_cudnn_not_supported(call->library),
+        return gs_plan_refuse(call, slices,
                               "a sliced plan can enter a CUDA graph only by stream capture");
     status = real(handle, plan, pack, graph);
     return status == CUDNN_STATUS_SUCCESS ? status : gs_backend_failed(call, status, plan, 0);

@@ -1,24 +1,25 @@
 /*
- * A configuration can be filled only once, and cannot be copied. So the list is first read into
- * descriptors of our own and judged, and then read again with the caller's in the chosen places.
+ * An engine configuration can be filled only once, and cannot be copied. So the list is read twice:
+ *
+ *   1. It is read into descriptors of our own. Each is measured, in slices if it is too large.
+ *   2. If the first choice is oversized and no entry is as exact, one is sought in the fallback
+ * list.
+ *   3. cudnn/ranking orders them. If the program would see cuDNN's own order, nothing more is done.
+ *   4. It is read again, with the program's descriptors in the places of the chosen entries.
  */
 #include "cudnn/backend/lists.h"
 
 #include "base/caller.h"
+#include "base/lock.h"
 #include "cudnn/backend/plans.h"
-#include "cudnn/backend/table.h"
 #include "cudnn/last_error.h"
-#include "cudnn/ranking.h"
-#include "cudnn/sizing.h"
 #include "frameworks/engine_search.h"
 
-#include <stdlib.h>
-
-/* A longer list keeps the library's order. */
+/* A longer list keeps cuDNN's order. */
 #define LONGEST_LIST 512
-#define UNREADABLE_NOTES UINT32_MAX
 
-struct source {
+/* The results of one heuristics descriptor, in descriptors of our own. */
+struct results {
     void *heuristics;
     int count;
     void *configs[LONGEST_LIST];
@@ -27,16 +28,13 @@ struct source {
 /* The candidates are the listed configurations, and then perhaps one of the fallback list. */
 struct listing {
     struct gs_build build;
-    struct gs_descriptor noted;
+    const struct gs_noted_work *work;
+    struct gs_workspace workspace;
     struct gs_target target;
-    struct source listed, fallback;
-    int borrowed; /* its place in the fallback list, or -1 */
-    int count;
-    int first; /* the first choice: the first for which a plan can be made */
+    struct results listed, fallback;
+    int from_fallback;         /* that candidate's place in the fallback list */
+    struct gs_ranking ranking; /* its first choice is the first for which a plan can be made */
     struct gs_candidate candidates[LONGEST_LIST + 1];
-    uint64_t sizes[LONGEST_LIST + 1]; /* as they would be told */
-    int engines[LONGEST_LIST + 1];
-    struct gs_ranking ranking;
     int order[LONGEST_LIST + 1];
 };
 
@@ -45,164 +43,122 @@ static long get_results(struct gs_library *library, void *heuristics, long capac
 {
     long count = 0;
     int status =
-        gs_real_cudnnBackendGetAttribute(library, heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+        gs_real_cudnnBackendGetAttribute(library, heuristics, GS_ATTR(ENGINEHEUR_RESULTS),
                                          CUDNN_TYPE_BACKEND_DESCRIPTOR, capacity, &count, configs);
     return status == CUDNN_STATUS_SUCCESS && (!configs || count <= capacity) ? count : -1;
 }
 
-static bool read_source(struct gs_build *build, void *heuristics, struct source *source)
+static bool read_results(struct gs_build *build, void *heuristics, struct results *results)
 {
     long bound = heuristics ? get_results(build->library, heuristics, 0, NULL) : 0;
     if (bound < 1 || bound > LONGEST_LIST)
         return false;
     for (long i = 0; i < bound; i++)
-        source->configs[i] = gs_build_create(build, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
-    source->heuristics = heuristics;
-    source->count =
-        build->status ? 0 : (int)get_results(build->library, heuristics, bound, source->configs);
-    return source->count > 0;
+        results->configs[i] = gs_build_create(build, GS_DESCRIPTOR(ENGINECFG));
+    results->heuristics = heuristics;
+    results->count =
+        build->status ? 0 : (int)get_results(build->library, heuristics, bound, results->configs);
+    return results->count > 0;
 }
 
-static struct gs_workspace workspace_of(const struct listing *listing)
+/* Turns a configuration's whole `size` into the one that would be reported. */
+static enum gs_candidate_fit fit_of(const struct listing *listing, void *config, uint64_t *size)
 {
-    return gs_conv_workspace_of(GS_FOR_BACKEND_CONVOLUTION, listing->build.library->major,
-                                &listing->noted.work.operation.geometry);
-}
-
-/* Makes `size` the one that would be told. False if even that is too large. */
-static bool can_be_told(const struct listing *listing, void *config, uint64_t *size)
-{
-    struct gs_workspace workspace = workspace_of(listing);
-    struct gs_allowance allowance = gs_allowance_for(&workspace, *size);
+    if (*size == GS_UNLIMITED)
+        return GS_SIZE_UNKNOWN;
+    struct gs_allowance allowance = gs_allowance_for(&listing->workspace, *size);
     if (*size <= allowance.most)
-        return true;
-    struct gs_recipe recipe;
-    gs_recipe_begin(&recipe, listing->build.library, &listing->noted.work);
-    recipe.target = listing->target;
+        return GS_FITS;
+    struct gs_recipe recipe = {
+        {.library = listing->build.library}, listing->work->operation, .target = listing->target};
     if (gs_recipe_read(&recipe, config, false)) {
-        workspace = gs_recipe_workspace(&recipe);
+        struct gs_workspace workspace = gs_recipe_workspace(&recipe);
         allowance = gs_allowance_for(&workspace, *size);
         *size = gs_recipe_choose(&recipe, *size, allowance).workspace;
     }
     gs_build_release(&recipe.fetched);
-    return !gs_conv_is_oversized(*size, allowance);
+    return gs_conv_is_oversized(*size, allowance) ? GS_OVERSIZED : GS_FITS;
 }
 
-static bool must_displace(const struct listing *listing)
-{
-    return listing->candidates[listing->first].fit == GS_OVERSIZED;
-}
-
-/* Measuring may take a plan, and so a compilation. Behind a first choice that fits, it is not worth
- * one. */
-static uint64_t measure(const struct listing *listing, void *config)
-{
-    struct gs_library *library = listing->build.library;
-    return listing->count == listing->first || must_displace(listing)
-               ? gs_build_measure(library, config, &listing->target)
-               : gs_config_measure(library, config);
-}
-
-static enum gs_fit fit_of(struct listing *listing, void *config, uint64_t *size)
-{
-    *size = measure(listing, config);
-    if (*size == GS_UNLIMITED)
-        return GS_SIZE_UNKNOWN;
-    return can_be_told(listing, config, size) ? GS_FITS : GS_OVERSIZED;
-}
-
-/* An engine that cannot be read has every note, and so is as unfaithful as can be. */
-static struct gs_engine engine_of(const struct listing *listing, void *config)
-{
-    struct gs_engine engine;
-    struct gs_build build = {.library = listing->build.library};
-    gs_build_read_engine(&build,
-                         gs_build_fetch(&build, config, CUDNN_ATTR_ENGINECFG_ENGINE,
-                                        CUDNN_BACKEND_ENGINE_DESCRIPTOR),
-                         &engine);
-    if (build.status)
-        engine = (struct gs_engine){.index = GS_NO_METHOD, .notes = UNREADABLE_NOTES};
-    gs_build_release(&build);
-    return engine;
-}
-
-static enum gs_fidelity fidelity_of(const struct listing *listing, int original, int substitute)
-{
-    unsigned from = listing->candidates[original].notes, to = listing->candidates[substitute].notes;
-    return from == UNREADABLE_NOTES
-               ? GS_UNFAITHFUL
-               : gs_conv_fidelity(&listing->noted.work.operation.geometry, from, to);
-}
-
-/* Makes it the next candidate. True if it could take the first one's place with no loss. */
+/* Fills the place after the last candidate. True if it fits and is as exact as the first. */
 static bool judge(struct listing *listing, void *config)
 {
-    int index = listing->count;
-    struct gs_candidate *candidate = &listing->candidates[index];
-    struct gs_engine engine = engine_of(listing, config);
-    listing->engines[index] = (int)engine.index;
-    candidate->notes = (unsigned)engine.notes;
-    candidate->fit = fit_of(listing, config, &listing->sizes[index]);
-    candidate->fidelity = must_displace(listing) && candidate->fit == GS_FITS
-                              ? fidelity_of(listing, listing->first, index)
-                              : GS_UNFAITHFUL;
-    listing->count++;
-    return candidate->fidelity == GS_FAITHFUL;
+    struct gs_candidate *candidate = &listing->candidates[listing->ranking.count];
+    const struct gs_candidate *first = &listing->candidates[listing->ranking.first];
+    struct gs_build build = {.library = listing->build.library};
+    struct gs_engine engine = {0};
+    gs_build_read_engine(&build, config, &engine);
+    candidate->method = build.status ? GS_NO_METHOD : (int)engine.index;
+    candidate->notes = build.status ? GS_UNKNOWN_NOTES : (unsigned)engine.notes;
+    gs_build_release(&build);
+
+    /* Behind a first choice that fits, a size is not worth the compilation of a plan. */
+    bool is_worth_a_plan = candidate == first || first->fit == GS_OVERSIZED;
+    candidate->workspace =
+        gs_config_measure(build.library, config, is_worth_a_plan ? &listing->target : NULL);
+    candidate->fit = fit_of(listing, config, &candidate->workspace);
+    candidate->exactness =
+        gs_conv_exactness(&listing->work->operation.geometry, first->notes, candidate->notes);
+    return candidate->fit == GS_FITS && candidate->exactness == GS_AS_EXACT;
 }
 
-static void borrow(struct listing *listing)
+static void add_from_fallback(struct listing *listing)
 {
     struct gs_build *build = &listing->build;
-    void *graph = gs_build_graph(build, &listing->noted.work.operation, &listing->target);
-    bool is_read = read_source(build, gs_build_fallback_heuristics(build, graph, &listing->target),
-                               &listing->fallback);
-    for (int i = 0; is_read && listing->borrowed < 0 && i < listing->fallback.count; i++)
-        if (judge(listing, listing->fallback.configs[i]))
-            listing->borrowed = i;
-        else
-            listing->count--;
-    /* The list can still be reordered without it. */
+    void *heuristics =
+        gs_build_fallback_heuristics(build, &listing->work->operation, &listing->target);
+    bool is_read = read_results(build, heuristics, &listing->fallback);
+    for (int i = 0; is_read && i < listing->fallback.count; i++)
+        if (judge(listing, listing->fallback.configs[i])) {
+            listing->from_fallback = i;
+            listing->ranking.count++;
+            break;
+        }
+    /* After a failure the list can still be reordered without it. */
     build->status = CUDNN_STATUS_SUCCESS;
 }
 
 static void judge_all(struct listing *listing)
 {
+    struct gs_ranking *ranking = &listing->ranking;
     bool has_substitute = false;
-    for (int i = 0; i < listing->listed.count; i++) {
-        if (i > 0 && listing->candidates[listing->first].fit == GS_SIZE_UNKNOWN)
-            listing->first = i;
-        has_substitute |= judge(listing, listing->listed.configs[i]);
+    for (; ranking->count < listing->listed.count; ranking->count++) {
+        if (listing->candidates[ranking->first].fit == GS_SIZE_UNKNOWN)
+            ranking->first = ranking->count;
+        has_substitute |= judge(listing, listing->listed.configs[ranking->count]);
     }
-    if (must_displace(listing) && !has_substitute && !listing->noted.work.is_fallback)
-        borrow(listing);
+    if (listing->candidates[ranking->first].fit == GS_OVERSIZED && !has_substitute &&
+        !listing->work->is_fallback)
+        add_from_fallback(listing);
 }
 
-/* False if the caller would see the library's own order. */
-static bool rank(struct listing *listing, int wanted)
+static bool are_empty_configs(void *const *addresses, int count)
 {
-    bool cannot_run = must_displace(listing) && gs_conv_cannot_run(listing->sizes[listing->first]);
-    listing->ranking = (struct gs_ranking){listing->candidates, listing->count, wanted,
-                                           cannot_run,          listing->first, gs_conv_is_auto()};
-    gs_conv_rank(&listing->ranking, listing->order);
-    for (int i = 0; i < wanted; i++)
-        if (listing->order[i] != i)
-            return true;
-    return false;
+    bool are_empty = true;
+    gs_lock(GS_LOCK_DESCRIPTORS);
+    for (int i = 0; are_empty && i < count; i++) {
+        const struct gs_descriptor *config = gs_descriptor_find(addresses[i]);
+        are_empty = config && config->type == GS_DESCRIPTOR(ENGINECFG) && !config->is_finalized &&
+                    !config->given;
+    }
+    gs_unlock(GS_LOCK_DESCRIPTORS);
+    return are_empty;
 }
 
-/* `places` holds the caller's descriptors where they are to be filled, and NULL elsewhere. */
-static bool fill_from(struct gs_build *build, const struct source *source, void **places)
+/* `places` holds the program's descriptors where they are to be filled, and NULL elsewhere. */
+static bool fill_from(struct gs_build *build, const struct results *results, void **places)
 {
-    int count = source->count;
+    int count = results->count;
     while (count > 0 && !places[count - 1])
         count--;
     for (int i = 0; i < count; i++)
         if (!places[i])
-            places[i] = gs_build_create(build, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+            places[i] = gs_build_create(build, GS_DESCRIPTOR(ENGINECFG));
     return !count || (!build->status &&
-                      get_results(build->library, source->heuristics, count, places) == count);
+                      get_results(build->library, results->heuristics, count, places) == count);
 }
 
+/* After a failure the program's descriptors are empty again, so that cuDNN can fill them. */
 static bool fill(struct listing *listing, void **configs, int wanted)
 {
     void *listed[LONGEST_LIST] = {0}, *fallback[LONGEST_LIST] = {0};
@@ -210,7 +166,7 @@ static bool fill(struct listing *listing, void **configs, int wanted)
         if (listing->order[i] < listing->listed.count)
             listed[listing->order[i]] = configs[i];
         else
-            fallback[listing->borrowed] = configs[i];
+            fallback[listing->from_fallback] = configs[i];
     if (fill_from(&listing->build, &listing->fallback, fallback) &&
         fill_from(&listing->build, &listing->listed, listed))
         return true;
@@ -219,75 +175,72 @@ static bool fill(struct listing *listing, void **configs, int wanted)
     return false;
 }
 
-/* Only the caller knows which notes it accepts, so a change is announced when it makes a plan. */
-static void note_promotions(const struct listing *listing, void **configs, int wanted)
+/* Only the program knows which notes it accepts, so a change is announced when it makes a plan. */
+static void store_substitutions(const struct listing *listing, void **configs, int wanted)
 {
     for (int place = 0; place < wanted; place++) {
-        int is = listing->order[place];
-        int was = gs_conv_overtaken(&listing->ranking, listing->order, place);
-        if (was < 0)
-            continue;
-        struct gs_conv_change change = {
-            listing->sizes[was], listing->engines[is], .slicing.workspace = listing->sizes[is],
-            .is_less_exact = fidelity_of(listing, was, is) == GS_UNFAITHFUL,
-            .loses_tensor_cores = gs_loses_tensor_cores(listing->candidates[was].notes,
-                                                        listing->candidates[is].notes)};
-        gs_table_promote(configs[place],
-                         &(struct gs_conv_promotion){true, listing->engines[was], change});
+        struct gs_substitution substitution = gs_substitution_at(
+            &listing->work->operation.geometry, &listing->ranking, listing->order, place);
+        gs_lock(GS_LOCK_DESCRIPTORS);
+        struct gs_descriptor *config = gs_descriptor_find(configs[place]);
+        if (config)
+            config->work.substitution = substitution;
+        gs_unlock(GS_LOCK_DESCRIPTORS);
     }
 }
 
-static long reorder(struct listing *listing, void **configs, long capacity)
+static long reorder(struct listing *listing, void *heuristics, void **configs, long capacity)
 {
-    void *heuristics = listing->noted.self.address;
-    listing->target = gs_target_of(&listing->noted.work);
-    if (listing->noted.work.has_device)
-        listing->target.device =
-            gs_build_fetch(&listing->build, heuristics, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
-                           CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
-    if (!read_source(&listing->build, heuristics, &listing->listed))
+    if (listing->work->has_device)
+        listing->target.device = gs_build_fetch(
+            &listing->build, heuristics, GS_ATTR(ENGINEHEUR_DEVICEPROP), GS_DESCRIPTOR(DEVICEPROP));
+    if (!read_results(&listing->build, heuristics, &listing->listed))
         return 0;
     judge_all(listing);
-    int wanted = capacity < listing->count ? (int)capacity : listing->count;
-    if (!rank(listing, wanted) || !gs_table_are_empty_configs(configs, wanted) ||
-        !fill(listing, configs, wanted))
+    int wanted = capacity < listing->ranking.count ? (int)capacity : listing->ranking.count;
+    listing->ranking.wanted = wanted;
+    gs_conv_order_list(&listing->ranking, listing->order);
+    bool is_reordered = false;
+    for (int i = 0; i < wanted; i++)
+        is_reordered |= listing->order[i] != i;
+    if (!is_reordered || !are_empty_configs(configs, wanted) || !fill(listing, configs, wanted))
         return 0;
-    gs_table_fill(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, configs, wanted);
-    note_promotions(listing, configs, wanted);
+    gs_descriptor_fill(heuristics, GS_ATTR(ENGINEHEUR_RESULTS), configs, wanted);
+    store_substitutions(listing, configs, wanted);
     return wanted;
-}
-
-/* Under `auto`, a list is read only where some engine might need more than can be had. */
-static bool may_hold_oversized(const struct gs_conv_geometry *geometry)
-{
-    uint64_t largest = gs_conv_is_auto() ? gs_conv_plausible_workspace(geometry) : GS_UNLIMITED;
-    return gs_workspace_may_be_cut(GS_FOR_BACKEND_CONVOLUTION, largest) &&
-           gs_backend_may_change_sizes();
 }
 
 long gs_backend_list(struct gs_call *call, void *heuristics, void **configs, long capacity)
 {
     struct gs_descriptor noted;
-    if (!gs_table_read(heuristics, &noted) || noted.type != CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+    if (!gs_descriptor_read(heuristics, &noted) || noted.type != GS_DESCRIPTOR(ENGINEHEUR))
         return 0;
     bool is_pytorch = gs_calling_framework() == GS_PYTORCH;
     if (is_pytorch)
         gs_search_note_list(noted.work.is_fallback);
     /* PyTorch goes down the list by itself, and finds each engine sliced once memory is short. */
-    if ((is_pytorch && gs_conv_is_auto()) || !gs_descriptor_is_plain(&noted) ||
-        !may_hold_oversized(&noted.work.operation.geometry))
+    if ((is_pytorch && gs_conv_is_auto()) || !gs_descriptor_is_plain(&noted))
+        return 0;
+    /* Under `auto`, a list is read only where some engine might need more than can be had. */
+    uint64_t largest = gs_conv_is_auto()
+                           ? gs_conv_plausible_workspace(&noted.work.operation.geometry)
+                           : GS_UNLIMITED;
+    if (!gs_workspace_may_be_cut(GS_FOR_BACKEND_CONVOLUTION, largest) ||
+        !gs_backend_may_change_sizes())
         return 0;
 
     struct listing *listing = calloc(1, sizeof *listing);
     if (!listing)
         return 0;
-    listing->noted = noted;
     listing->build.library = call->library;
-    listing->borrowed = -1;
-    gs_cudnn_begin_probing(call->library);
-    long count = reorder(listing, configs, capacity);
+    listing->work = &noted.work;
+    listing->workspace = gs_backend_workspace_of(call, &noted);
+    listing->target = gs_target_of(&noted.work);
+    listing->ranking.candidates = listing->candidates;
+    gs_cudnn_save_error_text(call->library);
+    long count = reorder(listing, heuristics, configs, capacity);
     gs_build_release(&listing->build);
-    gs_cudnn_end_probing(call->library);
+    gs_cudnn_restore_error_text(call->library);
     gs_call_forget_nested(call);
     free(listing);
     return count;

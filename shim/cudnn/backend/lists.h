@@ -4,8 +4,7 @@
 
 #include "base/call.h"
 
-/* Fills the caller's configurations in a new order, and notes them. 0 if the library's own order
- * should stand. */
+/* Fills the program's configurations in a new order. It returns 0 if cuDNN's order should stand. */
 long gs_backend_list(struct gs_call *call, void *heuristics, void **configs, long capacity);
 
 #endif

@@ -1,41 +1,36 @@
-/* The program's plans and configurations: the sizes that they tell, and their records in the log.
- */
+/* The program's plans and configurations: the sizes that they report, and their log records. */
 #ifndef GS_CUDNN_BACKEND_PLANS_H
 #define GS_CUDNN_BACKEND_PLANS_H
 
-#include "base/numbers.h"
 #include "cudnn/backend/slices.h"
-#include "cudnn/report.h"
 
-/* False for a caller that must be told the library's own sizes and lists, whatever the setting. */
+/* False for a caller that must be given cuDNN's own sizes and lists, whatever the setting. */
 bool gs_backend_may_change_sizes(void);
 
-/* Call it when the library has finalized a plan. It may slice it, or fail it. */
-int gs_plan_finalized(struct gs_call *call, void *plan);
+/* Identifies the workspace of a descriptor's convolution to slicing/, with no engine. */
+struct gs_workspace gs_backend_workspace_of(const struct gs_call *call,
+                                            const struct gs_descriptor *descriptor);
 
-/* The size to tell for a plan whose unsliced size is `whole`. It may slice it. */
-uint64_t gs_plan_workspace(struct gs_call *call, void *plan, uint64_t whole);
+/* Call it when cuDNN has finalized a plan. It may slice the plan, or fail the call. */
+int gs_plan_finalized(struct gs_call *call, void *address);
 
-/* Before a plan runs, if slices have been told. It may slice it, or fail it. */
-int gs_plan_check_unasked(struct gs_call *call, void *plan);
+/* The size to report for a plan or a configuration that needs `whole`. A plan may become sliced. */
+uint64_t gs_plan_workspace(struct gs_call *call, void *address, uint64_t whole);
+uint64_t gs_config_workspace(struct gs_call *call, void *address, uint64_t whole);
 
-/* Records the rescue, the first time. */
-void gs_plan_announce(struct gs_call *call, const struct gs_sliced_plan *slices);
+/* Call it before a plan runs. It may slice the plan, or fail the call. */
+int gs_plan_prepare_to_run(struct gs_call *call, void *address);
 
-/* The size to tell for a configuration whose unsliced plan needs `whole`. */
-uint64_t gs_config_workspace(struct gs_call *call, void *config, uint64_t whole);
+/* NULL if the plan is whole. They last until the program destroys or initializes the plan. */
+struct gs_sliced_plan *gs_plan_slices(const void *address);
+
+/* Logs the rescue, the first time. */
+void gs_plan_announce(struct gs_call *call, struct gs_sliced_plan *slices);
 
 /* Logs a failed call on a descriptor, with the shapes behind it. `attribute` may be 0. */
-int gs_backend_failed(struct gs_call *call, int status, void *descriptor, int attribute);
+int gs_backend_failed(struct gs_call *call, int status, void *address, int attribute);
 
-/* Fails a call that would use the unsliced plan, whose workspace the caller does not have. */
-int gs_plan_refuse(struct gs_call *call, const struct gs_sliced_plan *plan, int status,
-                   const char *why);
-
-static inline struct gs_conv_facts gs_backend_facts(const struct gs_conv_geometry *geometry,
-                                                    int engine)
-{
-    return (struct gs_conv_facts){geometry, engine, GS_UNLIMITED, .is_backend = true};
-}
+/* Fails a call that would use the whole plan, whose workspace the program does not have. */
+int gs_plan_refuse(struct gs_call *call, const struct gs_sliced_plan *slices, const char *why);
 
 #endif

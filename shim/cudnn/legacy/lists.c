@@ -1,43 +1,110 @@
+/*
+ * The legacy calls that list algorithms: Get*Algorithm_v7, which uses heuristics, and Find* and
+ * Find*Ex, which time them. cuDNN answers first. If memory is short, `revise` then works on a copy:
+ *
+ *   1. Each entry gets the size of its slices.
+ *   2. If an entry is still oversized, the list is read again at full length.
+ *   3. Algorithms that a benchmark left out for lack of memory are timed on one slice, and added.
+ *   4. The entries that fit are moved ahead of those that do not, by cudnn/ranking.
+ */
 #include "cudnn/legacy/lists.h"
 
+#include "base/lock.h"
 #include "cudnn/last_error.h"
-#include "cudnn/legacy/promotions.h"
-#include "cudnn/legacy/sizing.h"
 
 #include <string.h>
+
+/*
+ * A new first choice is announced at once. An algorithm that was moved up further down the list
+ * matters only to a caller that skips entries, so its announcement waits here until it runs. These
+ * are log records to come, and no size depends on them. The latest 1024 are kept.
+ */
+static struct pending {
+    uint64_t key;
+    struct gs_substitution substitution;
+} pending[1024];
+static atomic_size_t pending_count;
+
+/* The key leaves out the math type, which a caller changes between the list and the run. */
+static uint64_t key_of(struct gs_conv_geometry geometry, int algorithm)
+{
+    geometry.math_type = algorithm;
+    return gs_hash(GS_HASH_SEED, &geometry, sizeof geometry);
+}
+
+static struct pending *find_pending(uint64_t key)
+{
+    for (size_t i = 0; i < pending_count && i < GS_COUNT(pending); i++)
+        if (pending[i].key == key)
+            return &pending[i];
+    return NULL;
+}
+
+static void announce_later(const struct gs_conv_geometry *geometry,
+                           struct gs_substitution substitution)
+{
+    uint64_t key = key_of(*geometry, substitution.change.method);
+    gs_lock(GS_LOCK_TOLD);
+    if (!find_pending(key))
+        pending[pending_count++ % GS_COUNT(pending)] = (struct pending){key, substitution};
+    gs_unlock(GS_LOCK_TOLD);
+}
+
+bool gs_lists_have_substitutions(void)
+{
+    return pending_count != 0;
+}
+
+void gs_lists_announce(struct gs_call *call, const struct gs_conv_geometry *geometry, int algorithm)
+{
+    if (!pending_count)
+        return;
+    struct gs_substitution substitution = {0};
+    gs_lock(GS_LOCK_TOLD);
+    struct pending *entry = find_pending(key_of(*geometry, algorithm));
+    if (entry) {
+        substitution = entry->substitution;
+        entry->substitution.is_set = false;
+    }
+    gs_unlock(GS_LOCK_TOLD);
+    gs_conv_log_substitution(call, geometry, false, &substitution);
+}
+
+/* The program's call. Only Find*Ex has data and a workspace. The others' size is SIZE_MAX. */
+struct request {
+    struct gs_conv conv;
+    int capacity, *count;
+    gs_conv_result *results;
+    const void *first, *second;
+    void *output, *workspace;
+    size_t workspace_bytes;
+};
 
 struct entries {
     int count;
     gs_conv_result at[GS_CONV_MOST_RESULTS];
 };
 
-static struct gs_conv_list list_into(struct entries *entries)
+/* Makes the program's call, on its own descriptors or on those of a slice. */
+static int ask(const struct request *request, const struct gs_conv *conv, int capacity, int *count,
+               gs_conv_result *results)
 {
-    return (struct gs_conv_list){GS_CONV_MOST_RESULTS, &entries->count, entries->at};
+    if (conv->function != GS_CONV_FIND_EX)
+        return gs_conv_list(conv, conv->function, capacity, count, results);
+    void *const *d = conv->descriptors;
+    gs_type_cudnnFindConvolutionForwardAlgorithmEx *real = gs_real_function(conv->call);
+    return real(conv->handle, d[0], request->first, d[1], request->second, conv->convolution, d[2],
+                request->output, capacity, count, results, request->workspace,
+                request->workspace_bytes);
 }
 
-static int ask(const struct gs_conv *conv, const struct gs_conv_lister *lister,
-               struct gs_conv_list list)
-{
-    if (lister->way == GS_BY_TRIAL_IN_BUFFERS)
-        return gs_conv_time_algorithms(conv, &lister->buffers, &list);
-    return lister->way == GS_BY_TRIAL ? gs_conv_find_algorithms(conv, &list)
-                                      : gs_conv_rank_algorithms(conv, &list);
-}
-
-unsigned gs_conv_entry_notes(const struct gs_conv_geometry *geometry, const gs_conv_result *entry)
-{
-    return gs_conv_algorithm_notes(geometry, entry->algo, entry->mathType) |
-           (entry->determinism == CUDNN_DETERMINISTIC ? 0 : GS_NOTE(NONDETERMINISTIC));
-}
-
-static void tell_sizes(const struct gs_conv_problem *problem, struct entries *entries)
+static void report_sizes(const struct gs_conv_problem *problem, struct entries *entries)
 {
     for (gs_conv_result *entry = entries->at; entry < entries->at + entries->count; entry++)
-        entry->memory = gs_min(entry->memory, gs_problem_tell_entry(problem, entry).bytes);
+        entry->memory = gs_min(entry->memory, gs_problem_report_entry(problem, entry).bytes);
 }
 
-/* Keeps the list's order: successes first, by time. A failed entry of the algorithm goes. */
+/* Keeps the list's order, which is successes first, by time. It drops the algorithm's failures. */
 static void insert(struct entries *entries, const gs_conv_result *added)
 {
     gs_conv_result merged[GS_CONV_MOST_RESULTS + 1];
@@ -58,43 +125,42 @@ static void insert(struct entries *entries, const gs_conv_result *added)
 }
 
 /* Times the problem's algorithm on one slice, and scales that time to the batch. */
-static void time_slice(const struct gs_conv_problem *problem, uint64_t samples,
-                       const struct gs_conv_lister *lister, struct entries *entries)
+static void time_slice(const struct request *request, const struct gs_conv_problem *problem,
+                       uint64_t samples, struct entries *entries)
 {
     struct gs_conv slice;
     struct entries timed;
-    if (!gs_conv_slice(&problem->conv, &problem->geometry, samples, &slice) ||
-        ask(&slice, lister, list_into(&timed)))
+    if (!gs_problem_slice(problem, samples, &slice) ||
+        ask(request, &slice, GS_CONV_MOST_RESULTS, &timed.count, timed.at))
         timed.count = 0;
     gs_conv_release_slice(&slice);
 
     for (gs_conv_result *entry = timed.at; entry < timed.at + timed.count; entry++) {
         if (entry->algo != problem->algorithm)
             continue;
-        gs_conv_result whole = *entry;
-        whole.memory = problem->whole;
-        struct gs_told_size told = gs_problem_tell_entry(problem, &whole);
+        entry->memory = problem->whole;
+        struct gs_reported_size size = gs_problem_report_entry(problem, entry);
         entry->time *= (float)gs_conv_batch(&problem->geometry) / (float)samples;
-        entry->memory = told.bytes;
-        if (told.items && told.bytes <= lister->buffers.workspace_bytes)
+        entry->memory = size.bytes;
+        if (size.items && size.bytes <= request->workspace_bytes)
             insert(entries, entry);
     }
 }
 
-static bool was_left_out(const struct gs_conv_problem *problem, const struct gs_conv_lister *lister,
+static bool was_left_out(const struct request *request, const struct gs_conv_problem *problem,
                          const struct entries *entries)
 {
-    if (lister->way == GS_BY_TRIAL_IN_BUFFERS)
-        return problem->whole > lister->buffers.workspace_bytes;
+    if (request->conv.function == GS_CONV_FIND_EX)
+        return problem->whole > request->workspace_bytes;
     for (const gs_conv_result *entry = entries->at; entry < entries->at + entries->count; entry++)
         if (entry->algo == problem->algorithm)
             return gs_cudnn_is_lack_of_memory(entry->status, false);
     return true; /* the list was too short to say */
 }
 
-/* A trial leaves out an algorithm whose whole workspace it lacks, although its slices would run. */
-static void add_sliced_algorithms(struct gs_conv_problem problem,
-                                  const struct gs_conv_lister *lister, struct entries *entries)
+/* A benchmark leaves out an algorithm whose whole workspace it lacks, even if slices fit. */
+static void add_sliced_algorithms(const struct request *request, struct gs_conv_problem problem,
+                                  struct entries *entries)
 {
     static const int counts[] = {CUDNN_CONVOLUTION_FWD_ALGO_COUNT,
                                  CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT,
@@ -102,131 +168,82 @@ static void add_sliced_algorithms(struct gs_conv_problem problem,
     for (int algorithm = 0; algorithm < counts[problem.conv.pass]; algorithm++) {
         if (!gs_problem_set_algorithm(&problem, algorithm) ||
             !gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, problem.whole) ||
-            !was_left_out(&problem, lister, entries))
+            !was_left_out(request, &problem, entries))
             continue;
-        struct gs_told_size told = gs_problem_tell(&problem);
-        if (told.items && told.bytes <= lister->buffers.workspace_bytes)
-            time_slice(&problem, told.items, lister, entries);
+        struct gs_reported_size size = gs_problem_report_size(&problem);
+        if (size.items && size.bytes <= request->workspace_bytes)
+            time_slice(request, &problem, size.items, entries);
     }
 }
 
-/* The entry holds its told size. */
-static enum gs_fit fit_of(const struct gs_conv_problem *problem, const gs_conv_result *entry)
-{
-    if (entry->status != CUDNN_STATUS_SUCCESS)
-        return GS_UNUSABLE;
-    return gs_problem_is_oversized(problem, entry) ? GS_OVERSIZED : GS_FITS;
-}
-
-/*
- * A new first choice is announced at once. Any other promotion matters only to a caller that skips
- * entries, so it is announced if that algorithm is run.
- */
-static void report_promotion(struct gs_call *call, const struct gs_conv_problem *problem,
-                             const gs_conv_result *was, const gs_conv_result *is, bool is_first)
+/* Copies the entries to the program's array, with those that fit first. */
+static void deliver(const struct request *request, const struct gs_conv_problem *problem,
+                    const struct entries *entries)
 {
     const struct gs_conv_geometry *geometry = &problem->geometry;
-    unsigned original = gs_conv_entry_notes(geometry, was);
-    unsigned substitute = gs_conv_entry_notes(geometry, is);
-    struct gs_conv_promotion promotion = {
-        true,
-        was->algo,
-        {was->memory, is->algo, .slicing.workspace = is->memory,
-         .is_less_exact = gs_conv_fidelity(geometry, original, substitute) == GS_UNFAITHFUL,
-         .loses_tensor_cores = gs_loses_tensor_cores(original, substitute)}};
-    if (is_first)
-        gs_conv_report_promotion(call, geometry, false, &promotion);
-    else
-        gs_promotion_remember(geometry, &promotion);
-}
-
-static int first_choice(const struct entries *entries)
-{
-    int place = 0;
-    while (place + 1 < entries->count && entries->at[place].status != CUDNN_STATUS_SUCCESS)
-        place++;
-    return place;
-}
-
-static void deliver(struct gs_call *call, const struct gs_conv_problem *problem,
-                    const struct entries *entries, const struct gs_conv_list *list)
-{
-    const struct gs_conv_geometry *geometry = &problem->geometry;
-    int place = first_choice(entries);
-    const gs_conv_result *first = &entries->at[place];
-    unsigned first_notes = gs_conv_entry_notes(geometry, first);
+    int first = 0;
+    while (first + 1 < entries->count && entries->at[first].status != CUDNN_STATUS_SUCCESS)
+        first++;
+    unsigned first_notes = gs_conv_entry_notes(geometry, &entries->at[first]);
     struct gs_candidate candidates[GS_CONV_MOST_RESULTS];
     for (int i = 0; i < entries->count; i++) {
-        unsigned notes = gs_conv_entry_notes(geometry, &entries->at[i]);
-        candidates[i] =
-            (struct gs_candidate){fit_of(problem, &entries->at[i]),
-                                  gs_conv_fidelity(geometry, first_notes, notes), notes};
+        const gs_conv_result *entry = &entries->at[i];
+        unsigned notes = gs_conv_entry_notes(geometry, entry);
+        candidates[i] = (struct gs_candidate){gs_problem_entry_fit(problem, entry),
+                                              gs_conv_exactness(geometry, first_notes, notes),
+                                              notes, entry->algo, entry->memory};
     }
-    bool cannot_run = candidates[place].fit == GS_OVERSIZED && gs_conv_cannot_run(first->memory);
-    struct gs_ranking ranking = {candidates, entries->count, list->capacity,
-                                 cannot_run, place,          gs_conv_is_auto()};
+    struct gs_ranking ranking = {candidates, entries->count, request->capacity, .first = first};
     int order[GS_CONV_MOST_RESULTS] = {0};
-    gs_conv_rank(&ranking, order);
+    gs_conv_order_list(&ranking, order);
 
-    *list->count = entries->count < list->capacity ? entries->count : list->capacity;
-    for (int i = 0; i < *list->count; i++) {
-        list->results[i] = entries->at[order[i]];
-        int overtaken = gs_conv_overtaken(&ranking, order, i);
-        if (overtaken >= 0 && (i == place || list->results[i].algo != list->results[place].algo))
-            report_promotion(call, problem, &entries->at[overtaken], &list->results[i], i == place);
+    *request->count = entries->count < request->capacity ? entries->count : request->capacity;
+    for (int i = 0; i < *request->count; i++) {
+        request->results[i] = entries->at[order[i]];
+        struct gs_substitution substitution = gs_substitution_at(geometry, &ranking, order, i);
+        if (i == first)
+            gs_conv_log_substitution(request->conv.call, geometry, false, &substitution);
+        else if (substitution.is_set && request->results[i].algo != request->results[first].algo)
+            announce_later(geometry, substitution);
     }
 }
 
-static bool holds_oversized(const struct gs_conv_problem *problem, const struct entries *entries)
-{
-    for (int i = 0; i < entries->count; i++)
-        if (fit_of(problem, &entries->at[i]) == GS_OVERSIZED)
-            return true;
-    return false;
-}
-
-/* What fits may lie beyond the few entries that the caller asked for. */
-static void lengthen(const struct gs_conv_problem *problem, const struct gs_conv_lister *lister,
-                     struct entries *entries)
-{
-    struct entries all;
-    if (ask(&problem->conv, lister, list_into(&all)) != CUDNN_STATUS_SUCCESS ||
-        all.count <= entries->count)
-        return;
-    tell_sizes(problem, &all);
-    *entries = all;
-}
-
-static void revise(struct gs_call *call, const struct gs_conv *conv,
-                   const struct gs_conv_lister *lister, const struct gs_conv_list *list)
+static void revise(const struct request *request)
 {
     struct gs_conv_problem problem;
-    struct entries entries = {.count = *list->count};
+    struct entries entries = {.count = *request->count}, longer;
     if (entries.count < 1 || entries.count > GS_CONV_MOST_RESULTS ||
-        !gs_problem_read(&problem, conv))
+        !gs_problem_read(&problem, &request->conv))
         return;
-    memcpy(entries.at, list->results, (size_t)entries.count * sizeof *entries.at);
-    tell_sizes(&problem, &entries);
-    if (entries.count == list->capacity && holds_oversized(&problem, &entries))
-        lengthen(&problem, lister, &entries);
-    if (lister->way != GS_BY_HEURISTICS)
-        add_sliced_algorithms(problem, lister, &entries);
-    gs_call_forget_nested(call);
-    deliver(call, &problem, &entries, list);
+    memcpy(entries.at, request->results, (size_t)entries.count * sizeof *entries.at);
+    report_sizes(&problem, &entries);
+    /* An algorithm that fits may lie beyond the few entries that the program asked for. */
+    bool wants_more = false;
+    for (int i = 0; entries.count == request->capacity && !wants_more && i < entries.count; i++)
+        wants_more = gs_problem_entry_fit(&problem, &entries.at[i]) == GS_OVERSIZED;
+    if (wants_more &&
+        !ask(request, &request->conv, GS_CONV_MOST_RESULTS, &longer.count, longer.at) &&
+        longer.count > entries.count) {
+        entries = longer;
+        report_sizes(&problem, &entries);
+    }
+    if (request->conv.function != GS_CONV_GET_ALGORITHM_V7)
+        add_sliced_algorithms(request, problem, &entries);
+    gs_call_forget_nested(request->conv.call);
+    deliver(request, &problem, &entries);
 }
 
 /* A caller takes the first entry that can run, or the first of those that is deterministic. */
-static bool choice_may_be_cut(const struct gs_conv_list *list)
+static bool choice_may_be_cut(const gs_conv_result *results, int count)
 {
     bool is_first = true;
-    for (const gs_conv_result *entry = list->results; entry < list->results + *list->count;
-         entry++) {
+    for (const gs_conv_result *entry = results; entry < results + count; entry++) {
         bool is_deterministic = entry->determinism == CUDNN_DETERMINISTIC;
         if (entry->status != CUDNN_STATUS_SUCCESS || !(is_first || is_deterministic))
             continue;
         if (gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, entry->memory))
             return true;
-        gs_conv_note_unread(entry->memory);
+        gs_conv_remember_unread(entry->memory);
         if (is_deterministic)
             return false;
         is_first = false;
@@ -235,32 +252,59 @@ static bool choice_may_be_cut(const struct gs_conv_list *list)
 }
 
 /*
- * Under `auto` a list is the library's own unless memory is short. A trial has chosen among what
- * fits, so it needs help only if it found nothing, or was given a size that was told for slices.
+ * Under `auto` a list is cuDNN's own unless memory is short. A benchmark has chosen among what
+ * fits, so it needs help only if it found nothing, or if its workspace may be sized for slices.
  */
-static bool must_revise(const struct gs_conv_lister *lister, const struct gs_conv_list *list)
+static bool must_revise(const struct request *request)
 {
     if (!gs_conv_is_auto())
         return gs_conv_may_rescue();
-    bool found_nothing = *list->count > 0 && list->results[0].status != CUDNN_STATUS_SUCCESS;
+    bool found_nothing = *request->count > 0 && request->results[0].status != CUDNN_STATUS_SUCCESS;
     return gs_told_any_slices(GS_FOR_LEGACY_CONVOLUTION) ||
-           (lister->way != GS_BY_HEURISTICS && found_nothing) || choice_may_be_cut(list);
+           (request->conv.function != GS_CONV_GET_ALGORITHM_V7 && found_nothing) ||
+           choice_may_be_cut(request->results, *request->count);
 }
 
-int gs_conv_list(struct gs_call *call, const struct gs_conv *conv,
-                 const struct gs_conv_lister *lister, const struct gs_conv_list *list)
+static int list_algorithms(const struct request *request)
 {
-    int status = ask(conv, lister, *list);
-    if (status != CUDNN_STATUS_SUCCESS) {
-        gs_conv_failed(call, status, conv, GS_NO_METHOD, GS_UNLIMITED);
-        return status;
+    struct gs_call *call = request->conv.call;
+    int status = ask(request, &request->conv, request->capacity, request->count, request->results);
+    if (status != CUDNN_STATUS_SUCCESS)
+        return gs_conv_failed(&request->conv, status, GS_NO_METHOD, GS_UNLIMITED);
+    if (request->count && request->results && must_revise(request)) {
+        gs_cudnn_save_error_text(call->library);
+        revise(request);
+        gs_cudnn_restore_error_text(call->library);
     }
-    if (list->count && list->results && must_revise(lister, list)) {
-        gs_cudnn_begin_probing(conv->library);
-        revise(call, conv, lister, list);
-        gs_cudnn_end_probing(conv->library);
-    }
-    /* A search runs out of memory on purpose, and says so in its results. */
+    /* A benchmark runs out of memory on purpose, and says so in its results. */
     gs_call_forget_nested(call);
     return status;
 }
+
+int gs_hook_cudnnFindConvolutionForwardAlgorithm(struct gs_call *call, void *handle, void *first,
+                                                 void *second, void *convolution, void *output,
+                                                 int capacity, int *count, void *results)
+{
+    struct gs_conv conv = gs_conv_of(call, handle, first, second, convolution, output);
+    return list_algorithms(
+        &(struct request){conv, capacity, count, results, .workspace_bytes = SIZE_MAX});
+}
+
+GS_SAME_HOOK_BACKWARD(cudnnFindConvolution, Algorithm);
+GS_SAME_HOOK(cudnnGetConvolutionForwardAlgorithm_v7, cudnnFindConvolutionForwardAlgorithm);
+GS_SAME_HOOK_BACKWARD(cudnnGetConvolution, Algorithm_v7);
+
+int gs_hook_cudnnFindConvolutionForwardAlgorithmEx(struct gs_call *call, void *handle,
+                                                   void *first_descriptor, const void *first,
+                                                   void *second_descriptor, const void *second,
+                                                   void *convolution, void *output_descriptor,
+                                                   void *output, int capacity, int *count,
+                                                   void *results, void *workspace, size_t bytes)
+{
+    struct gs_conv conv = gs_conv_of(call, handle, first_descriptor, second_descriptor, convolution,
+                                     output_descriptor);
+    return list_algorithms(
+        &(struct request){conv, capacity, count, results, first, second, output, workspace, bytes});
+}
+
+GS_SAME_HOOK_BACKWARD(cudnnFindConvolution, AlgorithmEx);

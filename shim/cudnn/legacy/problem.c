@@ -1,84 +1,65 @@
 #include "cudnn/legacy/problem.h"
 
 #include "cudnn/last_error.h"
-#include "cudnn/report.h"
+
+/* The three passes as one. */
+
+#define PASSES(a, b) GS_##a##Forward##b, GS_##a##BackwardData##b, GS_##a##BackwardFilter##b
+
+static const int functions[][3] = {
+    [GS_CONV_RUN_FUSED] = {GS_cudnnConvolutionBiasActivationForward, -1, -1},
+    [GS_CONV_RUN] = {PASSES(cudnnConvolution, )},
+    [GS_CONV_GET_WORKSPACE_SIZE] = {PASSES(cudnnGetConvolution, WorkspaceSize)},
+    [GS_CONV_GET_ALGORITHM] = {PASSES(cudnnGetConvolution, Algorithm)},
+    [GS_CONV_GET_ALGORITHM_V7] = {PASSES(cudnnGetConvolution, Algorithm_v7)},
+    [GS_CONV_FIND] = {PASSES(cudnnFindConvolution, Algorithm)},
+    [GS_CONV_FIND_EX] = {PASSES(cudnnFindConvolution, AlgorithmEx)},
+};
+
+static const struct gs_conv_places places[] = {
+    [GS_CONV_FORWARD] = {.x = 0, .w = 1, .y = 2},
+    [GS_CONV_BACKWARD_DATA] = {.w = 0, .y = 1, .x = 2},
+    [GS_CONV_BACKWARD_FILTER] = {.x = 0, .y = 1, .w = 2},
+};
+
+struct gs_conv gs_conv_of(struct gs_call *call, void *handle, void *first, void *second,
+                          void *convolution, void *output)
+{
+    struct gs_conv conv = {call, .handle = handle, convolution, {first, second, output}};
+    bool is_found = false;
+    for (size_t row = 0; !is_found && row < GS_COUNT(functions); row++)
+        for (size_t pass = 0; pass < GS_COUNT(places); pass++)
+            if (functions[row][pass] == call->function) {
+                conv.function = row;
+                conv.pass = pass;
+                is_found = true;
+            }
+    conv.at = places[conv.pass];
+    return conv;
+}
 
 int gs_conv_workspace(const struct gs_conv *conv, int algorithm, size_t *size)
 {
-    const struct gs_conv_operands *d = &conv->descriptors;
-    switch (conv->pass) {
-    case GS_CONV_FORWARD:
-        return gs_real_cudnnGetConvolutionForwardWorkspaceSize(
-            conv->library, conv->handle, d->x, d->w, conv->convolution, d->y, algorithm, size);
-    case GS_CONV_BACKWARD_DATA:
-        return gs_real_cudnnGetConvolutionBackwardDataWorkspaceSize(
-            conv->library, conv->handle, d->w, d->y, conv->convolution, d->x, algorithm, size);
-    default:
-        return gs_real_cudnnGetConvolutionBackwardFilterWorkspaceSize(
-            conv->library, conv->handle, d->x, d->y, conv->convolution, d->w, algorithm, size);
-    }
+    struct gs_library *library = conv->call->library;
+    gs_type_cudnnGetConvolutionForwardWorkspaceSize *real =
+        gs_library_function(library, functions[GS_CONV_GET_WORKSPACE_SIZE][conv->pass], false);
+    void *const *d = conv->descriptors;
+    return real ? real(conv->handle, d[0], d[1], conv->convolution, d[2], algorithm, size)
+                : library->missing_status;
 }
 
-int gs_conv_rank_algorithms(const struct gs_conv *conv, const struct gs_conv_list *list)
+int gs_conv_list(const struct gs_conv *conv, enum gs_conv_function function, int capacity,
+                 int *count, gs_conv_result *results)
 {
-    const struct gs_conv_operands *d = &conv->descriptors;
-    switch (conv->pass) {
-    case GS_CONV_FORWARD:
-        return gs_real_cudnnGetConvolutionForwardAlgorithm_v7(
-            conv->library, conv->handle, d->x, d->w, conv->convolution, d->y, list->capacity,
-            list->count, list->results);
-    case GS_CONV_BACKWARD_DATA:
-        return gs_real_cudnnGetConvolutionBackwardDataAlgorithm_v7(
-            conv->library, conv->handle, d->w, d->y, conv->convolution, d->x, list->capacity,
-            list->count, list->results);
-    default:
-        return gs_real_cudnnGetConvolutionBackwardFilterAlgorithm_v7(
-            conv->library, conv->handle, d->x, d->y, conv->convolution, d->w, list->capacity,
-            list->count, list->results);
-    }
+    struct gs_library *library = conv->call->library;
+    gs_type_cudnnFindConvolutionForwardAlgorithm *real =
+        gs_library_function(library, functions[function][conv->pass], false);
+    void *const *d = conv->descriptors;
+    return real ? real(conv->handle, d[0], d[1], conv->convolution, d[2], capacity, count, results)
+                : library->missing_status;
 }
 
-int gs_conv_find_algorithms(const struct gs_conv *conv, const struct gs_conv_list *list)
-{
-    const struct gs_conv_operands *d = &conv->descriptors;
-    switch (conv->pass) {
-    case GS_CONV_FORWARD:
-        return gs_real_cudnnFindConvolutionForwardAlgorithm(conv->library, conv->handle, d->x, d->w,
-                                                            conv->convolution, d->y, list->capacity,
-                                                            list->count, list->results);
-    case GS_CONV_BACKWARD_DATA:
-        return gs_real_cudnnFindConvolutionBackwardDataAlgorithm(
-            conv->library, conv->handle, d->w, d->y, conv->convolution, d->x, list->capacity,
-            list->count, list->results);
-    default:
-        return gs_real_cudnnFindConvolutionBackwardFilterAlgorithm(
-            conv->library, conv->handle, d->x, d->y, conv->convolution, d->w, list->capacity,
-            list->count, list->results);
-    }
-}
-
-int gs_conv_time_algorithms(const struct gs_conv *conv, const struct gs_conv_buffers *buffers,
-                            const struct gs_conv_list *list)
-{
-    const struct gs_conv_operands *d = &conv->descriptors, *p = &buffers->data;
-    switch (conv->pass) {
-    case GS_CONV_FORWARD:
-        return gs_real_cudnnFindConvolutionForwardAlgorithmEx(
-            conv->library, conv->handle, d->x, p->x, d->w, p->w, conv->convolution, d->y, p->y,
-            list->capacity, list->count, list->results, buffers->workspace,
-            buffers->workspace_bytes);
-    case GS_CONV_BACKWARD_DATA:
-        return gs_real_cudnnFindConvolutionBackwardDataAlgorithmEx(
-            conv->library, conv->handle, d->w, p->w, d->y, p->y, conv->convolution, d->x, p->x,
-            list->capacity, list->count, list->results, buffers->workspace,
-            buffers->workspace_bytes);
-    default:
-        return gs_real_cudnnFindConvolutionBackwardFilterAlgorithmEx(
-            conv->library, conv->handle, d->x, p->x, d->y, p->y, conv->convolution, d->w, p->w,
-            list->capacity, list->count, list->results, buffers->workspace,
-            buffers->workspace_bytes);
-    }
-}
+/* Reading the program's descriptors, and making our own. */
 
 static void widen(long long *wide, const int *narrow, int count)
 {
@@ -107,12 +88,13 @@ bool gs_tensor_read(struct gs_library *library, void *descriptor, struct gs_tens
     return true;
 }
 
-static bool read_filter(const struct gs_conv *conv, struct gs_conv_geometry *geometry)
+static bool read_filter(struct gs_library *library, void *descriptor,
+                        struct gs_conv_geometry *geometry)
 {
     int type = 0, format = 0, rank = 0, dims[CUDNN_DIM_MAX] = {0};
-    if (!conv->descriptors.w ||
-        gs_real_cudnnGetFilterNdDescriptor(conv->library, conv->descriptors.w, CUDNN_DIM_MAX, &type,
-                                           &format, &rank, dims) != CUDNN_STATUS_SUCCESS ||
+    if (!descriptor ||
+        gs_real_cudnnGetFilterNdDescriptor(library, descriptor, CUDNN_DIM_MAX, &type, &format,
+                                           &rank, dims) ||
         rank != geometry->x.rank)
         return false;
     geometry->w = (struct gs_tensor){.type = type, .rank = rank};
@@ -123,12 +105,12 @@ static bool read_filter(const struct gs_conv *conv, struct gs_conv_geometry *geo
     return true;
 }
 
-/* The getter fails if it is asked for CUDNN_DIM_MAX dimensions. */
+/* cuDNN refuses to give out CUDNN_DIM_MAX dimensions, so this asks for the spatial ones only. */
 static bool read_convolution(const struct gs_conv *conv, struct gs_conv_geometry *geometry)
 {
     int rank = 0, mode = 0, compute_type = 0, groups = 0, math_type = 0;
     int arrays[3][GS_CONV_MAX_SPATIAL] = {{0}};
-    struct gs_library *library = conv->library;
+    struct gs_library *library = conv->call->library;
     if (!conv->convolution ||
         gs_real_cudnnGetConvolutionNdDescriptor(library, conv->convolution, GS_CONV_MAX_SPATIAL,
                                                 &rank, arrays[0], arrays[1], arrays[2], &mode,
@@ -149,77 +131,257 @@ static bool read_convolution(const struct gs_conv *conv, struct gs_conv_geometry
     return true;
 }
 
-bool gs_conv_read(const struct gs_conv *conv, struct gs_conv_geometry *geometry)
+bool gs_problem_read(struct gs_conv_problem *problem, const struct gs_conv *conv)
 {
-    *geometry = (struct gs_conv_geometry){.pass = conv->pass};
-    return gs_tensor_read(conv->library, conv->descriptors.x, &geometry->x) &&
-           gs_tensor_read(conv->library, conv->descriptors.y, &geometry->y) &&
-           geometry->y.rank == geometry->x.rank && read_filter(conv, geometry) &&
-           read_convolution(conv, geometry);
+    *problem = (struct gs_conv_problem){*conv, .geometry.pass = conv->pass};
+    struct gs_library *library = conv->call->library;
+    struct gs_conv_geometry *geometry = &problem->geometry;
+    if (!gs_tensor_read(library, conv->descriptors[conv->at.x], &geometry->x) ||
+        !gs_tensor_read(library, conv->descriptors[conv->at.y], &geometry->y) ||
+        geometry->y.rank != geometry->x.rank ||
+        !read_filter(library, conv->descriptors[conv->at.w], geometry) ||
+        !read_convolution(conv, geometry))
+        return false;
+    /* A size query cannot know which kernel will run, so slices suit the most demanding one. */
+    problem->step = gs_conv_slice_step(geometry, GS_CONV_ALIGNMENT, GS_CONV_ALIGNMENT);
+    return true;
 }
 
-void *gs_tensor_slice(struct gs_library *library, const struct gs_tensor *tensor, uint64_t samples)
+int gs_conv_failed(const struct gs_conv *conv, int status, int algorithm, uint64_t workspace)
 {
-    void *descriptor = NULL;
-    if (gs_real_cudnnCreateTensorDescriptor(library, &descriptor) != CUDNN_STATUS_SUCCESS)
-        return NULL;
+    struct gs_conv_problem problem;
+    gs_cudnn_save_error_text(conv->call->library);
+    bool is_read = gs_problem_read(&problem, conv);
+    gs_cudnn_restore_error_text(conv->call->library);
+    struct gs_conv_facts facts = {is_read ? &problem.geometry : NULL, algorithm,
+                                  .workspace = workspace};
+    gs_conv_log_failure(conv->call, status, &facts);
+    return status;
+}
+
+/* `*descriptor` is a new one or NULL, also after a failure. */
+static bool slice_tensor(struct gs_library *library, const struct gs_tensor *tensor,
+                         uint64_t samples, void **descriptor)
+{
+    if (gs_real_cudnnCreateTensorDescriptor(library, descriptor) != CUDNN_STATUS_SUCCESS) {
+        *descriptor = NULL;
+        return false;
+    }
     int dims[CUDNN_DIM_MAX], strides[CUDNN_DIM_MAX];
     narrowed(dims, tensor->dims, tensor->rank);
+    narrowed(strides, tensor->strides, tensor->rank);
     dims[0] = (int)samples;
-    if (gs_real_cudnnSetTensorNdDescriptor(
-            library, descriptor, (int)tensor->type, (int)tensor->rank, dims,
-            narrowed(strides, tensor->strides, tensor->rank)) == CUDNN_STATUS_SUCCESS)
-        return descriptor;
-    gs_tensor_release(library, descriptor);
-    return NULL;
+    return !gs_real_cudnnSetTensorNdDescriptor(library, *descriptor, (int)tensor->type,
+                                               (int)tensor->rank, dims, strides);
 }
 
-void gs_tensor_release(struct gs_library *library, void *descriptor)
+bool gs_problem_slice(const struct gs_conv_problem *problem, uint64_t samples,
+                      struct gs_conv *slice)
 {
-    if (descriptor)
-        gs_real_cudnnDestroyTensorDescriptor(library, descriptor);
-}
-
-bool gs_conv_slice(const struct gs_conv *conv, const struct gs_conv_geometry *geometry,
-                   uint64_t samples, struct gs_conv *slice)
-{
-    *slice = *conv;
-    slice->descriptors.x = gs_tensor_slice(conv->library, &geometry->x, samples);
-    slice->descriptors.y = gs_tensor_slice(conv->library, &geometry->y, samples);
-    return slice->descriptors.x && slice->descriptors.y;
+    struct gs_library *library = problem->conv.call->library;
+    *slice = problem->conv;
+    slice->descriptors[slice->at.y] = slice->z_descriptor = NULL;
+    return slice_tensor(library, &problem->geometry.x, samples, &slice->descriptors[slice->at.x]) &&
+           slice_tensor(library, &problem->geometry.y, samples, &slice->descriptors[slice->at.y]) &&
+           (!problem->z.rank || slice_tensor(library, &problem->z, samples, &slice->z_descriptor));
 }
 
 void gs_conv_release_slice(const struct gs_conv *slice)
 {
-    gs_tensor_release(slice->library, slice->descriptors.x);
-    gs_tensor_release(slice->library, slice->descriptors.y);
+    void *made[] = {slice->descriptors[slice->at.x], slice->descriptors[slice->at.y],
+                    slice->z_descriptor};
+    for (size_t i = 0; i < GS_COUNT(made); i++)
+        if (made[i])
+            gs_real_cudnnDestroyTensorDescriptor(slice->call->library, made[i]);
 }
 
-void *gs_conv_describe(struct gs_library *library, const struct gs_conv_geometry *geometry)
+/* Makes a new convolution descriptor say what `geometry` does. */
+static bool describe_convolution(struct gs_library *library, void *descriptor,
+                                 const struct gs_conv_geometry *geometry)
 {
-    void *descriptor = NULL;
-    if (gs_real_cudnnCreateConvolutionDescriptor(library, &descriptor) != CUDNN_STATUS_SUCCESS)
-        return NULL;
     int rank = (int)geometry->spatial, arrays[3][GS_CONV_MAX_SPATIAL];
-    if (!gs_real_cudnnSetConvolutionNdDescriptor(
-            library, descriptor, rank, narrowed(arrays[0], geometry->padding, rank),
-            narrowed(arrays[1], geometry->stride, rank),
-            narrowed(arrays[2], geometry->dilation, rank), (int)geometry->mode,
-            (int)geometry->compute_type) &&
-        !gs_real_cudnnSetConvolutionGroupCount(library, descriptor, (int)geometry->groups) &&
-        !gs_real_cudnnSetConvolutionMathType(library, descriptor, (int)geometry->math_type))
-        return descriptor;
-    gs_real_cudnnDestroyConvolutionDescriptor(library, descriptor);
-    return NULL;
+    return !gs_real_cudnnSetConvolutionNdDescriptor(
+               library, descriptor, rank, narrowed(arrays[0], geometry->padding, rank),
+               narrowed(arrays[1], geometry->stride, rank),
+               narrowed(arrays[2], geometry->dilation, rank), (int)geometry->mode,
+               (int)geometry->compute_type) &&
+           !gs_real_cudnnSetConvolutionGroupCount(library, descriptor, (int)geometry->groups) &&
+           !gs_real_cudnnSetConvolutionMathType(library, descriptor, (int)geometry->math_type);
 }
 
-void gs_conv_failed(struct gs_call *call, int status, const struct gs_conv *conv, int algorithm,
-                    uint64_t workspace)
+/* Workspace sizes. */
+
+bool gs_problem_set_algorithm(struct gs_conv_problem *problem, int algorithm)
 {
-    struct gs_conv_geometry geometry;
-    gs_cudnn_begin_probing(conv->library);
-    bool is_known = gs_conv_read(conv, &geometry);
-    gs_cudnn_end_probing(conv->library);
-    struct gs_conv_facts facts = {is_known ? &geometry : NULL, algorithm, .workspace = workspace};
-    gs_conv_report_failure(call, status, &facts);
+    problem->algorithm = algorithm;
+    problem->whole = 0;
+    return gs_conv_workspace(&problem->conv, algorithm, &problem->whole) == CUDNN_STATUS_SUCCESS;
+}
+
+static uint64_t slice_workspace(void *context, uint64_t samples)
+{
+    const struct gs_conv_problem *problem = context;
+    struct gs_conv slice;
+    size_t size = 0;
+    bool supported = gs_problem_slice(problem, samples, &slice) &&
+                     gs_conv_workspace(&slice, problem->algorithm, &size) == CUDNN_STATUS_SUCCESS;
+    gs_conv_release_slice(&slice);
+    return supported ? size : GS_UNLIMITED;
+}
+
+static struct gs_conv_sizing sizing_of(const struct gs_conv_problem *problem)
+{
+    struct gs_conv_sizing sizing = {
+        &problem->geometry,
+        gs_conv_workspace_of(GS_FOR_LEGACY_CONVOLUTION, problem->conv.call->library->major,
+                             &problem->geometry),
+        .search = {gs_conv_batch(&problem->geometry), problem->step, .query = slice_workspace,
+                   .context = (void *)problem}};
+    sizing.workspace.method = (uint64_t)problem->algorithm;
+    return sizing;
+}
+
+/*
+ * The convolutions that were too large have all their workspaces, sliced and whole, between these
+ * two. A call that runs a convolution gives its workspace's size, but its shape takes several cuDNN
+ * calls to read. So it cannot look itself up in slicing/told, and compares with this range instead.
+ */
+static _Atomic uint64_t least_reported = GS_UNLIMITED, largest_whole;
+
+static void widen_range(uint64_t reported, uint64_t whole)
+{
+    uint64_t least = least_reported, largest = largest_whole;
+    while (reported < least && !atomic_compare_exchange_weak(&least_reported, &least, reported))
+        continue;
+    while (whole > largest && !atomic_compare_exchange_weak(&largest_whole, &largest, whole))
+        continue;
+}
+
+bool gs_conv_may_be_sized_for_slices(uint64_t workspace)
+{
+    return workspace >= least_reported && workspace <= largest_whole;
+}
+
+struct gs_reported_size gs_problem_report_size(const struct gs_conv_problem *problem)
+{
+    struct gs_conv_sizing sizing = sizing_of(problem);
+    struct gs_allowance allowance = gs_allowance_for(&sizing.workspace, problem->whole);
+    struct gs_slicing slicing = gs_conv_choose(&sizing, problem->whole, allowance);
+    gs_conv_remember_size(&sizing.workspace, slicing);
+    if (problem->whole > allowance.most)
+        widen_range(slicing.workspace, problem->whole);
+    return (struct gs_reported_size){slicing.items, slicing.workspace,
+                                     gs_conv_is_oversized(slicing.workspace, allowance)};
+}
+
+/* The program's convolution descriptor must not be altered, so the math type goes in a new one. */
+struct gs_reported_size gs_problem_report_entry(const struct gs_conv_problem *problem,
+                                                const gs_conv_result *entry)
+{
+    struct gs_library *library = problem->conv.call->library;
+    struct gs_reported_size unchanged = {0, entry->memory, false}, size = unchanged;
+    struct gs_conv_problem variant = *problem;
+    variant.geometry.math_type = entry->mathType;
+    if (entry->status != CUDNN_STATUS_SUCCESS ||
+        !gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, entry->memory) ||
+        gs_real_cudnnCreateConvolutionDescriptor(library, &variant.conv.convolution))
+        return unchanged;
+    if (describe_convolution(library, variant.conv.convolution, &variant.geometry) &&
+        gs_problem_set_algorithm(&variant, entry->algo))
+        size = gs_problem_report_size(&variant);
+    gs_real_cudnnDestroyConvolutionDescriptor(library, variant.conv.convolution);
+    /* A caller may keep its own math type, and that may rule slices out. */
+    return size.items && !gs_conv_obstacle(&problem->geometry) ? size : unchanged;
+}
+
+enum gs_candidate_fit gs_problem_entry_fit(const struct gs_conv_problem *problem,
+                                           const gs_conv_result *entry)
+{
+    if (entry->status != CUDNN_STATUS_SUCCESS)
+        return GS_UNUSABLE;
+    if (!gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, entry->memory))
+        return GS_FITS;
+    struct gs_conv_problem variant = *problem;
+    variant.geometry.math_type = entry->mathType;
+    variant.algorithm = entry->algo;
+    struct gs_conv_sizing sizing = sizing_of(&variant);
+    struct gs_allowance allowance = gs_allowance_for(&sizing.workspace, entry->memory);
+    return gs_conv_is_oversized(entry->memory, allowance) ? GS_OVERSIZED : GS_FITS;
+}
+
+void gs_conv_remember_unread(uint64_t bytes)
+{
+    if (bytes <= GS_PAGE_BYTES || !gs_conv_is_auto())
+        return;
+    struct gs_workspace workspace = gs_workspace_here(GS_FOR_LEGACY_CONVOLUTION);
+    gs_note_whole_size(&workspace, bytes);
+}
+
+static bool runs_in(const struct gs_conv_problem *problem, uint64_t samples, uint64_t given)
+{
+    uint64_t remainder = gs_conv_batch(&problem->geometry) % samples;
+    return samples % problem->step == 0 && slice_workspace((void *)problem, samples) <= given &&
+           (!remainder || slice_workspace((void *)problem, remainder) <= given);
+}
+
+/*
+ * The slices behind the reported size are tried first. The results then do not depend on how much
+ * more the program gives. And a search in `given` could miss them, since a workspace need not grow
+ * with the batch.
+ */
+struct gs_slicing gs_problem_fit(const struct gs_conv_problem *problem, uint64_t most,
+                                 uint64_t given)
+{
+    if (gs_conv_obstacle(&problem->geometry))
+        return GS_UNSLICED;
+    struct gs_conv_sizing sizing = sizing_of(problem), as_reported = sizing;
+    /* The size query knew nothing of a fused call's z, which may have lengthened the step. */
+    as_reported.search.step =
+        gs_conv_slice_step(&problem->geometry, GS_CONV_ALIGNMENT, GS_CONV_ALIGNMENT);
+    uint64_t reported = gs_conv_is_auto() ? gs_told_slices(&sizing.workspace).bytes
+                                          : gs_workspace_setting(GS_FOR_LEGACY_CONVOLUTION);
+    struct gs_slicing slicing = GS_UNSLICED;
+    if (problem->whole > reported)
+        slicing = gs_conv_search(&as_reported, gs_conv_batch(&problem->geometry) - 1, reported);
+    if (slicing.items && slicing.items <= most && runs_in(problem, slicing.items, given))
+        return slicing;
+    slicing = gs_conv_search(&sizing, most, given);
+    return slicing.workspace <= given ? slicing : GS_UNSLICED;
+}
+
+/* Another algorithm, for a caller that never sees a list's labels and so cannot judge one. */
+
+unsigned gs_conv_entry_notes(const struct gs_conv_geometry *geometry, const gs_conv_result *entry)
+{
+    return gs_conv_algorithm_notes(geometry, entry->algo, entry->mathType) |
+           (entry->determinism == CUDNN_DETERMINISTIC ? 0 : GS_NOTE(NONDETERMINISTIC));
+}
+
+/* The program's descriptor must not be altered, so a substitute runs with the math type in it. */
+static enum gs_exactness exactness_of(const struct gs_conv_problem *problem, gs_conv_result entry)
+{
+    const struct gs_conv_geometry *geometry = &problem->geometry;
+    entry.mathType = (int)geometry->math_type;
+    unsigned original = gs_conv_algorithm_notes(geometry, problem->algorithm, entry.mathType);
+    return gs_conv_exactness(geometry, original, gs_conv_entry_notes(geometry, &entry));
+}
+
+bool gs_problem_substitute(struct gs_conv_problem *problem, gs_problem_test *suits, void *context)
+{
+    gs_conv_result entries[GS_CONV_MOST_RESULTS];
+    int count = 0;
+    if (gs_conv_list(&problem->conv, GS_CONV_GET_ALGORITHM_V7, GS_CONV_MOST_RESULTS, &count,
+                     entries))
+        return false;
+
+    struct gs_conv_problem substitute = *problem;
+    for (enum gs_exactness exactness = GS_AS_EXACT; exactness < GS_LESS_EXACT; exactness++)
+        for (const gs_conv_result *entry = entries; entry < entries + count; entry++)
+            if (entry->algo != problem->algorithm && entry->status == CUDNN_STATUS_SUCCESS &&
+                exactness_of(problem, *entry) == exactness &&
+                gs_problem_set_algorithm(&substitute, entry->algo) && suits(&substitute, context)) {
+                *problem = substitute;
+                return true;
+            }
+    return false;
 }

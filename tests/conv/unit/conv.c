@@ -103,36 +103,36 @@ static void obstacles(char **arguments)
     EXPECT(!gs_conv_obstacle(&plain));
 }
 
-static void fidelity(char **arguments)
+static void exactness(char **arguments)
 {
     (void)arguments;
     struct gs_conv_geometry single = geometry_of(CUDNN_DATA_FLOAT, GS_CONV_BACKWARD_FILTER);
     struct gs_conv_geometry half = geometry_of(CUDNN_DATA_HALF, GS_CONV_BACKWARD_FILTER);
     static const struct {
         unsigned original, substitute;
-        enum gs_fidelity single, half;
+        enum gs_exactness single, half;
     } rows[] = {
-        {0, 0, GS_FAITHFUL, GS_FAITHFUL},
-        {0, GS_NOTE(NONDETERMINISTIC), GS_UNFAITHFUL, GS_UNFAITHFUL},
-        {GS_NOTE(NONDETERMINISTIC), 0, GS_FAITHFUL, GS_FAITHFUL},
-        {0, GS_NOTE(TENSOR_CORE), GS_UNFAITHFUL, GS_FAITHFUL},
-        {0, GS_NOTE(DOWN_CONVERT_INPUTS), GS_UNFAITHFUL, GS_UNFAITHFUL},
-        {0, GS_NOTE(REDUCED_PRECISION_REDUCTION), GS_UNFAITHFUL, GS_UNFAITHFUL},
-        {0, GS_NOTE(WINOGRAD) | GS_NOTE(WINOGRAD_TILE_4x4), GS_TRANSFORMED, GS_UNFAITHFUL},
-        {GS_NOTE(FFT), GS_NOTE(FFT), GS_FAITHFUL, GS_FAITHFUL},
-        {0, GS_NOTE(STRICT_NAN_PROP), GS_FAITHFUL, GS_FAITHFUL},
-        {GS_NOTE(STRICT_NAN_PROP), 0, GS_UNFAITHFUL, GS_UNFAITHFUL},
-        {SPLIT_FLOATS, GS_NOTE(TENSOR_CORE), GS_UNFAITHFUL, GS_FAITHFUL},
-        {SPLIT_FLOATS, SPLIT_FLOATS, GS_FAITHFUL, GS_FAITHFUL},
-        {SPLIT_FLOATS, 0, GS_FAITHFUL, GS_FAITHFUL},
-        {GS_NOTE(TENSOR_CORE), SPLIT_FLOATS, GS_FAITHFUL, GS_FAITHFUL},
-        {0, SPLIT_FLOATS, GS_UNFAITHFUL, GS_FAITHFUL},
-        {0, 1U << 20, GS_UNFAITHFUL, GS_UNFAITHFUL},
+        {0, 0, GS_AS_EXACT, GS_AS_EXACT},
+        {0, GS_NOTE(NONDETERMINISTIC), GS_LESS_EXACT, GS_LESS_EXACT},
+        {GS_NOTE(NONDETERMINISTIC), 0, GS_AS_EXACT, GS_AS_EXACT},
+        {0, GS_NOTE(TENSOR_CORE), GS_LESS_EXACT, GS_AS_EXACT},
+        {0, GS_NOTE(DOWN_CONVERT_INPUTS), GS_LESS_EXACT, GS_LESS_EXACT},
+        {0, GS_NOTE(REDUCED_PRECISION_REDUCTION), GS_LESS_EXACT, GS_LESS_EXACT},
+        {0, GS_NOTE(WINOGRAD) | GS_NOTE(WINOGRAD_TILE_4x4), GS_ADDS_TRANSFORM, GS_LESS_EXACT},
+        {GS_NOTE(FFT), GS_NOTE(FFT), GS_AS_EXACT, GS_AS_EXACT},
+        {0, GS_NOTE(STRICT_NAN_PROP), GS_AS_EXACT, GS_AS_EXACT},
+        {GS_NOTE(STRICT_NAN_PROP), 0, GS_LESS_EXACT, GS_LESS_EXACT},
+        {SPLIT_FLOATS, GS_NOTE(TENSOR_CORE), GS_LESS_EXACT, GS_AS_EXACT},
+        {SPLIT_FLOATS, SPLIT_FLOATS, GS_AS_EXACT, GS_AS_EXACT},
+        {SPLIT_FLOATS, 0, GS_AS_EXACT, GS_AS_EXACT},
+        {GS_NOTE(TENSOR_CORE), SPLIT_FLOATS, GS_AS_EXACT, GS_AS_EXACT},
+        {0, SPLIT_FLOATS, GS_LESS_EXACT, GS_AS_EXACT},
+        {0, 1U << 20, GS_LESS_EXACT, GS_LESS_EXACT},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
-        EXPECT_EQUAL(gs_conv_fidelity(&single, rows[i].original, rows[i].substitute),
+        EXPECT_EQUAL(gs_conv_exactness(&single, rows[i].original, rows[i].substitute),
                      rows[i].single);
-        EXPECT_EQUAL(gs_conv_fidelity(&half, rows[i].original, rows[i].substitute), rows[i].half);
+        EXPECT_EQUAL(gs_conv_exactness(&half, rows[i].original, rows[i].substitute), rows[i].half);
     }
 
     unsigned exact = gs_conv_algorithm_notes(&single, 1, CUDNN_FMA_MATH);
@@ -148,19 +148,19 @@ static void expect_sound_order(const struct gs_ranking *ranking, const int *orde
     const struct gs_candidate *all = ranking->candidates;
     unsigned seen = 0;
     int place_of_first = 0;
-    bool has_worthy = false, has_oversized = false;
+    bool has_exact_substitute = false, has_oversized = false;
     for (int i = 0; i < ranking->count; i++) {
         seen |= 1U << order[i];
         place_of_first = order[i] == 0 ? i : place_of_first;
-        has_worthy |= all[i].fit == GS_FITS && all[i].fidelity != GS_UNFAITHFUL;
+        has_exact_substitute |= all[i].fit == GS_FITS && all[i].exactness != GS_LESS_EXACT;
         EXPECT(!has_oversized || all[order[i]].fit != GS_FITS);
         has_oversized |= all[order[i]].fit == GS_OVERSIZED && i > 0;
     }
     EXPECT_EQUAL(seen, (1U << ranking->count) - 1);
     if (all[0].fit != GS_OVERSIZED)
         EXPECT_EQUAL(order[0], 0);
-    else if (has_worthy)
-        EXPECT(all[order[0]].fit == GS_FITS && all[order[0]].fidelity != GS_UNFAITHFUL);
+    else if (has_exact_substitute)
+        EXPECT(all[order[0]].fit == GS_FITS && all[order[0]].exactness != GS_LESS_EXACT);
     else
         EXPECT(order[0] == 0 || (ranking->first_cannot_run && place_of_first < ranking->wanted));
 }
@@ -173,9 +173,9 @@ static void ranking(char **arguments)
         struct gs_candidate candidates[8];
         int order[8], count = (int)between(&seed, 1, 8);
         for (int i = 0; i < count; i++)
-            candidates[i] = (struct gs_candidate){between(&seed, GS_FITS, GS_UNUSABLE),
-                                                  between(&seed, GS_FAITHFUL, GS_UNFAITHFUL),
-                                                  between(&seed, 0, 1) ? GS_NOTE(TENSOR_CORE) : 0};
+            candidates[i] = (struct gs_candidate){
+                between(&seed, GS_FITS, GS_UNUSABLE), between(&seed, GS_AS_EXACT, GS_LESS_EXACT),
+                .notes = between(&seed, 0, 1) ? GS_NOTE(TENSOR_CORE) : 0};
         candidates[0].fit = between(&seed, GS_FITS, GS_OVERSIZED);
         struct gs_ranking drawn = {candidates, count, (int)between(&seed, 1, 8),
                                    round % 2,  0,     round % 3 == 0};
@@ -192,7 +192,7 @@ static void ranking(char **arguments)
     }
 }
 
-static void promotions(char **arguments)
+static void overtaking(char **arguments)
 {
     (void)arguments;
     enum {
@@ -235,7 +235,7 @@ int main(int argc, char **argv)
 {
     (void)argc;
     static const struct client_case cases[] = {
-        {"overlaps", overlaps}, {"steps", steps},     {"obstacles", obstacles},
-        {"fidelity", fidelity}, {"ranking", ranking}, {"promotions", promotions}};
+        {"overlaps", overlaps},   {"steps", steps},     {"obstacles", obstacles},
+        {"exactness", exactness}, {"ranking", ranking}, {"overtaking", overtaking}};
     return client_main(argv, cases, COUNT(cases));
 }

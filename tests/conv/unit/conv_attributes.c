@@ -10,17 +10,13 @@
 #define FORWARD CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR
 #define NEWER_ATTRIBUTE 99999
 
-static const struct gs_descriptor *find_none(const void *address)
-{
-    (void)address;
-    return NULL;
-}
-
 static bool is_understood(int descriptor_type, struct gs_attribute attribute)
 {
-    struct gs_descriptor descriptor = {.type = descriptor_type};
-    gs_descriptor_clear(&descriptor);
-    gs_descriptor_set(&descriptor, &attribute, find_none);
+    static char address;
+    struct gs_descriptor descriptor;
+    EXPECT(gs_descriptor_add(&address, descriptor_type));
+    gs_descriptor_set(&address, &attribute);
+    EXPECT(gs_descriptor_read(&address, &descriptor));
     return !descriptor.is_unfamiliar;
 }
 

@@ -1,7 +1,6 @@
 /* What is noted of backend descriptors, after calls that only a card or a newer cuDNN could run. */
 #include "client.h"
-#include "cudnn/backend/slices.h"
-#include "cudnn/backend/table.h"
+#include "cudnn/backend/build.h"
 
 #define ATTR(name) CUDNN_ATTR_##name
 #define DESCRIPTOR(name) CUDNN_BACKEND_##name##_DESCRIPTOR
@@ -9,18 +8,18 @@
 static void *create(int type)
 {
     static char addresses[64], *next = addresses;
-    EXPECT(gs_table_add(next, type));
+    EXPECT(gs_descriptor_add(next, type));
     return next++;
 }
 
 static void set(void *descriptor, int name, int type, long count, const void *values)
 {
-    gs_table_set(descriptor, &(struct gs_attribute){name, type, count, values});
+    gs_descriptor_set(descriptor, &(struct gs_attribute){name, type, count, values});
 }
 
 static void set_child(void *descriptor, int name, void *child)
 {
-    gs_table_finalize(child);
+    gs_descriptor_finalize(child);
     set(descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &child);
 }
 
@@ -81,8 +80,8 @@ static void *config(void)
 static struct gs_descriptor finalized(void *address)
 {
     struct gs_descriptor noted;
-    gs_table_finalize(address);
-    EXPECT(gs_table_read(address, &noted));
+    gs_descriptor_finalize(address);
+    EXPECT(gs_descriptor_read(address, &noted));
     return noted;
 }
 
@@ -105,10 +104,11 @@ static void cache_query(char **arguments)
 {
     (void)arguments;
     void *asked = config();
-    gs_table_promise(finalized(asked).self, 1000);
-    gs_table_fill(NULL, ATTR(KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED), &asked, 1);
+    gs_descriptor_finalize(asked);
+    gs_descriptor_find(asked)->work.least_reported = 1000;
+    gs_descriptor_fill(NULL, ATTR(KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED), &asked, 1);
     EXPECT(is_plain(asked));
-    EXPECT_EQUAL(finalized(asked).work.least_promised, 1000);
+    EXPECT_EQUAL(finalized(asked).work.least_reported, 1000);
 }
 
 static void retention(char **arguments)
