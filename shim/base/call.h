@@ -1,10 +1,12 @@
-/* The intercepted calls that are in progress on this thread, innermost first. */
+/*
+ * The intercepted calls that are in progress on this thread. A driver call that cuFFT or cuDNN
+ * makes has the library's call as its `outer`, and if it fails it is noted there and not logged by
+ * itself. That is how a library's vague status comes to be known as a lack of memory.
+ */
 #ifndef GS_BASE_CALL_H
 #define GS_BASE_CALL_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/numbers.h"
 
 #define GS_NESTED_CAPACITY 8
 
@@ -22,34 +24,59 @@ struct gs_nested_failure {
     uint64_t bytes;
 };
 
+/*
+ * What went wrong inside one call to the real library. A hook that makes only the program's call
+ * has one attempt. One that makes several marks those that count with GS_ATTEMPT.
+ */
+struct gs_attempt {
+    unsigned nested_count; /* it can exceed the capacity, and the last entry is then the latest */
+    bool lacked_memory;    /* a driver call inside it did, or it failed on a nearly full card */
+    bool is_over;          /* so a failure now is inside a query of our own, and is ignored */
+    bool has_failed;
+    struct gs_nested_failure nested[GS_NESTED_CAPACITY];
+};
+
 struct gs_call {
     struct gs_library *library;
     int function;
+    bool is_recorded;    /* its hook has recorded the failure, with arguments */
+    bool is_rescued;     /* a record says so, and has its nested failures */
+    bool is_last_try;    /* the allocations inside it may wait or spill */
+    bool creates_handle; /* so it is repeated for a handle that fails inside it */
     struct gs_call *outer;
     uint64_t began; /* in nanoseconds if it is traced, else 0 */
     uint64_t traced_bytes;
-    int *errno_address; /* finding it again would take a call */
     int saved_errno;
-    bool recorded;         /* its hook has recorded the failure, with arguments */
-    bool starved;          /* it lacked memory: a driver call inside it did, or the card is full */
-    unsigned nested_count; /* can exceed the capacity; the last entry is then the latest */
-    struct gs_nested_failure nested[GS_NESTED_CAPACITY];
+    struct gs_attempt attempt; /* the latest */
 };
 
 extern __thread struct gs_call *gs_current_call;
 
-static inline const struct gs_nested_failure *gs_call_last_nested(const struct gs_call *call)
+/* The entries of `nested` are left as they are, since clearing them would slow every call. */
+#define GS_ATTEMPT_BEGIN(call)                                                                     \
+    ((call)->attempt.nested_count = 0,                                                             \
+     (call)->attempt.lacked_memory = (call)->attempt.is_over = (call)->attempt.has_failed = false)
+
+static inline int gs_attempt_end(struct gs_attempt *attempt, int status)
 {
-    unsigned kept =
-        call->nested_count < GS_NESTED_CAPACITY ? call->nested_count : GS_NESTED_CAPACITY;
-    return kept ? &call->nested[kept - 1] : NULL;
+    attempt->is_over = true;
+    attempt->has_failed = status != 0;
+    return status;
 }
 
-/* Forgets what failed inside `call` so far: before a new try, and after a query of our own. */
-static inline void gs_call_forget_nested(struct gs_call *call)
+/* Evaluates to `status`, which calls the real library. It replaces the call's earlier attempt. */
+#define GS_ATTEMPT(call, status)                                                                   \
+    (GS_ATTEMPT_BEGIN(call), gs_attempt_end(&(call)->attempt, (status)))
+
+static inline void gs_attempt_add(struct gs_attempt *attempt, struct gs_nested_failure failure)
 {
-    call->starved = false;
-    call->nested_count = 0;
+    attempt->nested[gs_min(attempt->nested_count++, GS_NESTED_CAPACITY - 1)] = failure;
+}
+
+static inline const struct gs_nested_failure *gs_call_last_nested(const struct gs_call *call)
+{
+    uint64_t kept = gs_min(call->attempt.nested_count, GS_NESTED_CAPACITY);
+    return kept ? &call->attempt.nested[kept - 1] : NULL;
 }
 
 #endif

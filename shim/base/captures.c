@@ -1,11 +1,10 @@
 #include "base/captures.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/lock.h"
+#include "base/numbers.h"
 
 #include <stdatomic.h>
-
-#define LONGEST_HOLD_MS 30000
 
 /* Each side raises its own count and then reads the other's, so they cannot both go ahead. */
 static atomic_int open_captures, holds;
@@ -25,9 +24,7 @@ void gs_capture_opens(const void *context)
 {
     open_captures++;
     replace_one(NULL, context);
-    struct gs_patience patience = {.milliseconds = LONGEST_HOLD_MS};
-    while (holds && gs_keep_waiting(&patience))
-        continue;
+    GS_WAIT_WHILE(holds, GS_WAIT_TO_CAPTURE_MS);
 }
 
 static void count_down(void)

@@ -1,4 +1,4 @@
-/* The graph captures that are open in this process. Waiting for a context would spoil them. */
+/* The graph captures that are open in this process. Waiting for a context would invalidate them. */
 #ifndef GS_BASE_CAPTURES_H
 #define GS_BASE_CAPTURES_H
 

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
@@ -30,6 +29,12 @@ static bool write_whole(int descriptor, const char *data, size_t bytes, off_t of
     return true;
 }
 
+static bool allocate(int descriptor, size_t bytes)
+{
+    errno = posix_fallocate(descriptor, 0, (off_t)bytes);
+    return errno == 0;
+}
+
 /* A signal that was pending before our write is the program's own, and must stay. */
 static void discard_signal(int number, const sigset_t *pending_before)
 {
@@ -41,7 +46,8 @@ static void discard_signal(int number, const sigset_t *pending_before)
     sigtimedwait(&only, NULL, &(struct timespec){0});
 }
 
-bool gs_write_all(int descriptor, const void *data, size_t bytes, off_t offset)
+/* With no `data`, it allocates that many bytes from the start of the file. */
+static bool write_with_no_signal(int descriptor, const void *data, size_t bytes, off_t offset)
 {
     sigset_t raised_by_writes, mask, pending;
     sigemptyset(&raised_by_writes);
@@ -50,14 +56,27 @@ bool gs_write_all(int descriptor, const void *data, size_t bytes, off_t offset)
     pthread_sigmask(SIG_BLOCK, &raised_by_writes, &mask);
     sigpending(&pending);
 
-    bool written = write_whole(descriptor, data, bytes, offset);
+    bool written =
+        data ? write_whole(descriptor, data, bytes, offset) : allocate(descriptor, bytes);
     int error = errno;
     if (!written && (error == EPIPE || error == EFBIG))
         discard_signal(error == EPIPE ? SIGPIPE : SIGXFSZ, &pending);
-
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     errno = error;
     return written;
+}
+
+bool gs_write_all(int descriptor, const void *data, size_t bytes, off_t offset)
+{
+    return write_with_no_signal(descriptor, data, bytes, offset);
+}
+
+bool gs_file_allocate(int descriptor, size_t bytes)
+{
+    struct stat status;
+    bool has_space = fstat(descriptor, &status) == 0 && (size_t)status.st_size >= bytes &&
+                     (size_t)status.st_blocks * 512 >= bytes;
+    return has_space || write_with_no_signal(descriptor, NULL, bytes, 0);
 }
 
 static _Atomic uint64_t noted_stderr;
@@ -102,7 +121,7 @@ void gs_write_stderr(const void *data, size_t bytes)
 size_t gs_read_file(const char *path, char *buffer, size_t capacity)
 {
     size_t length = 0;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    int descriptor = gs_file_open(AT_FDCWD, path, O_RDONLY, 0);
     if (descriptor >= 0) {
         ssize_t got;
         while ((got = read(descriptor, buffer + length, capacity - 1 - length)) > 0)
@@ -141,11 +160,11 @@ bool gs_make_private_folder(const char *path)
 bool gs_file_lock(int descriptor, short type, struct gs_byte_range range, uint64_t milliseconds)
 {
     struct flock lock = {.l_type = type, .l_start = range.start, .l_len = range.length};
-    struct gs_patience patience = {.milliseconds = milliseconds};
+    struct gs_poll poll = {.milliseconds = milliseconds};
     while (fcntl(descriptor, F_OFD_SETLK, &lock) != 0) {
         if (errno != EAGAIN && errno != EACCES)
             return false;
-        if (!gs_keep_waiting(&patience)) {
+        if (!gs_poll_again(&poll)) {
             errno = EAGAIN;
             return false;
         }
@@ -168,6 +187,31 @@ void *gs_file_map(int descriptor, size_t bytes, int protection)
         return NULL;
     madvise(mapping, bytes, MADV_DONTFORK);
     return mapping;
+}
+
+/*
+ * Moving a low descriptor afterwards would leave a moment in which another thread could write to
+ * it. So those that are closed are taken first, by descriptors that refuse reads and writes.
+ */
+int gs_file_open(int folder, const char *path, int flags, mode_t mode)
+{
+    int fillers[STDERR_FILENO + 1];
+    for (int low = 0; low <= STDERR_FILENO; low++)
+        fillers[low] = fcntl(low, F_GETFD) < 0 ? open("/", O_PATH | O_CLOEXEC) : -1;
+    int descriptor = openat(folder, path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, mode);
+    for (int low = 0; low <= STDERR_FILENO; low++)
+        if (fillers[low] >= 0)
+            gs_file_close(fillers[low]);
+    return descriptor;
+}
+
+DIR *gs_folder_open(const char *path)
+{
+    int descriptor = gs_file_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!folder && descriptor >= 0)
+        gs_file_close(descriptor);
+    return folder;
 }
 
 void gs_file_close(int descriptor)

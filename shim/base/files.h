@@ -2,6 +2,8 @@
 #ifndef GS_BASE_FILES_H
 #define GS_BASE_FILES_H
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +13,9 @@
 
 /* Writes all of it or sets errno. A closed pipe or `ulimit -f` raises no signal. */
 bool gs_write_all(int descriptor, const void *data, size_t bytes, off_t offset);
+
+/* Gives the first bytes of a file their space on disk, in the same way. Their contents stay. */
+bool gs_file_allocate(int descriptor, size_t bytes);
 
 /*
  * A program that closes stderr may get its number for a file of data. So after gs_note_stderr,
@@ -52,6 +57,15 @@ enum gs_file_lock_state gs_file_lock_state(int descriptor, struct gs_byte_range 
  * program may close any descriptor, and its children inherit them; neither is true of this mapping.
  */
 void *gs_file_map(int descriptor, size_t bytes, int protection);
+
+/*
+ * As openat, but never as descriptor 0, 1 or 2, where the program's output would land in our file.
+ * The descriptor is closed at an exec, and the call does not wait for the other end of a pipe.
+ */
+int gs_file_open(int folder, const char *path, int flags, mode_t mode);
+
+/* As opendir, in the same way. */
+DIR *gs_folder_open(const char *path);
 
 /* As close, but errno stays as it was. */
 void gs_file_close(int descriptor);

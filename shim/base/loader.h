@@ -12,10 +12,4 @@ void *gs_symbol_after_us(const char *name);
 
 int gs_next_dlclose(void *handle);
 
-/*
- * For a variable that every process touches as it exits. The loader has already paid for the page
- * of initialised data, while each other page would cost a process with no CUDA a fault.
- */
-#define GS_USED_AT_EXIT __attribute__((section(".data")))
-
 #endif

@@ -2,72 +2,30 @@
 
 #include "base/clock.h"
 
-#include <errno.h>
-#include <linux/futex.h>
-#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#define FORK_PATIENCE_MS 1000
-
-/* Most holders are gone within nanoseconds, and a sleep costs both threads a system call. */
-#define MOST_SPINS 256
-
-struct gs_lock_word gs_lock_words[GS_LOCK_COUNT];
+/* Most holders are gone within nanoseconds, so an adaptive mutex spins a little before it sleeps.
+ */
+struct gs_mutex gs_mutexes[GS_LOCK_COUNT] = {
+    [0 ... GS_LOCK_COUNT - 1] = {.mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}};
 __thread volatile unsigned gs_held_locks;
 
 static void (*_Atomic resets[GS_LOCK_COUNT])(void);
 static atomic_int walkers, forkers;
-static __thread int cancel_state;
 static __thread bool locked_for_fork;
 
-static void futex(enum gs_lock lock, int operation, int value)
+bool gs_start_thread(void *(*run)(void *), void *argument)
 {
-    int saved_errno = errno;
-    syscall(SYS_futex, &gs_lock_words[lock].state, operation, value, NULL, NULL, 0);
-    errno = saved_errno;
-}
-
-static void relax(int times)
-{
-    for (; times > 0; times--)
-#if defined(__x86_64__)
-        __builtin_ia32_pause();
-#else
-        __asm__ volatile("isb");
-#endif
-}
-
-void gs_lock_contended(enum gs_lock lock)
-{
-    atomic_int *state = &gs_lock_words[lock].state;
-    for (int spins = 16; spins <= MOST_SPINS; spins *= 2) {
-        relax(spins);
-        if (atomic_compare_exchange_strong(state, &(int){GS_UNLOCKED}, GS_LOCKED))
-            return;
-    }
-    while (atomic_exchange(state, GS_LOCKED_WITH_SLEEPERS) != GS_UNLOCKED)
-        futex(lock, FUTEX_WAIT_PRIVATE, GS_LOCKED_WITH_SLEEPERS);
-}
-
-void gs_lock_wake(enum gs_lock lock)
-{
-    futex(lock, FUTEX_WAKE_PRIVATE, 1);
-}
-
-void gs_shield(void)
-{
-    if (gs_held_locks & GS_SHIELDED)
-        return;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    gs_held_locks |= GS_SHIELDED;
-}
-
-void gs_unshield(void)
-{
-    gs_held_locks = 0;
-    pthread_setcancelstate(cancel_state, NULL);
+    sigset_t all, before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool has_started = pthread_create(&thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (has_started)
+        pthread_detach(thread);
+    return has_started;
 }
 
 void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void))
@@ -77,12 +35,12 @@ void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void))
 
 void gs_begin_loader_walk(void)
 {
-    struct gs_patience patience = {.milliseconds = FORK_PATIENCE_MS};
+    struct gs_poll poll = {.milliseconds = GS_WAIT_FOR_FORK_MS};
     walkers++;
-    /* A thread that holds all our locks is the one that forks, and is in another's fork handler. */
-    for (bool waits = !gs_holds_any_lock(); waits && forkers; walkers++) {
+    /* The forking thread holds our locks, and may get here from another library's fork handler. */
+    for (bool waits = !gs_held_locks; waits && forkers; walkers++) {
         walkers--;
-        waits = gs_keep_waiting(&patience);
+        waits = gs_poll_again(&poll);
     }
 }
 
@@ -93,13 +51,11 @@ void gs_end_loader_walk(void)
 
 static void before_fork(void)
 {
-    locked_for_fork = !gs_holds_any_lock();
+    locked_for_fork = !gs_held_locks;
     for (int lock = 0; locked_for_fork && lock < GS_LOCK_COUNT; lock++)
         gs_lock(lock);
-    struct gs_patience patience = {.milliseconds = FORK_PATIENCE_MS};
     forkers++;
-    while (walkers && gs_keep_waiting(&patience))
-        continue;
+    GS_WAIT_WHILE(walkers, GS_WAIT_FOR_FORK_MS);
 }
 
 static void after_fork(void)

@@ -1,89 +1,104 @@
-/* Every lock of the library, in one place so that fork can take them all. */
+/*
+ * Every lock of the library and every bounded wait, in one place.
+ *
+ * CUDA is never called under a lock, since the driver and the libraries call our hooks under locks
+ * of their own. Where threads must take turns around a CUDA call, or wait for another process, the
+ * wait is bounded and the caller goes on without what it waited for. A fork takes all the locks, so
+ * that the child finds none of them held.
+ */
 #ifndef GS_BASE_LOCK_H
 #define GS_BASE_LOCK_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* A thread may take a lock only while it holds none that is listed later. */
+/* A thread that holds a lock may take only those that are listed after it. */
 enum gs_lock {
-    GS_LOCK_PLANS,
-    GS_LOCK_DESCRIPTORS,
-    GS_LOCK_MESSAGES,
-    GS_LOCK_LOG,
-    GS_LOCK_TOLD,
-    GS_LOCK_GRAPHS,
-    GS_LOCK_PHYSICAL,
-    GS_LOCK_CACHES,
-    GS_LOCK_PENDING,
-    GS_LOCK_LEDGER,
-    GS_LOCK_ACCOUNT,
-    GS_LOCK_LIBRARIES,
-    GS_LOCK_SETTINGS,
+    GS_LOCK_PLANS,       /* cufft/plans.c: the program's FFT handles */
+    GS_LOCK_DESCRIPTORS, /* cudnn/: the program's descriptors */
+    GS_LOCK_MESSAGES,    /* record/messages.c: what stderr has had */
+    GS_LOCK_LOG,         /* record/log.c: the log and its file */
+    GS_LOCK_TOLD,        /* slicing/: the workspace sizes that the program was told */
+    GS_LOCK_GRAPHS,      /* driver/graphs.c: executable graphs */
+    GS_LOCK_BLOCKS,    /* memory/blocks.c: the table of blocks; driver/contexts.c: green contexts */
+    GS_LOCK_POOLS,     /* memory/pools.c: the driver's pools */
+    GS_LOCK_PENDING,   /* memory/pending.c: frees that their streams have not reached */
+    GS_LOCK_ACCOUNT,   /* memory/account.c: each device's charge and its history */
+    GS_LOCK_ROSTER,    /* group/: held while a roster is open, so that no fork inherits it */
+    GS_LOCK_LIBRARIES, /* vendor/library.c: the real libraries that have been found */
     GS_LOCK_COUNT
 };
 
-#define GS_WAIT_FOR_LOG_MS 3000
-
-/* A futex: pthread's mutex, with its cancel state, would be a third of an allocation's cost. */
-enum gs_lock_state {
-    GS_UNLOCKED,
-    GS_LOCKED,
-    GS_LOCKED_WITH_SLEEPERS
+/* The bounded waits, in milliseconds. Each says who waits for what, and what follows a timeout. */
+enum {
+    /* A fork for the threads that walk the loader's list, and they for a fork. Both go on. */
+    GS_WAIT_FOR_FORK_MS = 1000,
+    /* A member for its roster's file lock, under GS_LOCK_ROSTER. It goes on without. */
+    GS_WAIT_FOR_ROSTER_MS = 1000,
+    /* The same after such a timeout, and a process that only reads the roster. */
+    GS_WAIT_FOR_ROSTER_AGAIN_MS = 1,
+    GS_WAIT_TO_READ_ROSTER_MS = 100,
+    /* A writer for the log's file lock, under GS_LOCK_LOG. It appends, but does not trim. */
+    GS_WAIT_FOR_LOG_MS = 3000,
+    /* A request for its turn at a pool, which is held across CUDA calls. It goes on without. */
+    GS_WAIT_FOR_POOL_TURN_MS = 2000,
+    /* The end of a pool or a context for our own queries about it. It goes on. */
+    GS_WAIT_FOR_QUERIES_MS = 10000,
+    /* A request that the limit refuses for the streams with pending frees. It is refused. */
+    GS_WAIT_FOR_STREAMS_MS = 10000,
+    /* A new graph capture for a reclaim, or the free of a spilled block. It begins. */
+    GS_WAIT_TO_CAPTURE_MS = 30000,
+    /* A caller for a helper thread to get Python's lock, and then to finish. The task fails. */
+    GS_WAIT_FOR_PYTHON_LOCK_MS = 5000,
+    GS_WAIT_FOR_PYTHON_TASK_MS = 60000,
+    /* A caller for the thread that loads NVML. It goes on without NVML. */
+    GS_WAIT_FOR_NVML_MS = 2000,
+    /* A reader of a config file for another thread to leave iconv. The file is refused. */
+    GS_WAIT_FOR_ICONV_MS = 2000,
 };
 
-extern __attribute__((visibility("hidden"))) struct gs_lock_word {
-    _Alignas(64) atomic_int state;
-} gs_lock_words[GS_LOCK_COUNT];
+/* Files are used under these, where a cancelled thread would keep the lock for ever. */
+#define GS_LOCKS_OVER_FILES (1U << GS_LOCK_LOG | 1U << GS_LOCK_ROSTER)
 
-/* A bit for each lock that this thread holds, and GS_SHIELDED while it cannot be cancelled. */
+extern struct gs_mutex {
+    _Alignas(64) pthread_mutex_t mutex;
+    int cancel_state; /* its holder's, from before */
+} gs_mutexes[GS_LOCK_COUNT];
+
+/*
+ * How many locks this thread holds or waits for. If it is not 0 at a way into the library, then a
+ * signal handler has interrupted the library, and taking a lock could deadlock.
+ */
 extern __thread volatile unsigned gs_held_locks;
-#define GS_SHIELDED (1U << GS_LOCK_COUNT)
-
-void gs_lock_contended(enum gs_lock lock);
-void gs_lock_wake(enum gs_lock lock);
-
-/* Under a lock, before I/O: a thread that was cancelled there would keep the lock for ever. */
-void gs_shield(void);
-void gs_unshield(void);
-
-/* For code that reaches no cancellation point, or calls gs_shield before one. */
-static inline void gs_lock_briefly(enum gs_lock lock)
-{
-    int unlocked = GS_UNLOCKED;
-    gs_held_locks |= 1U << lock;
-    if (!atomic_compare_exchange_strong(&gs_lock_words[lock].state, &unlocked, GS_LOCKED))
-        gs_lock_contended(lock);
-}
 
 static inline void gs_lock(enum gs_lock lock)
 {
-    gs_lock_briefly(lock);
-    gs_shield();
+    gs_held_locks++;
+    pthread_mutex_lock(&gs_mutexes[lock].mutex);
+    if (GS_LOCKS_OVER_FILES >> lock & 1)
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &gs_mutexes[lock].cancel_state);
 }
 
 static inline void gs_unlock(enum gs_lock lock)
 {
-    if (atomic_exchange(&gs_lock_words[lock].state, GS_UNLOCKED) == GS_LOCKED_WITH_SLEEPERS)
-        gs_lock_wake(lock);
-    if ((gs_held_locks &= ~(1U << lock)) == GS_SHIELDED)
-        gs_unshield();
+    if (GS_LOCKS_OVER_FILES >> lock & 1)
+        pthread_setcancelstate(gs_mutexes[lock].cancel_state, NULL);
+    pthread_mutex_unlock(&gs_mutexes[lock].mutex);
+    gs_held_locks--;
 }
 
-/* True in a signal handler, or an exit from one, that has interrupted the library. */
-static inline bool gs_holds_any_lock(void)
-{
-    return gs_held_locks != 0;
-}
+/* Has a forked child call `reset` to drop the state behind `lock`, which is the parent's. */
+void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void));
 
 /*
- * Around dl_iterate_phdr and the unwinder. glibc does not reset their lock in a forked child, which
- * would hang in its next dlopen. So a fork waits for these, for a bounded time.
+ * Call these around dl_iterate_phdr and the unwinder. glibc does not reset their lock in a forked
+ * child, which would hang in its next dlopen, so a fork waits for them.
  */
 void gs_begin_loader_walk(void);
 void gs_end_loader_walk(void);
 
-/* Has a forked child call `reset` to drop the state behind `lock`, which is the parent's. */
-void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void));
+/* Starts a detached thread to which none of the program's signals is delivered. */
+bool gs_start_thread(void *(*run)(void *), void *argument);
 
 #endif

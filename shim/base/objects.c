@@ -206,3 +206,19 @@ void *gs_object_function(const struct gs_object *object, const char *name, const
     hash = table(object, DT_HASH);
     return hash ? search_sysv_hash(hash, &wanted) : NULL;
 }
+
+static int count_loads(struct dl_phdr_info *info, size_t size, void *loads)
+{
+    (void)size;
+    *(uint32_t *)loads = (uint32_t)(info->dlpi_adds + info->dlpi_subs);
+    return 1;
+}
+
+uint32_t gs_objects_generation(void)
+{
+    uint32_t loads = 0;
+    gs_begin_loader_walk();
+    dl_iterate_phdr(count_loads, &loads);
+    gs_end_loader_walk();
+    return loads;
+}

@@ -7,6 +7,8 @@
 
 #include <link.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 struct gs_object {
     const char *path; /* empty for the program itself */
@@ -32,5 +34,14 @@ bool gs_object_defines_version(const struct gs_object *object, const char *versi
 /* The function or variable that a reference to `name`, with `version` or with NULL, binds to in it.
  */
 void *gs_object_function(const struct gs_object *object, const char *name, const char *version);
+
+/* It changes whenever an object is loaded or unloaded. */
+uint32_t gs_objects_generation(void);
+
+/* Fills `frames` with the return addresses on this thread's stack, innermost first. */
+size_t gs_stack(const void **frames, size_t capacity);
+
+/* Fills `names` with the file names on this thread's stack: innermost first, each once, not us. */
+size_t gs_callers(const char **names, size_t capacity);
 
 #endif

@@ -4,7 +4,7 @@
  * that is no larger. So where slices have told less than this plan needs, the plan stays whole only
  * if its area was plainly allocated for it, and is otherwise split to fit the smaller size.
  */
-#include "cufft/areas.h"
+#include "cufft/planning.h"
 
 #include "base/captures.h"
 #include "cufft/choose.h"
@@ -27,7 +27,6 @@ static bool split_to_fit(struct gs_call *call, struct gs_fft_plan *plan, uint64_
     }
     split->told = bytes;
     plan->split = split;
-    gs_fft_plan_divert(plan);
     gs_fft_report_split(call, plan, whole, CUFFT_SUCCESS);
     return true;
 }
@@ -35,7 +34,8 @@ static bool split_to_fit(struct gs_call *call, struct gs_fft_plan *plan, uint64_
 static bool is_too_small(uint64_t address, uint64_t bytes)
 {
     struct gs_block block;
-    return gs_ledger_block_at(address, &block) && block.handle + block.bytes - address < bytes;
+    return gs_blocks_find(GS_ADDRESSES, address, &block) &&
+           block.handle + block.bytes - address < bytes;
 }
 
 static bool is_sliced(const struct gs_fft_plan *plan)

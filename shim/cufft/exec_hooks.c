@@ -1,7 +1,6 @@
 /* Running a plan. Whether it runs in place shows only here, so offsets are computed here. */
 #include "cufft/report.h"
 #include "cufft/split.h"
-#include "memory/own.h"
 #include "vendor/driver.h"
 
 #define ANY_TYPE 0
@@ -142,8 +141,8 @@ static int run_with_scratch(struct exec *exec)
                              "cannot be allocated now");
         return CUFFT_ALLOC_FAILED;
     }
-    int status = split->has_whole ? run_whole(exec, gs_own_address(scratch))
-                                  : run_from_copy(exec, gs_own_address(scratch), bytes);
+    int status = split->has_whole ? run_whole(exec, (void *)scratch->handle)
+                                  : run_from_copy(exec, (void *)scratch->handle, bytes);
     if (passing.serial && gs_real_cuStreamSynchronize(gs_driver(), stream) != CUDA_SUCCESS &&
         status == CUFFT_SUCCESS)
         status = CUFFT_EXEC_FAILED;
@@ -179,7 +178,7 @@ static int run_split(struct exec *exec)
     return gs_fft_each_exec(&split->schedule, in_place, run_slice, exec);
 }
 
-static int run_diverted(struct exec *exec, cufftHandle handle)
+static int run_if_split(struct exec *exec, cufftHandle handle)
 {
     exec->plan = gs_fft_plan_find(exec->call->library, handle);
     if (gs_fft_is_sub_plan(exec->plan))
@@ -192,7 +191,7 @@ static int run(struct gs_call *call, int type, cufftHandle handle, void *in, voi
 {
     struct exec exec = {call, type, {in, out}, direction, NULL};
     int status =
-        gs_fft_may_be_diverted(handle) ? run_diverted(&exec, handle) : run_unchanged(&exec, handle);
+        gs_fft_has_ever_split() ? run_if_split(&exec, handle) : run_unchanged(&exec, handle);
     if (status != CUFFT_SUCCESS)
         gs_fft_report_failure(call, status, gs_fft_plan_find(call->library, handle));
     return status;

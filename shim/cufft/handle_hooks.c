@@ -1,7 +1,7 @@
 /* A handle's life and options. Each option is remembered, and reaches every sub-plan. */
-#include "cufft/areas.h"
+#include "cufft/planning.h"
 #include "cufft/split.h"
-#include "rescue/handles.h"
+#include "rescue/ladder.h"
 
 int gs_hook_cufftCreate(struct gs_call *call, cufftHandle *handle)
 {
@@ -128,8 +128,8 @@ int gs_hook_cufftXtSetGPUs(struct gs_call *call, cufftHandle handle, int count, 
 /* A callback's element index runs over the whole batch, and would restart in every slice. */
 static const char has_callback[] = "it has a callback";
 
-static int set_jit_callback(struct gs_call *call, cufftHandle handle, const char *symbol,
-                            const void *code, size_t bytes, int type, void **data)
+int gs_hook_cufftXtSetJITCallback(struct gs_call *call, cufftHandle handle, const char *symbol,
+                                  const void *code, size_t bytes, int type, void **data)
 {
     gs_type_cufftXtSetJITCallback *real = gs_real_function(call);
     int status = real(planned_handle(call, handle), symbol, code, bytes, type, data);
@@ -138,18 +138,7 @@ static int set_jit_callback(struct gs_call *call, cufftHandle handle, const char
     return obstruct(call, handle, status, has_callback);
 }
 
-int gs_hook_cufftXtSetJITCallback(struct gs_call *call, cufftHandle handle, const char *symbol,
-                                  const void *code, size_t bytes, int type, void **data)
-{
-    return set_jit_callback(call, handle, symbol, code, bytes, type, data);
-}
-
-int gs_hook___cufftXtSetJITCallback_12_7(struct gs_call *call, cufftHandle handle,
-                                         const char *symbol, const void *code, size_t bytes,
-                                         int type, void **data)
-{
-    return set_jit_callback(call, handle, symbol, code, bytes, type, data);
-}
+GS_SAME_HOOK(__cufftXtSetJITCallback_12_7, cufftXtSetJITCallback);
 
 /*
  * The shared library refuses these. If one took it, slices would misuse it, and even on a fresh

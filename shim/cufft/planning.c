@@ -7,8 +7,8 @@
  * split afterwards if its caller could not get the work area. Under a set size, and where a smaller
  * size has been told already, a spare handle measures it first and the whole plan is never made.
  *
- * A plan that lacks memory is then tried again: after a reclaim, in smaller splits, and at last
- * with its allocations allowed to wait or spill.
+ * A plan that lacks memory goes up the ladder of rescue/ladder.h, where its step of "smaller" is a
+ * split, and then smaller splits.
  */
 #include "cufft/planning.h"
 
@@ -18,7 +18,7 @@
 #include "cufft/split.h"
 #include "memory/account.h"
 #include "memory/memory.h"
-#include "rescue/refusal.h"
+#include "rescue/ladder.h"
 #include "slicing/allowance.h"
 
 #define MOST_TRIES 5
@@ -38,23 +38,31 @@ struct job {
     uint64_t told;        /* a size of slices that the program relies on, or GS_UNLIMITED */
     int rescued_from;     /* the status of the try that lacked memory */
     const char *obstacle; /* why it was not split */
+    struct gs_fft_text text;
 };
 
 static int forward(const struct job *job)
 {
-    gs_call_forget_nested(job->call);
-    return gs_fft_forward(job->call->library, job->verb, job->request, job->handle, job->size);
+    return GS_ATTEMPT(job->call, gs_fft_forward(job->call->library, job->verb, job->request,
+                                                job->handle, job->size));
 }
 
-/*
- * Memory pressure gives status 2 or 5. Status 5 has other causes too, but cuFFT loads its code
- * where no hook sees it, so on a nearly full card it counts.
- */
 static bool lacked_memory(const struct job *job, int status)
 {
-    if (status == CUFFT_INTERNAL_ERROR && !job->call->starved)
-        job->call->starved = gs_card_is_nearly_full();
-    return status == CUFFT_ALLOC_FAILED || (status != CUFFT_SUCCESS && job->call->starved);
+    return gs_lacked_memory(job->call, status);
+}
+
+static struct gs_details describe(void *context)
+{
+    struct job *job = context;
+    return gs_fft_describe(&job->plan, &job->text);
+}
+
+/* For a step that only a reclaim could help. */
+static int try_with_reclaim(struct job *job, int (*step)(void *job))
+{
+    return gs_climb_ladder(&(struct gs_rescue){job->call, job, step, .describe = describe},
+                           step(job));
 }
 
 /* False if the library refuses the request itself, as it then will the program's own call. */
@@ -63,8 +71,7 @@ static bool measure(struct job *job)
     if (job->whole != GS_UNLIMITED)
         return true;
     size_t size = 0;
-    gs_call_forget_nested(job->call);
-    int status = gs_fft_query(&job->plan, &job->plan.shape, &size);
+    int status = GS_ATTEMPT(job->call, gs_fft_query(&job->plan, &job->plan.shape, &size));
     if (status == CUFFT_SUCCESS)
         job->whole = size;
     return status == CUFFT_SUCCESS || lacked_memory(job, status);
@@ -112,7 +119,9 @@ static bool may_run_in_place_unsplit(const struct job *job)
     uint64_t data = gs_max(job->workspace.input, job->workspace.output);
     return !job->schedule.safe_in_place && !job->allowance.is_threshold &&
            gs_caller_may_keep_sizes(GS_FOR_FFT) &&
-           gs_ledger_count(job->workspace.device, gs_min(data, job->whole)) >= 2;
+           gs_blocks_tally((struct gs_block_filter){job->workspace.device, GS_ROUTES_WITH_POINTERS,
+                                                    .least_bytes = gs_min(data, job->whole)})
+                   .count >= 2;
 }
 
 /* Whether to split, and how. A whole whose size is unknown is split only to keep a told size. */
@@ -133,7 +142,7 @@ static bool choose(struct job *job)
 
 static int adopt(struct job *job, struct gs_fft_split *split)
 {
-    int status = gs_fft_split_complete(job->call, &job->plan, split);
+    int status = GS_ATTEMPT(job->call, gs_fft_split_complete(job->call, &job->plan, split));
     if (status == CUFFT_SUCCESS)
         job->plan.split = split;
     else
@@ -146,8 +155,7 @@ static int make_sub_plans(struct job *job, struct gs_fft_split **split)
 {
     uint64_t promised = gs_min(job->told, gs_max(job->allowance.aim, expected_size(job)));
     for (int tries = 1;; tries++) {
-        gs_call_forget_nested(job->call);
-        int status = gs_fft_split_make(&job->plan, &job->schedule, split);
+        int status = GS_ATTEMPT(job->call, gs_fft_split_make(&job->plan, &job->schedule, split));
         if (status != CUFFT_SUCCESS || (*split)->workspace <= promised || tries == MOST_TRIES)
             return status;
         double understatement = (double)expected_size(job) / (double)(*split)->workspace;
@@ -167,12 +175,14 @@ static int make_split(struct job *job)
     return adopt(job, split);
 }
 
-/* The program's handle keeps the whole plan's tables, and the sub-plans' come on top of them. */
-static int split_planned(struct job *job)
+/* The program's handle keeps the whole plan's tables, and the sub-plans' come on top of them. They
+ * come from the room, which a framework's cache may have used up. */
+static int split_planned(void *context)
 {
-    uint64_t before = gs_used_bytes[job->workspace.device];
+    struct job *job = context;
+    uint64_t before = gs_account_last_usage(job->workspace.device).own;
     int status = make_split(job);
-    uint64_t tables = gs_sub_saturating(gs_used_bytes[job->workspace.device], before);
+    uint64_t tables = gs_sub_saturating(gs_account_last_usage(job->workspace.device).own, before);
     if (status == CUFFT_SUCCESS && !was_told(job) && tables + job->plan.split->told > job->whole) {
         gs_fft_split_destroy(job->plan.split);
         job->plan.split = NULL;
@@ -181,22 +191,11 @@ static int split_planned(struct job *job)
     return status;
 }
 
-/* Those tables come from the room, which a framework's cache may have used up. */
-static void split_planned_with_reclaim(struct job *job)
-{
-    struct gs_reclaim reclaim;
-    int status = split_planned(job);
-    if (lacked_memory(job, status) && gs_reclaim(&reclaim, job->call, status))
-        gs_fft_report_reclaim(&reclaim, &job->plan, split_planned(job) == CUFFT_SUCCESS);
-    gs_call_forget_nested(job->call);
-}
-
 static int make_whole_afresh(struct job *job)
 {
     struct gs_fft_schedule schedule = gs_fft_schedule_batch(&job->plan.shape);
     struct gs_fft_split *split;
-    gs_call_forget_nested(job->call);
-    int status = gs_fft_split_make(&job->plan, &schedule, &split);
+    int status = GS_ATTEMPT(job->call, gs_fft_split_make(&job->plan, &schedule, &split));
     return status == CUFFT_SUCCESS ? adopt(job, split) : status;
 }
 
@@ -213,13 +212,14 @@ static int make_whole(struct job *job)
     /* Only planning gives the exact size, and a caller that allocates has not yet done so. */
     job->whole = *job->size;
     if (choose(job))
-        split_planned_with_reclaim(job);
+        try_with_reclaim(job, split_planned);
     return status;
 }
 
 /* The plan that the allowance calls for. After a failure it can be called again. */
-static int make_as_chosen(struct job *job)
+static int make_as_chosen(void *context)
 {
+    struct job *job = context;
     if (must_measure_first(job) && measure(job) && choose(job)) {
         int status = make_split(job);
         if (status == CUFFT_SUCCESS || was_told(job) || lacked_memory(job, status))
@@ -244,14 +244,15 @@ static bool make_smaller(struct job *job)
     return false;
 }
 
-/* `status` is that of the try that lacked memory. */
-static int rescue(struct job *job, int status)
+/* `status` is that of the attempt that lacked memory, which is the one that the log should show. */
+static int try_smaller(void *context, int status)
 {
+    struct job *job = context;
     bool whole_is_untried = job->has_schedule && !was_told(job);
-    struct gs_call first_failure = *job->call;
-    bool rescued = make_smaller(job);
-    *job->call = first_failure;
-    if (rescued) {
+    struct gs_attempt first = job->call->attempt;
+    bool is_rescued = make_smaller(job);
+    job->call->attempt = first;
+    if (is_rescued) {
         job->rescued_from = status;
         return CUFFT_SUCCESS;
     }
@@ -259,44 +260,11 @@ static int rescue(struct job *job, int status)
     return whole_is_untried ? make_whole(job) : status;
 }
 
-/* If the second try fails too it may only be echoing the first, on a handle that is now has_failed.
- */
-static int make_after_reclaim(struct job *job, int status)
-{
-    struct gs_reclaim reclaim;
-    if (!gs_reclaim(&reclaim, job->call, status))
-        return status;
-    bool succeeded = make_as_chosen(job) == CUFFT_SUCCESS;
-    gs_fft_report_reclaim(&reclaim, &job->plan, succeeded);
-    if (succeeded)
-        return CUFFT_SUCCESS;
-    *job->call = reclaim.failure;
-    return status;
-}
-
-static int make_once_more(void *job)
-{
-    return make_as_chosen(job);
-}
-
-/* With `wait` or `spill`, the library's own allocations get their turn last. */
-static int make_at_last(struct job *job, int status)
-{
-    struct gs_call first_failure = *job->call;
-    if (gs_retry_library_call(status, make_once_more, job) == CUFFT_SUCCESS)
-        return CUFFT_SUCCESS;
-    *job->call = first_failure;
-    return status;
-}
-
 static int make(struct job *job)
 {
-    int status = make_as_chosen(job);
-    if (lacked_memory(job, status))
-        status = make_after_reclaim(job, status);
-    if (lacked_memory(job, status))
-        status = rescue(job, status);
-    return lacked_memory(job, status) ? make_at_last(job, status) : status;
+    struct gs_rescue rescue = {job->call,   job,      make_as_chosen,
+                               try_smaller, describe, .may_wait = true};
+    return gs_climb_ladder(&rescue, make_as_chosen(job));
 }
 
 static int store(struct job *job, int status)
@@ -316,10 +284,8 @@ static int store(struct job *job, int status)
             status = CUFFT_ALLOC_FAILED;
         }
     }
-    if (stored)
+    if (stored) {
         *stored = job->plan;
-    if (stored && split) {
-        gs_fft_plan_divert(stored);
     } else if (split) {
         gs_fft_split_destroy(split);
         job->plan.split = NULL;
@@ -408,31 +374,21 @@ static bool rehearse(struct job *job)
     return true;
 }
 
-static int ask_size(const struct job *job)
-{
-    gs_call_forget_nested(job->call);
-    return job->plan.has_failed ? gs_fft_query(&job->plan, &job->plan.shape, job->size)
-                                : forward(job);
-}
-
 /* A size call may be what starts cuFFT. */
-static int ask_size_with_reclaim(const struct job *job)
+static int ask_size(void *context)
 {
-    struct gs_reclaim reclaim;
-    int status = ask_size(job);
-    if (!lacked_memory(job, status) || !gs_reclaim(&reclaim, job->call, status))
-        return status;
-    status = ask_size(job);
-    gs_fft_report_reclaim(&reclaim, &job->plan, !lacked_memory(job, status));
-    return status;
+    const struct job *job = context;
+    return job->plan.has_failed
+               ? GS_ATTEMPT(job->call, gs_fft_query(&job->plan, &job->plan.shape, job->size))
+               : forward(job);
 }
 
 /* The size calls say what planning will say. An estimate is made exact before it is acted on. */
-static int tell_size(struct job *job)
+static int report_size(struct job *job)
 {
     if (!gs_may_intervene() || job->plan.options.obstacle)
         return forward(job);
-    int status = ask_size_with_reclaim(job);
+    int status = try_with_reclaim(job, ask_size);
     if (status != CUFFT_SUCCESS)
         return status;
     if (job->verb == GS_FFT_GET_SIZE)
@@ -443,7 +399,6 @@ static int tell_size(struct job *job)
     if (splits)
         *job->size = gs_size_of_slices(GS_FOR_FFT, job->allowance, expected_size(job));
     remember_told_size(job, *job->size, !splits);
-    gs_call_forget_nested(job->call);
     return status;
 }
 
@@ -484,10 +439,16 @@ static int pass_through(struct job *job, struct gs_fft_plan *known)
     bool replans_split = job->verb == GS_FFT_MAKE && known && known->split;
     int status = replans_split ? CUFFT_INVALID_PLAN : forward(job);
     bool plans = job->verb == GS_FFT_PLAN || job->verb == GS_FFT_MAKE;
-    if (plans && gs_may_intervene() && missed_a_rescue(job, status))
-        gs_fft_report_unknown(job->call, job->request);
+    bool is_missed = plans && gs_may_intervene() && missed_a_rescue(job, status);
+    struct gs_details details = is_missed || status
+                                    ? gs_fft_describe_request(job->request, &job->text)
+                                    : (struct gs_details){0};
+    if (is_missed)
+        gs_record_notice(job->call, "not_split",
+                         "its handle or its layout is not understood, as with a single NULL embed",
+                         &details);
     if (status != CUFFT_SUCCESS) {
-        gs_fft_report_bad_request(job->call, status, job->request);
+        gs_record_failure(job->call, status, &details);
         return status;
     }
     if (job->verb == GS_FFT_PLAN && job->handle)
@@ -516,10 +477,13 @@ int gs_fft_serve(struct gs_call *call, enum gs_fft_verb verb, const struct gs_ff
         return CUFFT_INVALID_PLAN;
     if (!understand(&job, known))
         return pass_through(&job, known);
-    int status = verb == GS_FFT_PLAN || verb == GS_FFT_MAKE ? plan(&job) : tell_size(&job);
-    if (status != CUFFT_SUCCESS)
-        gs_fft_report_failure(call, status, &job.plan);
-    else if (!job.plan.split)
-        gs_fft_report_success(call, &job.plan);
+    int status = verb == GS_FFT_PLAN || verb == GS_FFT_MAKE ? plan(&job) : report_size(&job);
+    if (status == CUFFT_SUCCESS && (job.plan.split || !gs_awaits_recovery()))
+        return status;
+    struct gs_details details = describe(&job);
+    if (status == CUFFT_SUCCESS)
+        gs_record_success(call, &details);
+    else
+        gs_record_failure(call, status, &details);
     return status;
 }

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/lock.h"
-#include "cufft/split.h"
 
 struct key {
     const struct gs_library *library;
@@ -10,22 +9,14 @@ struct key {
 };
 
 struct entry {
-    struct gs_fft_plan plan; /* first, so that a plan's address is its entry's */
+    struct gs_fft_plan plan;
     struct key key;
-    bool diverted;
     UT_hash_handle hh;
 };
 
 static struct entry *entries;
 
-/* How many diverted handles have each remainder. cuFFT's numbers are small, so few collide. */
-#define DIVERSION_SLOTS 8192
-static atomic_uint diversions[DIVERSION_SLOTS];
-
-static atomic_uint *diversions_like(int64_t handle)
-{
-    return &diversions[(uint64_t)handle % DIVERSION_SLOTS];
-}
+static atomic_bool has_sub_plans;
 
 static struct entry *find(struct key key)
 {
@@ -34,27 +25,13 @@ static struct entry *find(struct key key)
     return entry;
 }
 
-static struct entry *take(struct key key)
-{
-    gs_lock(GS_LOCK_PLANS);
-    struct entry *entry = find(key);
-    if (entry)
-        HASH_DEL(entries, entry);
-    gs_unlock(GS_LOCK_PLANS);
-    if (entry && entry->diverted)
-        --*diversions_like(entry->key.handle);
-    return entry;
-}
-
 struct gs_fft_plan *gs_fft_plan_add(struct gs_library *library, cufftHandle handle)
 {
     /* A handle that died with its context. Its sub-plans' numbers may be others' by now. */
-    struct entry *entry = take((struct key){library, handle});
-    if (entry)
-        free(entry->plan.split);
-    else if (!(entry = malloc(sizeof *entry)))
+    free(gs_fft_plan_remove(library, handle));
+    struct entry *entry = malloc(sizeof *entry);
+    if (!entry)
         return NULL;
-
     *entry = (struct entry){.key = {library, handle}, .plan.library = library};
     gs_lock(GS_LOCK_PLANS);
     HASH_ADD(hh, entries, key, sizeof entry->key, entry);
@@ -74,25 +51,29 @@ struct gs_fft_plan *gs_fft_plan_find(struct gs_library *library, cufftHandle han
     return entry ? &entry->plan : NULL;
 }
 
-void gs_fft_plan_divert(struct gs_fft_plan *plan)
+bool gs_fft_plan_add_part(struct gs_library *library, const struct gs_fft_split *split,
+                          cufftHandle handle)
 {
-    struct entry *entry = (struct entry *)plan;
-    if (!entry->diverted)
-        ++*diversions_like(entry->key.handle);
-    entry->diverted = true;
+    struct gs_fft_plan *plan = gs_fft_plan_add(library, handle);
+    has_sub_plans = true;
+    if (plan)
+        plan->part_of = split;
+    return plan;
 }
 
-bool gs_fft_may_be_diverted(cufftHandle handle)
+bool gs_fft_has_ever_split(void)
 {
-    return *diversions_like(handle) != 0;
+    return has_sub_plans;
 }
 
-/* The record goes first, because cuFFT may give the number to another thread at once. */
-int gs_fft_plan_destroy(struct gs_library *library, cufftHandle handle)
+struct gs_fft_split *gs_fft_plan_remove(struct gs_library *library, cufftHandle handle)
 {
-    struct entry *entry = take((struct key){library, handle});
-    if (entry && entry->plan.split)
-        gs_fft_split_destroy(entry->plan.split);
+    gs_lock(GS_LOCK_PLANS);
+    struct entry *entry = find((struct key){library, handle});
+    if (entry)
+        HASH_DEL(entries, entry);
+    gs_unlock(GS_LOCK_PLANS);
+    struct gs_fft_split *split = entry ? entry->plan.split : NULL;
     free(entry);
-    return gs_real_cufftDestroy(library, handle);
+    return split;
 }

@@ -53,14 +53,14 @@ struct gs_fft_plan *gs_fft_plan_add(struct gs_library *library, cufftHandle hand
 
 struct gs_fft_plan *gs_fft_plan_find(struct gs_library *library, cufftHandle handle);
 
-/* Marks a record from the table whose execs cannot go straight to cuFFT: a split or a sub-plan. */
-void gs_fft_plan_divert(struct gs_fft_plan *plan);
+/* The same for a sub-plan of `split`. */
+bool gs_fft_plan_add_part(struct gs_library *library, const struct gs_fft_split *split,
+                          cufftHandle handle);
 
-/* False for nearly every handle that is not marked. It takes no lock, so a whole plan stays cheap.
- */
-bool gs_fft_may_be_diverted(cufftHandle handle);
+/* Until then no exec needs a look at the table. */
+bool gs_fft_has_ever_split(void);
 
-/* Destroys a handle, and whatever stands in for it. */
-int gs_fft_plan_destroy(struct gs_library *library, cufftHandle handle);
+/* Ends the record of a handle, and gives its split, if it has one. */
+struct gs_fft_split *gs_fft_plan_remove(struct gs_library *library, cufftHandle handle);
 
 #endif

@@ -1,16 +1,9 @@
 #include "cufft/report.h"
 
-#include "base/numbers.h"
 #include "cufft/split.h"
 #include "logformat/json.h"
-#include "record/record.h"
 
 #include <inttypes.h>
-
-struct description {
-    char args[640];
-    char brief[128];
-};
 
 static const char *type_name(const struct gs_fft_shape *shape)
 {
@@ -35,11 +28,11 @@ static void add_layouts(struct gs_text *json, const struct gs_fft_shape *shape)
     }
 }
 
-static struct gs_details describe(struct description *description, const struct gs_fft_shape *shape,
+static struct gs_details describe(struct gs_fft_text *text, const struct gs_fft_shape *shape,
                                   bool typed)
 {
-    struct gs_text json = {.data = description->args, .capacity = sizeof description->args};
-    struct gs_text brief = {.data = description->brief, .capacity = sizeof description->brief};
+    struct gs_text json = {.data = text->args, .capacity = sizeof text->args};
+    struct gs_text brief = {.data = text->brief, .capacity = sizeof text->brief};
     gs_json_integers(&json, "n", shape->n, shape->rank);
     gs_json_integer(&json, "batch", shape->batch);
     if (typed) {
@@ -54,11 +47,11 @@ static struct gs_details describe(struct description *description, const struct 
     for (int axis = 0; axis < shape->rank; axis++)
         gs_text_add(&brief, "%s%lld", axis ? "x" : "n=", shape->n[axis]);
     gs_text_add(&brief, "%sbatch=%lld", shape->rank ? " " : "", shape->batch);
-    return (struct gs_details){.args = description->args, .brief = description->brief};
+    return (struct gs_details){.args = text->args, .brief = text->brief};
 }
 
-static struct gs_details describe_request(struct description *description,
-                                          const struct gs_fft_request *request)
+struct gs_details gs_fft_describe_request(const struct gs_fft_request *request,
+                                          struct gs_fft_text *text)
 {
     struct gs_fft_shape shape = {.batch = request->batch};
     if (request->n && request->rank > 0 && request->rank <= GS_FFT_MAX_RANK)
@@ -66,42 +59,19 @@ static struct gs_details describe_request(struct description *description,
     for (int axis = 0; axis < shape.rank; axis++)
         shape.n[axis] = gs_fft_request_entry(request, request->n, axis);
     bool typed = gs_fft_read_type(request, &shape);
-    return describe(description, &shape, typed);
+    return describe(text, &shape, typed);
 }
 
-void gs_fft_report_bad_request(struct gs_call *call, int status,
-                               const struct gs_fft_request *request)
+struct gs_details gs_fft_describe(const struct gs_fft_plan *plan, struct gs_fft_text *text)
 {
-    struct description description;
-    struct gs_details details = describe_request(&description, request);
-    gs_record_failure(call, status, &details);
-}
-
-void gs_fft_report_unknown(struct gs_call *call, const struct gs_fft_request *request)
-{
-    struct description description;
-    struct gs_details details = describe_request(&description, request);
-    gs_record_notice(call, "not_split",
-                     "its handle or its layout is not understood, as with a single NULL embed",
-                     &details);
+    return plan && plan->has_shape ? describe(text, &plan->shape, true) : (struct gs_details){0};
 }
 
 void gs_fft_report_failure(struct gs_call *call, int status, const struct gs_fft_plan *plan)
 {
-    struct description description;
-    struct gs_details details = {0};
-    if (plan && plan->has_shape)
-        details = describe(&description, &plan->shape, true);
+    struct gs_fft_text text;
+    struct gs_details details = gs_fft_describe(plan, &text);
     gs_record_failure(call, status, &details);
-}
-
-void gs_fft_report_success(struct gs_call *call, const struct gs_fft_plan *plan)
-{
-    if (!gs_library_has_starved())
-        return;
-    struct description description;
-    struct gs_details details = describe(&description, &plan->shape, true);
-    gs_record_success(call, &details);
 }
 
 static void explain_schedule(struct gs_text *message, const struct gs_fft_plan *plan)
@@ -119,8 +89,8 @@ void gs_fft_report_split(struct gs_call *call, const struct gs_fft_plan *plan, u
                          int after)
 {
     const struct gs_fft_schedule *schedule = &plan->split->schedule;
-    struct description description;
-    struct gs_details details = describe(&description, &plan->shape, true);
+    struct gs_fft_text text;
+    struct gs_details details = gs_fft_describe(plan, &text);
     struct gs_text outcome = GS_TEXT(256), message = GS_TEXT(320);
     gs_text_add(&message, "FFT %s ", details.brief);
     if (whole != GS_UNLIMITED)
@@ -144,18 +114,10 @@ void gs_fft_report_split(struct gs_call *call, const struct gs_fft_plan *plan, u
     gs_record_rescue(call, GS_FFT_SPLIT, message.data, &details);
 }
 
-void gs_fft_report_reclaim(const struct gs_reclaim *reclaim, const struct gs_fft_plan *plan,
-                           bool succeeded)
-{
-    struct description description;
-    struct gs_details details = describe(&description, &plan->shape, true);
-    gs_reclaim_report(reclaim, succeeded, &details);
-}
-
 void gs_fft_report_notice(struct gs_call *call, const struct gs_fft_plan *plan, const char *reason,
                           const char *message)
 {
-    struct description description;
-    struct gs_details details = describe(&description, &plan->shape, true);
+    struct gs_fft_text text;
+    struct gs_details details = gs_fft_describe(plan, &text);
     gs_record_notice(call, reason, message, &details);
 }

@@ -3,25 +3,25 @@
 #define GS_CUFFT_REPORT_H
 
 #include "cufft/plans.h"
-#include "rescue/reclaim.h"
+#include "record/record.h"
+
+struct gs_fft_text {
+    char args[640];
+    char brief[128];
+};
+
+/* The details point into `text`. `plan` may be NULL, or have no shape. */
+struct gs_details gs_fft_describe(const struct gs_fft_plan *plan, struct gs_fft_text *text);
 
 /* For a request that has no shape: whatever of its arguments can be read. */
-void gs_fft_report_bad_request(struct gs_call *call, int status,
-                               const struct gs_fft_request *request);
-void gs_fft_report_unknown(struct gs_call *call, const struct gs_fft_request *request);
+struct gs_details gs_fft_describe_request(const struct gs_fft_request *request,
+                                          struct gs_fft_text *text);
 
-/* `plan` may be NULL. */
 void gs_fft_report_failure(struct gs_call *call, int status, const struct gs_fft_plan *plan);
-
-/* Writes nothing, unless the same plan has just failed for lack of memory. */
-void gs_fft_report_success(struct gs_call *call, const struct gs_fft_plan *plan);
 
 /* `whole` is GS_UNLIMITED if unknown, and `after` is the status of the failed try or 0. */
 void gs_fft_report_split(struct gs_call *call, const struct gs_fft_plan *plan, uint64_t whole,
                          int after);
-
-void gs_fft_report_reclaim(const struct gs_reclaim *reclaim, const struct gs_fft_plan *plan,
-                           bool succeeded);
 
 void gs_fft_report_notice(struct gs_call *call, const struct gs_fft_plan *plan, const char *reason,
                           const char *message);

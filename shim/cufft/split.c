@@ -1,6 +1,5 @@
 #include "cufft/split.h"
 
-#include "memory/own.h"
 #include "record/record.h"
 #include "slicing/allowance.h"
 #include "vendor/driver.h"
@@ -40,24 +39,20 @@ int gs_fft_query(const struct gs_fft_plan *plan, const struct gs_fft_shape *shap
 static int create_sub_plan(const struct gs_fft_split *split, cufftHandle *handle)
 {
     int status = gs_real_cufftCreate(split->library, handle);
-    if (status != CUFFT_SUCCESS)
+    if (status != CUFFT_SUCCESS || gs_fft_plan_add_part(split->library, split, *handle))
         return status;
-    struct gs_fft_plan *record = gs_fft_plan_add(split->library, *handle);
-    if (!record) {
-        gs_real_cufftDestroy(split->library, *handle);
-        return CUFFT_ALLOC_FAILED;
-    }
-    record->part_of = split;
-    gs_fft_plan_divert(record);
-    return CUFFT_SUCCESS;
+    gs_real_cufftDestroy(split->library, *handle);
+    return CUFFT_ALLOC_FAILED;
 }
 
 /* If its context has ended, cuFFT may have given the number to another plan. */
 static void destroy_sub_plan(const struct gs_fft_split *split, cufftHandle handle)
 {
     const struct gs_fft_plan *record = gs_fft_plan_find(split->library, handle);
-    if (record && record->part_of == split)
-        gs_fft_plan_destroy(split->library, handle);
+    if (!record || record->part_of != split)
+        return;
+    gs_fft_plan_remove(split->library, handle);
+    gs_real_cufftDestroy(split->library, handle);
 }
 
 static int make_fresh(const struct gs_fft_plan *plan, const struct gs_fft_split *split,
@@ -202,7 +197,7 @@ static int provide_area(struct gs_call *call, const struct gs_fft_plan *plan,
     int status = gs_fft_allocate(call, split->context, split->workspace, &area);
     if (status != CUFFT_SUCCESS)
         return status;
-    status = gs_fft_split_set_area(split, gs_own_address(&area));
+    status = gs_fft_split_set_area(split, (void *)area.handle);
     split->own_area = area;
     return status;
 }
@@ -241,4 +236,13 @@ void gs_fft_split_destroy(struct gs_fft_split *split)
     gs_own_free(&split->own_area);
     gs_own_free(&split->captured_scratch);
     free(split);
+}
+
+/* The record goes first, because cuFFT may give the number to another thread at once. */
+int gs_fft_plan_destroy(struct gs_library *library, cufftHandle handle)
+{
+    struct gs_fft_split *split = gs_fft_plan_remove(library, handle);
+    if (split)
+        gs_fft_split_destroy(split);
+    return gs_real_cufftDestroy(library, handle);
 }

@@ -49,6 +49,9 @@ int gs_fft_split_set_stream(struct gs_fft_split *split, void *stream);
 
 void gs_fft_split_destroy(struct gs_fft_split *split);
 
+/* Destroys a handle, and whatever stands in for it. */
+int gs_fft_plan_destroy(struct gs_library *library, cufftHandle handle);
+
 static inline bool gs_fft_is_by_axis(const struct gs_fft_plan *plan,
                                      const struct gs_fft_schedule *schedule)
 {

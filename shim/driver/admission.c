@@ -1,10 +1,30 @@
-/* The calls that give a process a context. */
-#include "rescue/admission.h"
+/*
+ * The calls that give a process a context. With `wait` or `need`, the first one waits for a device
+ * that is not busy and has what the job needs.
+ *
+ * Blocking on the device that was asked for would be wrong: the caller may be about to try the
+ * next. So all are watched. If another comes free we keep it, so that no other process takes it,
+ * and return the first one's error for the caller's own loop to get there.
+ */
+#include "driver/admission.h"
 
+#include "memory/account.h"
+#include "rescue/holders.h"
+#include "rescue/wait.h"
+#include "settings/settings.h"
 #include "vendor/driver.h"
+#include "vendor/nvml.h"
+
+#define NONE (-1)
+/* Our own status for a device with less free than `need`. */
+#define TOO_FULL (-1)
+#define UNKNOWN GS_UNLIMITED
+
+static atomic_int kept_device = NONE, created_contexts;
+static atomic_bool has_started, was_declined;
 
 struct request {
-    const struct gs_call *call;
+    struct gs_call *call;
     void **context;
     int device;
     unsigned flags;
@@ -12,9 +32,8 @@ struct request {
     int parameter_count;
 };
 
-static int forward(const void *request)
+static int forward(const struct request *r)
 {
-    const struct request *r = request;
     struct gs_library *driver = gs_driver();
     switch (r->call->function) {
     case GS_cuDevicePrimaryCtxRetain:
@@ -31,16 +50,190 @@ static int forward(const void *request)
     }
 }
 
+struct admission {
+    int device;
+    bool has_nvml;
+    struct gs_wait wait;
+};
+
+void gs_count_created_contexts(int change)
+{
+    created_contexts += change;
+}
+
+static bool holds_a_context(void)
+{
+    bool holds = created_contexts > 0;
+    for (int device = gs_device_count() - 1; device >= 0 && !holds; device--)
+        holds = device != kept_device && gs_primary_is_active(device);
+    return holds;
+}
+
+/* Older drivers call a taken device invalid. A full card cannot hold one more context. */
+static bool is_unavailable(int device, int status)
+{
+    return gs_device_compute_mode(device) != CU_COMPUTEMODE_PROHIBITED &&
+           (status == TOO_FULL || status == CUDA_ERROR_DEVICE_UNAVAILABLE ||
+            status == CUDA_ERROR_OUT_OF_MEMORY ||
+            (status == CUDA_ERROR_INVALID_DEVICE &&
+             gs_device_compute_mode(device) != CU_COMPUTEMODE_DEFAULT));
+}
+
+static uint64_t need(void)
+{
+    return has_started ? 0 : gs_settings()->need;
+}
+
+/* NVML comes first, because a context takes memory from the very job that we wait for. */
+static uint64_t free_on(const struct admission *admission, int device)
+{
+    struct gs_uuid uuid = gs_device_uuid(device);
+    struct gs_card_survey card;
+    bool is_known = (admission->has_nvml && gs_nvml_survey(&uuid, &card)) ||
+                    (need() && gs_probe_device(device, &card.free) == CUDA_SUCCESS);
+    return is_known ? card.free : UNKNOWN;
+}
+
+static bool is_too_full(const struct admission *admission, int device)
+{
+    return need() && device != kept_device && free_on(admission, device) < need();
+}
+
+static void keep(int device)
+{
+    int before = atomic_exchange(&kept_device, device);
+    if (before != NONE)
+        gs_release_primary(before);
+}
+
+static bool keep_another(const struct admission *admission)
+{
+    void *context;
+    for (int device = 0, count = gs_device_count(); device < count; device++)
+        if (device != admission->device &&
+            gs_device_compute_mode(device) != CU_COMPUTEMODE_PROHIBITED &&
+            !is_too_full(admission, device) &&
+            gs_real_cuDevicePrimaryCtxRetain(gs_driver(), &context, device) == CUDA_SUCCESS) {
+            keep(device);
+            return true;
+        }
+    return false;
+}
+
+/* Whether what keeps us off the device is another job, which can end while we wait. */
+static bool may_come_free(const struct admission *admission, int device,
+                          const struct gs_holders *holders)
+{
+    uint64_t total = gs_device_total(device);
+    if ((holders->count && holders->ancestors == holders->count) ||
+        gs_sub_saturating(total, holders->held_by_ancestors) < need())
+        return false;
+    uint64_t free = free_on(admission, device);
+    if (free < need())
+        return holders->count || gs_sub_saturating(total, free) > gs_overhead(total);
+    /* A shared card with room for a context has refused one for some other reason. */
+    return gs_device_compute_mode(device) != CU_COMPUTEMODE_DEFAULT || free == UNKNOWN ||
+           free < gs_min(total / 2, 2 * GS_GIB);
+}
+
+static bool describe_holders(const struct admission *admission, struct gs_text *who)
+{
+    for (int device = 0, count = gs_device_count(); device < count; device++) {
+        struct gs_holders holders;
+        if (gs_device_compute_mode(device) == CU_COMPUTEMODE_PROHIBITED)
+            continue;
+        gs_find_holders(&(struct gs_holders_query){device, .has_nvml = admission->has_nvml},
+                        &holders);
+        if (may_come_free(admission, device, &holders))
+            gs_text_add(who, "%sdevice %d is held by %s", who->length ? ", " : "", device,
+                        holders.names);
+    }
+    return who->length > 0;
+}
+
+static bool wait_for_any(struct admission *admission)
+{
+    struct gs_text who = GS_TEXT(320), what = GS_TEXT(64);
+    if (!admission->wait.has_begun && !gs_may_wait())
+        return false;
+    if (!describe_holders(admission, &who))
+        return gs_wait_in_doubt(&admission->wait);
+    if (need())
+        gs_text_add(&what, " with %s free", gs_readable_size(need()).text);
+    return gs_wait_for(&admission->wait, "a GPU%s: %s", what.data, who.data);
+}
+
+/* The runtime goes on to the next device only if it is told that this one is unavailable. */
+static int decline(struct gs_call *call, int device, int status)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (status != TOO_FULL && !(status == CUDA_ERROR_OUT_OF_MEMORY && kept_device != NONE))
+        return status;
+    struct gs_text why = GS_TEXT(256);
+    gs_text_add(&why, "device %d has less than %s free (need)", device,
+                status == TOO_FULL ? gs_readable_size(need()).text : "a context's memory");
+    if (kept_device != NONE)
+        gs_text_add(&why, "; device %d has enough, and `gpushim run --gpus 1` would choose it",
+                    kept_device);
+    gs_record_notice(call, "need_not_met", why.data, &(struct gs_details){0});
+    if (!atomic_flag_test_and_set(&said))
+        gs_say(GS_NORMAL, "%s", why.data);
+    return kept_device != NONE ? CUDA_ERROR_DEVICE_UNAVAILABLE : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static int create_when_free(const struct request *request)
+{
+    struct gs_call *call = request->call;
+    int device = request->device;
+    struct admission admission = {device, need() && gs_nvml_open(),
+                                  .wait = {call, &(struct gs_details){0}, .device = device}};
+    int status;
+    if (kept_device != NONE && !gs_primary_is_active(kept_device))
+        keep(NONE); /* the program has reset it, and another job may have it by now */
+    do {
+        status = is_too_full(&admission, device) ? TOO_FULL : forward(request);
+        if (!is_unavailable(device, status) || kept_device != NONE || keep_another(&admission))
+            break;
+        admission.has_nvml = admission.has_nvml || (gs_may_wait() && gs_nvml_open());
+    } while (wait_for_any(&admission));
+    if (admission.has_nvml)
+        gs_nvml_close();
+    gs_wait_end(&admission.wait, status == CUDA_SUCCESS || kept_device != NONE);
+    return status == TOO_FULL || is_unavailable(device, status) ? decline(call, device, status)
+                                                                : status;
+}
+
+static int admit(const struct request *request)
+{
+    struct gs_call *call = request->call;
+    int device = request->device;
+    bool is_gated = (gs_settings()->wait || need()) && gs_may_intervene() && gs_is_device(device) &&
+                    !holds_a_context();
+    int status = is_gated ? create_when_free(request) : forward(request);
+    if (!gs_is_device(device))
+        return status;
+    if (status != CUDA_SUCCESS) {
+        was_declined = true;
+        return status;
+    }
+    has_started = true;
+    keep(NONE);
+    gs_account_mark_active(device);
+    if (atomic_exchange(&was_declined, false))
+        gs_record_notice(call, "recovered", "after a device was unavailable the caller got one",
+                         &(struct gs_details){0});
+    return status;
+}
+
 int gs_hook_cuDevicePrimaryCtxRetain(struct gs_call *call, void **context, int device)
 {
-    return gs_admit(call, device, forward, &(struct request){call, context, .device = device});
+    return admit(&(struct request){call, context, .device = device});
 }
 
 int gs_hook_cuCtxCreate_v3(struct gs_call *call, void **context, void *parameters, int count,
                            unsigned flags, int device)
 {
-    int status = gs_admit(call, device, forward,
-                          &(struct request){call, context, device, flags, parameters, count});
+    int status = admit(&(struct request){call, context, device, flags, parameters, count});
     gs_count_created_contexts(status == CUDA_SUCCESS);
     return status;
 }

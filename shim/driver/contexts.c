@@ -1,17 +1,50 @@
 /* The end of a context frees its memory with no call that names it. */
 #include "base/captures.h"
-#include "driver/greens.h"
+#include "base/lock.h"
+#include "driver/admission.h"
 #include "memory/blocks.h"
-#include "memory/caches.h"
 #include "memory/pending.h"
-#include "rescue/admission.h"
+#include "record/record.h"
 #include "vendor/driver.h"
+
+/*
+ * The live green contexts, by the handles that a thread makes current. Each is a part of its
+ * device's primary context, and ends with it. The blocks of one that finds no room here are
+ * refunded only by their frees.
+ */
+static struct green {
+    void *context;
+    int device;
+} greens[1024];
+static size_t green_count;
+
+static void add_green(struct green green)
+{
+    gs_lock(GS_LOCK_BLOCKS);
+    if (green.context && green_count < GS_COUNT(greens))
+        greens[green_count++] = green;
+    gs_unlock(GS_LOCK_BLOCKS);
+}
+
+/* Takes one out, by its context or else by its device. It has no context if there is none. */
+static struct green take_green(const void *context, int device)
+{
+    struct green found = {0};
+    gs_lock(GS_LOCK_BLOCKS);
+    for (size_t i = 0; i < green_count && !found.context; i++)
+        if (greens[i].context == context || greens[i].device == device) {
+            found = greens[i];
+            greens[i] = greens[--green_count];
+        }
+    gs_unlock(GS_LOCK_BLOCKS);
+    return found;
+}
 
 /* Before a call that may end a context. Later blocks belong to a new one with the same handle. */
 static uint64_t prepare(void)
 {
     gs_pending_pause();
-    return gs_ledger_last_serial();
+    return gs_blocks_last_serial();
 }
 
 /* `ended` is NULL if the call ended none. */
@@ -20,14 +53,15 @@ static void clean_up(const void *ended, uint64_t last_serial)
     gs_pending_resume(ended);
     if (!ended)
         return;
-    gs_ledger_end_context(ended, last_serial);
+    gs_blocks_end_context(ended, last_serial);
+    gs_record_context_end();
     gs_captures_end_context(ended);
-    gs_caches_refresh(GS_EVERY_DEVICE);
+    gs_pools_refresh(GS_EVERY_DEVICE);
 }
 
 static void clean_up_greens(int device, uint64_t last_serial)
 {
-    for (void *green; (green = gs_green_take_any(device));) {
+    for (void *green; (green = take_green(NULL, device).context);) {
         gs_pending_pause();
         clean_up(green, last_serial);
     }
@@ -70,9 +104,8 @@ int gs_hook_cuGreenCtxCreate(struct gs_call *call, void **green, void *resources
                              unsigned flags)
 {
     int status = gs_real_cuGreenCtxCreate(call->library, green, resources, device, flags);
-    void *context = status == CUDA_SUCCESS ? gs_green_context(*green) : NULL;
-    if (context)
-        gs_green_enter(context, device);
+    if (status == CUDA_SUCCESS)
+        add_green((struct green){gs_green_context(*green), device});
     return status;
 }
 
@@ -82,20 +115,18 @@ int gs_hook_cuGreenCtxCreate(struct gs_call *call, void **green, void *resources
  */
 int gs_hook_cuGreenCtxDestroy(struct gs_call *call, void *green)
 {
-    int device;
     void *context = gs_green_context(green);
-    bool is_known = gs_green_take(context, &device);
-    void *primary = is_known ? gs_active_primary(device) : NULL;
+    struct green known = take_green(context, -1);
+    void *primary = known.context ? gs_active_primary(known.device) : NULL;
     uint64_t last_serial = prepare();
     int status = gs_real_cuGreenCtxDestroy(call->library, green);
     if (status != CUDA_SUCCESS) {
-        if (is_known)
-            gs_green_enter(context, device);
+        add_green(known);
         clean_up(NULL, last_serial);
         return status;
     }
-    gs_ledger_move_context(context, primary, last_serial);
-    if (primary && !gs_primary_is_active(device)) {
+    gs_blocks_move_context(context, last_serial, primary);
+    if (primary && !gs_primary_is_active(known.device)) {
         gs_pending_pause();
         clean_up(primary, last_serial);
     }

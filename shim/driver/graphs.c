@@ -2,16 +2,12 @@
  * A graph gets its memory at upload or launch. A launch cannot be taken back, so under a limit the
  * graph is uploaded first, which can.
  */
-#include "driver/graphs.h"
-
 #include "base/lock.h"
-#include "driver/finish.h"
 #include "driver/graph_needs.h"
+#include "driver/serve.h"
 #include "memory/account.h"
-#include "memory/cached.h"
 #include "memory/pending.h"
 #include "settings/settings.h"
-#include "vendor/driver.h"
 
 struct executable {
     void *handle;
@@ -22,10 +18,6 @@ struct executable {
 
 static struct executable *executables;
 static atomic_bool any_takes_memory;
-
-/* What launches have left allocated. It is part of the graph memory's charge, and has no other. */
-static struct gs_graph_block *live_blocks;
-static uint64_t live_bytes[GS_MAX_DEVICES];
 
 static struct executable *find(const void *handle, bool takes_out)
 {
@@ -59,119 +51,64 @@ static bool put(struct executable *executable)
     return added;
 }
 
-static struct gs_graph_block *find_live(uint64_t pointer)
-{
-    struct gs_graph_block *block = NULL;
-    HASH_FIND(hh, live_blocks, &pointer, sizeof pointer, block);
-    return block;
-}
-
-static void end_life(uint64_t pointer)
-{
-    struct gs_graph_block *block = find_live(pointer);
-    if (!block)
-        return;
-    live_bytes[block->device] -= block->bytes;
-    HASH_DEL(live_blocks, block);
-    free(block);
-}
-
-static void begin_life(const struct gs_graph_block *left)
-{
-    struct gs_graph_block *block = malloc(sizeof *block);
-    if (!block)
-        return;
-    *block = *left;
-    HASH_ADD(hh, live_blocks, pointer, sizeof block->pointer, block);
-    if (GS_HASH_WAS_ADDED(block))
-        live_bytes[block->device] += block->bytes;
-    else
-        free(block);
-}
-
-void gs_graph_memory_freed(uint64_t pointer, void *stream)
-{
-    if (!any_takes_memory || (stream && gs_stream_is_capturing(stream)))
-        return;
-    gs_lock(GS_LOCK_GRAPHS);
-    end_life(pointer);
-    gs_unlock(GS_LOCK_GRAPHS);
-}
-
+/* A block that cannot be entered is only missing from what later launches must leave room for. */
 static void note_launch(const struct gs_graph_needs *needs)
 {
-    gs_lock(GS_LOCK_GRAPHS);
-    for (const struct gs_graph_block *block = needs->blocks; block; block = block->hh.next) {
-        end_life(block->pointer);
-        if (block->balance > 0)
-            begin_life(block);
+    for (const struct gs_graph_block *left = needs->blocks; left; left = left->hh.next) {
+        gs_blocks_settle(gs_blocks_take(GS_ADDRESSES, left->pointer, 0), true, NULL);
+        if (left->balance > 0)
+            gs_blocks_add(&(struct gs_block){left->pointer, left->bytes, .route = GS_ROUTE_GRAPH,
+                                             .device = left->device});
     }
-    gs_unlock(GS_LOCK_GRAPHS);
 }
 
-/* What stays allocated all through a launch. */
+/* What earlier launches have left allocated, and stays so all through this one. */
 static uint64_t live_beside(const struct gs_graph_needs *needs, int device)
 {
-    gs_lock(GS_LOCK_GRAPHS);
-    uint64_t bytes = live_bytes[device];
-    for (const struct gs_graph_block *block = needs->blocks; block; block = block->hh.next) {
-        const struct gs_graph_block *live = find_live(block->pointer);
-        bytes -= live && live->device == device ? live->bytes : 0;
-    }
-    gs_unlock(GS_LOCK_GRAPHS);
+    uint64_t bytes = gs_blocks_total(device, GS_ROUTE_GRAPH);
+    struct gs_block live;
+    for (const struct gs_graph_block *own = needs->blocks; own; own = own->hh.next)
+        if (gs_blocks_find(GS_ADDRESSES, own->pointer, &live) && live.handle == own->pointer &&
+            live.route == GS_ROUTE_GRAPH && live.device == device)
+            bytes = gs_sub_saturating(bytes, live.bytes);
     return bytes;
-}
-
-/* Returns what the device's graph memory has reserved. */
-static uint64_t refresh(int device)
-{
-    struct gs_cache_state state = {0};
-    struct gs_cache *cache = gs_cache_open(GS_GRAPH_MEMORY, device, NULL);
-    if (cache) {
-        gs_cache_refresh(cache, &state);
-        gs_cache_release(cache);
-    }
-    return state.reserved;
 }
 
 static void refresh_each(const struct gs_graph_needs *needs)
 {
-    for (int device = 0; device < GS_MAX_DEVICES; device++)
-        if (needs->peak[device])
-            refresh(device);
+    for (int device = 0; device < GS_MAX_DEVICES; device++) {
+        struct gs_pool *pool =
+            needs->peak[device] ? gs_pool_open(GS_GRAPH_MEMORY, device, NULL) : NULL;
+        if (pool) {
+            gs_pool_refresh(pool);
+            gs_pool_release(pool);
+        }
+    }
 }
 
-struct upload {
-    void *handle;
-    void *stream;
-};
-
-static int upload(void *context)
+static int upload(struct gs_allocation *allocation)
 {
-    const struct upload *given = context;
+    void *const *handle_and_stream = allocation->arguments;
     int mode = gs_relax_capture_mode();
-    int status = gs_real_cuGraphUpload(gs_driver(), given->handle, given->stream);
+    int status = gs_real_cuGraphUpload(gs_driver(), handle_and_stream[0], handle_and_stream[1]);
     gs_restore_capture_mode(mode);
     return status;
 }
 
 /* False if the limit refuses it, or cannot count it. The program's own call meets other failures.
  */
-static bool admit(struct gs_allocation *allocation, struct executable *executable, void *stream)
+static bool admit(struct gs_allocation *allocation, struct executable *executable)
 {
     int device = allocation->block.device;
-    uint64_t beside = live_beside(&executable->needs, device),
-             fit = executable->uploaded_in[device];
-    if (fit && !beside && refresh(device) >= fit)
-        return true;
-    struct gs_cache *cache = gs_cache_open(GS_GRAPH_MEMORY, device, NULL);
-    if (!cache)
+    struct gs_pool *pool = allocation->block.pool = gs_pool_open(GS_GRAPH_MEMORY, device, NULL);
+    if (!pool)
         return false;
-    struct upload given = {executable->handle, stream};
-    struct gs_cached_request request = {cache, beside, .allocate = upload, .context = &given};
-    if (gs_allocate_cached(allocation, &request) == CUDA_SUCCESS)
-        executable->uploaded_in[device] = refresh(device);
-    gs_cache_release(cache);
+    allocation->pool_in_use = live_beside(&executable->needs, device);
+    uint64_t fit = executable->uploaded_in[device];
+    bool is_known_to_fit = fit && !allocation->pool_in_use && gs_pool_refresh(pool).reserved >= fit;
+    if (!is_known_to_fit && gs_allocate(allocation) == CUDA_SUCCESS)
+        executable->uploaded_in[device] = gs_pool_refresh(pool).reserved;
+    gs_pool_release(pool);
     return allocation->refused_by != GS_REFUSED_BY_LIMIT;
 }
 
@@ -179,15 +116,18 @@ static int admit_and_run(struct gs_call *call, struct executable *executable, vo
                          bool launches)
 {
     gs_type_cuGraphLaunch *real = gs_real_function(call);
+    void *handle_and_stream[] = {executable->handle, gs_explicit_stream(call, stream)};
     struct gs_allocation allocation = {0};
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
         if (!executable->needs.peak[device])
             continue;
         allocation = (struct gs_allocation){
-            {.bytes = executable->needs.peak[device], .device = device}, .has_device = true};
-        if (gs_account_is_limited(device) &&
-            !admit(&allocation, executable, gs_explicit_stream(call, stream)))
-            return gs_finish_allocation(call, CUDA_ERROR_OUT_OF_MEMORY, &allocation);
+            {.route = GS_ROUTE_GRAPH, .bytes = executable->needs.peak[device], .device = device},
+            .has_device = true,
+            .call_driver = upload,
+            .arguments = handle_and_stream};
+        if (gs_account_is_limited(device) && !admit(&allocation, executable))
+            return gs_finish_allocation(call, &allocation, CUDA_ERROR_OUT_OF_MEMORY);
     }
     int status = real(executable->handle, stream);
     if (status == CUDA_SUCCESS && launches)
@@ -198,32 +138,29 @@ static int admit_and_run(struct gs_call *call, struct executable *executable, vo
     refresh_each(&executable->needs);
     allocation.refused_by =
         status == CUDA_ERROR_OUT_OF_MEMORY ? GS_REFUSED_BY_DEVICE : GS_REFUSED_BY_NONE;
-    return gs_finish_allocation(call, status, &allocation);
+    return gs_finish_allocation(call, &allocation, status);
 }
 
-/* NULL if no limit applies. A graph's other devices, if it has any, go without a turn. */
-static struct gs_cache *first_limited_cache(const struct gs_graph_needs *needs)
-{
-    for (int device = 0; device < GS_MAX_DEVICES; device++)
-        if (needs->peak[device] && gs_account_is_limited(device))
-            return gs_cache_open(GS_GRAPH_MEMORY, device, NULL);
-    return NULL;
-}
-
-/* The turn lasts from upload to launch, or two graphs could be admitted into the same memory. */
+/*
+ * The turn at the graph memory lasts from upload to launch, or two graphs could be admitted into
+ * the same memory. A graph's other devices, if it has any, go without a turn.
+ */
 static int run(struct gs_call *call, void *handle, void *stream, bool launches)
 {
     gs_type_cuGraphLaunch *real = gs_real_function(call);
     struct executable *executable = find(handle, false);
     if (!executable || gs_stream_is_capturing(gs_explicit_stream(call, stream)))
         return real(handle, stream);
-    struct gs_cache *cache = first_limited_cache(&executable->needs);
-    bool has_turn = cache && gs_cache_take_turn(cache);
+    struct gs_pool *pool = NULL;
+    for (int device = 0; device < GS_MAX_DEVICES && !pool; device++)
+        if (executable->needs.peak[device] && gs_account_is_limited(device))
+            pool = gs_pool_open(GS_GRAPH_MEMORY, device, NULL);
+    bool has_turn = pool && gs_pool_take_turn(pool);
     int status = admit_and_run(call, executable, stream, launches);
     if (has_turn)
-        gs_cache_end_turn(cache);
-    if (cache)
-        gs_cache_release(cache);
+        gs_pool_end_turn(pool);
+    if (pool)
+        gs_pool_release(pool);
     return status;
 }
 

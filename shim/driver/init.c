@@ -1,5 +1,6 @@
+/* The start of the driver. */
+#include "driver/serve.h"
 #include "memory/account.h"
-#include "record/mismatch.h"
 #include "record/record.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
@@ -19,8 +20,17 @@ int gs_hook_cuInit(struct gs_call *call, unsigned flags)
     int status = gs_real_cuInit(gs_driver(), flags);
     if (status != CUDA_SUCCESS)
         return status;
+    gs_look_for_wsl();
     gs_warn_of_mismatches(call);
     if (!gs_account_join_group() && gs_may_intervene())
         return refuse(call, "the group cannot be joined");
+    return status;
+}
+
+int gs_hook_cuDriverGetVersion(struct gs_call *call, int *version)
+{
+    int status = gs_real_cuDriverGetVersion(call->library, version);
+    if (status == CUDA_SUCCESS && version)
+        gs_warn_of_old_driver(call, *version);
     return status;
 }

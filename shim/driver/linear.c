@@ -1,131 +1,105 @@
 /* Linear, pitched and managed memory, which a context owns. */
-#include "base/numbers.h"
-#include "driver/finish.h"
-#include "rescue/spill.h"
-#include "vendor/driver.h"
-
-static int linear_on_device(struct gs_allocation *allocation, const void *pointer)
-{
-    return gs_allocate_linear(allocation, (CUdeviceptr *)pointer, allocation->block.bytes);
-}
-
-static int linear_on_host(struct gs_block *block, const void *pointer)
-{
-    int status = pointer ? gs_spill_linear(block) : CUDA_ERROR_INVALID_VALUE;
-    if (status == CUDA_SUCCESS)
-        *(CUdeviceptr *)pointer = block->handle;
-    return status;
-}
+#include "driver/serve.h"
 
 int gs_hook_cuMemAlloc_v2(struct gs_call *call, CUdeviceptr *pointer, size_t bytes)
 {
-    struct gs_allocation allocation;
-    allocation.block.bytes = bytes;
-    return gs_serve_allocation(
-        call, &allocation, &(struct gs_second_chance){linear_on_device, linear_on_host, pointer});
+    struct gs_allocation allocation = {
+        .block = {.route = GS_ROUTE_LINEAR, .bytes = bytes},
+        .call_driver = gs_call_cuMemAlloc,
+        .arguments = pointer,
+        .find_other_error = gs_find_capture_error,
+        .looks_wrong = !pointer,
+        .can_spill = pointer,
+    };
+    int status = gs_serve_allocation(call, &allocation);
+    if (allocation.block.spilled && pointer)
+        *pointer = allocation.block.handle;
+    return status;
 }
 
-static int allocate(struct gs_call *call, int (*real)(const void *, struct gs_block *),
-                    const void *request, uint64_t bytes, bool looks_right)
-{
-    struct gs_allocation allocation;
-    gs_allocation_in_context(&allocation, GS_BLOCK_POINTER, bytes);
-    struct gs_route_calls calls = {real, gs_real_free_linear};
-    return gs_serve_block(call, &allocation, &calls, request, looks_right);
-}
-
-struct managed {
-    CUdeviceptr *pointer;
-    unsigned flags;
+/* The rarer kinds. The pointer and the pitch are `unsigned` in the variants from before CUDA 3.2.
+ */
+struct request {
+    struct gs_call *call;
+    void *pointer;
+    unsigned flags; /* or the size of an element */
+    void *pitch;
+    size_t width, height;
 };
 
-static int allocate_managed(const void *request, struct gs_block *block)
+static int forward(const struct request *r, uint64_t bytes)
 {
-    const struct managed *managed = request;
-    int status =
-        gs_real_cuMemAllocManaged(gs_driver(), managed->pointer, block->bytes, managed->flags);
-    block->handle = status == CUDA_SUCCESS && managed->pointer ? *managed->pointer : 0;
+    struct gs_library *driver = r->call->library;
+    switch (r->call->function) {
+    case GS_cuMemAlloc:
+        return gs_real_cuMemAlloc(driver, r->pointer, (unsigned)bytes);
+    case GS_cuMemAllocManaged:
+        return gs_real_cuMemAllocManaged(driver, r->pointer, bytes, r->flags);
+    case GS_cuMemAllocPitch:
+        return gs_real_cuMemAllocPitch(driver, r->pointer, r->pitch, (unsigned)r->width,
+                                       (unsigned)r->height, r->flags);
+    default:
+        return gs_real_cuMemAllocPitch_v2(driver, r->pointer, r->pitch, r->width, r->height,
+                                          r->flags);
+    }
+}
+
+static int call_driver(struct gs_allocation *allocation)
+{
+    const struct request *r = allocation->arguments;
+    int status = forward(r, allocation->block.bytes);
+    if (status != CUDA_SUCCESS || !r->pointer)
+        return status;
+    bool is_narrow = r->call->function == GS_cuMemAlloc || r->call->function == GS_cuMemAllocPitch;
+    allocation->block.handle = is_narrow ? *(unsigned *)r->pointer : *(CUdeviceptr *)r->pointer;
+    if (r->pitch)
+        allocation->block.bytes =
+            gs_mul_saturating(is_narrow ? *(unsigned *)r->pitch : *(size_t *)r->pitch, r->height);
     return status;
+}
+
+static int allocate(struct request *r, uint64_t bytes, bool looks_right)
+{
+    struct gs_allocation allocation = {{.route = GS_ROUTE_LINEAR, .bytes = bytes},
+                                       .call_driver = call_driver,
+                                       .arguments = r,
+                                       .looks_wrong = !r->pointer || !looks_right};
+    return gs_serve_allocation(r->call, &allocation);
+}
+
+int gs_hook_cuMemAlloc(struct gs_call *call, unsigned *pointer, unsigned bytes)
+{
+    return allocate(&(struct request){call, .pointer = pointer}, bytes, true);
 }
 
 /* It is charged in full, since any of its pages may move to the card at any time. */
 int gs_hook_cuMemAllocManaged(struct gs_call *call, CUdeviceptr *pointer, size_t bytes,
                               unsigned flags)
 {
-    return allocate(call, allocate_managed, &(struct managed){pointer, flags}, bytes,
-                    pointer && (flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST));
+    return allocate(&(struct request){call, pointer, .flags = flags}, bytes,
+                    flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
 }
 
-/* The pointer and the pitch are `unsigned` in the variants from before CUDA 3.2. */
-struct pitched {
-    void *pointer, *pitch;
-    size_t width, height;
-    unsigned element;
-};
-
-static int allocate_pitched(const void *request, struct gs_block *block)
-{
-    const struct pitched *p = request;
-    int status = gs_real_cuMemAllocPitch_v2(gs_driver(), p->pointer, p->pitch, p->width, p->height,
-                                            p->element);
-    if (status == CUDA_SUCCESS && p->pointer && p->pitch) {
-        block->handle = *(CUdeviceptr *)p->pointer;
-        block->bytes = gs_mul_saturating(*(size_t *)p->pitch, p->height);
-    }
-    return status;
-}
-
-static int allocate_pitched_32(const void *request, struct gs_block *block)
-{
-    const struct pitched *p = request;
-    int status = gs_real_cuMemAllocPitch(gs_driver(), p->pointer, p->pitch, (unsigned)p->width,
-                                         (unsigned)p->height, p->element);
-    if (status == CUDA_SUCCESS && p->pointer && p->pitch) {
-        block->handle = *(unsigned *)p->pointer;
-        block->bytes = gs_mul_saturating(*(unsigned *)p->pitch, p->height);
-    }
-    return status;
-}
-
-/* Only the driver knows the pitch. This guess is reserved, and corrected afterwards. */
-static uint64_t likely_size(const struct pitched *p)
+/* Only the driver knows the pitch. A guess is reserved, and corrected afterwards. */
+static int allocate_pitched(struct request *r)
 {
     int device, alignment = 0;
     if (gs_current_device(&device))
         gs_real_cuDeviceGetAttribute(gs_driver(), &alignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT,
                                      device);
-    return gs_mul_saturating(gs_round_up(p->width, alignment > 0 ? (uint64_t)alignment : 1),
-                             p->height);
-}
-
-static bool pitched_looks_right(const struct pitched *p)
-{
-    return p->pointer && p->pitch && (p->element == 4 || p->element == 8 || p->element == 16);
+    uint64_t pitch = gs_round_up(r->width, alignment > 0 ? (uint64_t)alignment : 1);
+    return allocate(r, gs_mul_saturating(pitch, r->height),
+                    r->pitch && (r->flags == 4 || r->flags == 8 || r->flags == 16));
 }
 
 int gs_hook_cuMemAllocPitch_v2(struct gs_call *call, CUdeviceptr *pointer, size_t *pitch,
                                size_t width, size_t height, unsigned element)
 {
-    struct pitched p = {pointer, pitch, width, height, element};
-    return allocate(call, allocate_pitched, &p, likely_size(&p), pitched_looks_right(&p));
+    return allocate_pitched(&(struct request){call, pointer, element, pitch, width, height});
 }
 
 int gs_hook_cuMemAllocPitch(struct gs_call *call, unsigned *pointer, unsigned *pitch,
                             unsigned width, unsigned height, unsigned element)
 {
-    struct pitched p = {pointer, pitch, width, height, element};
-    return allocate(call, allocate_pitched_32, &p, likely_size(&p), pitched_looks_right(&p));
-}
-
-static int allocate_linear_32(const void *request, struct gs_block *block)
-{
-    unsigned *pointer = (unsigned *)request;
-    int status = gs_real_cuMemAlloc(gs_driver(), pointer, (unsigned)block->bytes);
-    block->handle = status == CUDA_SUCCESS && pointer ? *pointer : 0;
-    return status;
-}
-
-int gs_hook_cuMemAlloc(struct gs_call *call, unsigned *pointer, unsigned bytes)
-{
-    return allocate(call, allocate_linear_32, pointer, bytes, pointer != NULL);
+    return allocate_pitched(&(struct request){call, pointer, element, pitch, width, height});
 }

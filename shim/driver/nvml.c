@@ -1,5 +1,5 @@
 /* NVML's figures under a limit. A program may ask for them and never start CUDA. */
-#include "memory/account.h"
+#include "group/group.h"
 #include "memory/memory.h"
 #include "nvml_api.h"
 #include "settings/settings.h"
@@ -59,7 +59,7 @@ static void fill_without_cuda(struct gs_library *nvml, const struct nvml_device 
     if (ordinal == NOT_VISIBLE)
         return;
     memory->limit = gs_cap_bytes(limit->of_device[ordinal], memory->total);
-    memory->others = card->has_uuid ? gs_account_group_usage(&card->uuid) : 0;
+    memory->others = card->has_uuid ? gs_group_total(&card->uuid) : 0;
 }
 
 static int ordinal_of(struct gs_library *nvml, const struct nvml_device *card, int count)

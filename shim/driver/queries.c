@@ -1,11 +1,13 @@
 /* The sizes that a program is told. */
-#include "frameworks/last_try.h"
+#include "frameworks/frameworks.h"
 #include "memory/account.h"
 #include "memory/memory.h"
+#include "record/messages.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
-static void tell(const struct gs_call *call, struct gs_memory *memory, size_t *free, size_t *total)
+static void report_figures(const struct gs_call *call, struct gs_memory *memory, size_t *free,
+                           size_t *total)
 {
     if (call->outer)
         memory->reserve = 0; /* a library is asking, and the reserve is kept for it */
@@ -18,8 +20,8 @@ static void tell(const struct gs_call *call, struct gs_memory *memory, size_t *f
 /* Either pointer may be NULL, where the driver accepts that. */
 int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
 {
-    if (!call->outer)
-        gs_note_memory_query();
+    if (!call->outer && gs_note_memory_query())
+        gs_show_withheld_failure();
     int device, status = gs_real_cuMemGetInfo_v2(gs_driver(), free, total);
     if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_current_device(&device))
         return status;
@@ -28,7 +30,7 @@ int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
         memory = gs_memory_of(device, *free, *total);
     else if (!gs_memory_now(&memory))
         return status;
-    tell(call, &memory, free, total);
+    report_figures(call, &memory, free, total);
     return status;
 }
 
@@ -39,7 +41,7 @@ int gs_hook_cuMemGetInfo(struct gs_call *call, unsigned *free, unsigned *total)
     if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_memory_now(&memory))
         return status;
     size_t wide_free, wide_total;
-    tell(call, &memory, &wide_free, &wide_total);
+    report_figures(call, &memory, &wide_free, &wide_total);
     if (free)
         *free = (unsigned)gs_min(*free, wide_free);
     if (total)

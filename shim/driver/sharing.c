@@ -1,5 +1,5 @@
 /* Calls that cannot work on spilled memory. They fail by themselves; the log is told why. */
-#include "memory/physical.h"
+#include "memory/blocks.h"
 #include "record/record.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
@@ -16,13 +16,17 @@ static int blame_spill(struct gs_call *call, int status)
     return status;
 }
 
-static int checked_at(struct gs_call *call, CUdeviceptr address, int status)
+static bool is_spilled(enum gs_space space, uint64_t handle)
 {
     struct gs_block block;
-    bool is_spilled =
-        status != CUDA_SUCCESS && gs_settings()->spill &&
-        (gs_ledger_block_at(address, &block) ? block.is_spilled : gs_mapping_is_spilled(address));
-    return is_spilled ? blame_spill(call, status) : status;
+    return gs_blocks_find(space, handle, &block) && block.spilled;
+}
+
+static int checked_at(struct gs_call *call, CUdeviceptr address, int status)
+{
+    bool is_why = status != CUDA_SUCCESS &&
+                  (is_spilled(GS_ADDRESSES, address) || is_spilled(GS_MAPPINGS, address));
+    return is_why ? blame_spill(call, status) : status;
 }
 
 int gs_hook_cuIpcGetMemHandle(struct gs_call *call, void *handle, CUdeviceptr address)
@@ -44,6 +48,7 @@ int gs_hook_cuMemExportToShareableHandle(struct gs_call *call, void *shareable,
 {
     int status =
         gs_real_cuMemExportToShareableHandle(call->library, shareable, handle, type, flags);
-    return status != CUDA_SUCCESS && gs_physical_is_spilled(handle) ? blame_spill(call, status)
-                                                                    : status;
+    return status != CUDA_SUCCESS && is_spilled(GS_PHYSICAL_HANDLES, handle)
+               ? blame_spill(call, status)
+               : status;
 }

@@ -1,7 +1,8 @@
-/* The dlsym door: the real lookup answers, and a function that we know becomes its wrapper. */
+/* The dlsym entry point: the real lookup answers, and a function that we know becomes its wrapper.
+ */
 #include "entry/dlsym.h"
 
-#include "entry/entries.h"
+#include "entry/wrapper.h"
 #include "settings/settings.h"
 
 #include <dlfcn.h>
@@ -127,22 +128,22 @@ static void leave_not_found_message(const char *name)
 }
 
 /* dlerror must hold the loader's own message, so a failing lookup is the last thing done. */
-static struct gs_route route_not_found(const struct lookup *lookup)
+static struct gs_dlsym_route route_not_found(const struct lookup *lookup)
 {
     if (lookup->api->versioned)
-        return (struct gs_route){NULL, gs_next_dlsym()};
+        return (struct gs_dlsym_route){NULL, gs_next_dlsym()};
     if (lookup->handle != RTLD_NEXT && !gs_next_dlsym()(lookup->handle, lookup->name))
-        return (struct gs_route){NULL, NULL};
+        return (struct gs_dlsym_route){NULL, NULL};
     if (lookup->handle != RTLD_NEXT && !gs_symbol_after_us(lookup->name) && !dlerror()) {
         leave_not_found_message(lookup->name);
-        return (struct gs_route){NULL, NULL};
+        return (struct gs_dlsym_route){NULL, NULL};
     }
-    return (struct gs_route){gs_symbol_after_us(lookup->name), NULL};
+    return (struct gs_dlsym_route){gs_symbol_after_us(lookup->name), NULL};
 }
 
-static struct gs_route route(struct lookup *lookup, const void *caller)
+static struct gs_dlsym_route route(struct lookup *lookup, const void *caller)
 {
-    struct gs_route untouched = {NULL, gs_next_dlsym()};
+    struct gs_dlsym_route untouched = {NULL, gs_next_dlsym()};
     if (!identify(lookup))
         return untouched;
     gs_object_at(caller, &lookup->caller);
@@ -155,13 +156,13 @@ static struct gs_route route(struct lookup *lookup, const void *caller)
     if (gs_settings()->mode != GS_MODE_OFF)
         answer = swap(lookup, answer);
     dlerror(); /* a lookup that succeeds leaves no error */
-    return (struct gs_route){answer, NULL};
+    return (struct gs_dlsym_route){answer, NULL};
 }
 
-struct gs_route gs_dlsym_route_cuda(void *handle, const char *name, const void *caller)
+struct gs_dlsym_route gs_dlsym_route_cuda(void *handle, const char *name, const void *caller)
 {
     int saved_errno = errno;
-    struct gs_route chosen = route(&(struct lookup){.handle = handle, .name = name}, caller);
+    struct gs_dlsym_route chosen = route(&(struct lookup){.handle = handle, .name = name}, caller);
     errno = saved_errno;
     return chosen;
 }

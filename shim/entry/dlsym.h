@@ -4,14 +4,14 @@
 #include "base/loader.h"
 
 /* Returned in two registers: jump to `forward_to`, or if that is NULL return `answer`. */
-struct gs_route {
+struct gs_dlsym_route {
     void *answer;
     gs_dlsym_function *forward_to;
 };
 
-struct gs_route gs_dlsym_route(void *handle, const char *name, const void *caller);
+struct gs_dlsym_route gs_dlsym_route(void *handle, const char *name, const void *caller);
 
 /* The route of a name that may be one of ours. */
-struct gs_route gs_dlsym_route_cuda(void *handle, const char *name, const void *caller);
+struct gs_dlsym_route gs_dlsym_route_cuda(void *handle, const char *name, const void *caller);
 
 #endif

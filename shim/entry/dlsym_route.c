@@ -15,9 +15,9 @@ static bool looks_like_cuda(const char *name)
            (name[0] == 'n' && name[1] == 'v' && name[2] == 'm');
 }
 
-struct gs_route gs_dlsym_route(void *handle, const char *name, const void *caller)
+struct gs_dlsym_route gs_dlsym_route(void *handle, const char *name, const void *caller)
 {
     if (name && looks_like_cuda(name))
         return gs_dlsym_route_cuda(handle, name, caller);
-    return (struct gs_route){NULL, gs_next_dlsym()};
+    return (struct gs_dlsym_route){NULL, gs_next_dlsym()};
 }

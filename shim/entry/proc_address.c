@@ -1,5 +1,6 @@
-/* The cuGetProcAddress door. The driver chooses the variant, and we find out which it chose. */
-#include "entry/entries.h"
+/* The cuGetProcAddress entry point. The driver chooses the variant, and we find out which it chose.
+ */
+#include "entry/wrapper.h"
 #include "record/record.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"

@@ -1,7 +1,7 @@
 /* The functions of include/gpushim.h. */
 #include "entry/wrapper.h"
 #include "memory/account.h"
-#include "memory/caches.h"
+#include "memory/pools.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -22,7 +22,7 @@ static int fill(struct gpushim_usage *usage, int device)
         return GPUSHIM_INACTIVE;
     if (!gs_is_device(device))
         return GPUSHIM_BAD_ARGUMENT;
-    gs_caches_refresh(device);
+    gs_pools_refresh(device);
     struct gs_usage now = gs_account_usage(device);
     *usage = (struct gpushim_usage){now.own, now.own + now.others, gs_account_limit(device),
                                     now.spilled};

@@ -1,20 +1,50 @@
-/* The bodies of the generated wrappers. Each has `library` and the arguments in scope. */
+/*
+ * The bodies of the wrappers that tools/generate writes. Each has the arguments in scope.
+ *
+ * GS_HOOK and GS_WATCH make a gs_call, so that a failure is recorded and the driver calls inside
+ * find it in progress. Most calls are only watched and must stay cheap, as a kernel's launch must.
+ * So GS_LEAF and GS_BRANCH go straight to the real function, and leave a library's first call and
+ * traced calls to `watched`, which is the same wrapper with the body of GS_WATCH.
+ */
 #ifndef GS_ENTRY_WRAPPER_H
 #define GS_ENTRY_WRAPPER_H
 
-#include "base/call.h"
-#include "entry/entries.h"
-#include "record/trace.h"
+#include "record/record.h"
+
+/* Gives the address of a wrapper. */
+typedef void *gs_entry_lookup(int library, int function);
+
+/* In the order of gs_apis. */
+extern gs_entry_lookup *const gs_entry_lookups[];
+
+/* The wrapper of a function, or NULL if it has none. */
+static inline void *gs_entry(const struct gs_library *library, int function)
+{
+    int api = 0;
+    while (gs_apis[api] != library->api)
+        api++;
+    return gs_entry_lookups[api]((int)(library - library->api->libraries), function);
+}
+
+/* Makes `call` the one in progress, with all that a driver call inside it may read. */
+#define GS_ENTER(call, library_, function_, outer_)                                                \
+    do {                                                                                           \
+        (call)->library = (library_);                                                              \
+        (call)->function = (function_);                                                            \
+        (call)->outer = (outer_);                                                                  \
+        (call)->is_recorded = (call)->is_rescued = (call)->is_last_try = (call)->creates_handle =  \
+            false;                                                                                 \
+        GS_ATTEMPT_BEGIN(call);                                                                    \
+        gs_current_call = (call);                                                                  \
+    } while (0)
 
 /* False if the call must go straight to the real function, with no gs_call_end. */
 bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function);
 int gs_call_end(struct gs_call *call, int status);
 
-int gs_leaf_failed(struct gs_library *library, int function, int status);
-
-/* For a call that GS_BRANCH began, if it failed or a driver call inside it did. One with no
- * library went to `watched`, which has recorded it. */
-int gs_branch_end(struct gs_call *call, int status);
+/* Records a watched call that failed, or inside which a driver call did. `attempt` may be NULL. */
+int gs_watched_call_failed(struct gs_library *library, int function, int status,
+                           const struct gs_attempt *attempt);
 
 #define GS_SELDOM __attribute__((noinline, cold))
 #define GS_SHARED __attribute__((noinline))
@@ -27,55 +57,31 @@ int gs_branch_end(struct gs_call *call, int status);
     GS_EXPORT(entry, gs_##entry);                                                                  \
     __asm__(".symver gs_" #entry ", " versioned_name)
 
-/* The empty asm keeps the compiler from turning the switch back into a table of addresses. */
-#define GS_RETURN_ADDRESS(entry)                                                                   \
-    __asm__ volatile("");                                                                          \
-    return (void *)(entry)
-
 #define GS_FIND_REAL(name)                                                                         \
     gs_type_##name *real = gs_library_function(library, GS_##name, true);                          \
     if (!real)                                                                                     \
     return library->missing_status
 
-/*
- * GS_LEAF and GS_BRANCH name their arguments once, and send first and traced calls to `watched`
- * through the same call. With a second use, or with a tail call, gcc saves every argument that is
- * on the stack before it copies it. Hiding a value keeps gcc from making either.
- */
-#define GS_HIDE(value) __asm__("" : "+r"(value))
-
-/* For a call that makes no other intercepted call, so that a kernel launch stays cheap. */
+/* For a call that makes no other intercepted call. */
 #define GS_LEAF(name, arguments, library, watched)                                                 \
-    gs_type_##name *real =                                                                         \
-        atomic_load_explicit(&(library)->slots[GS_##name], memory_order_acquire);                  \
-    if (__builtin_expect(!real || atomic_load_explicit(&gs_may_trace, memory_order_relaxed), 0))   \
-        real = watched;                                                                            \
-    GS_HIDE(real);                                                                                 \
+    gs_type_##name *real = (library)->slots[GS_##name];                                            \
+    if (!real || gs_may_trace)                                                                     \
+        return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
-    if (__builtin_expect(status != 0, 0) && real != (watched))                                     \
-        status = gs_leaf_failed(library, GS_##name, status);                                       \
-    GS_HIDE(status);                                                                               \
-    return status
+    return status ? gs_watched_call_failed(library, GS_##name, status, NULL) : 0
 
-/* The same for a library's call, inside which the driver's calls must find it in progress. */
+/* For a library's call, inside which the driver's calls must find it in progress. */
 #define GS_BRANCH(name, arguments, library_, watched)                                              \
-    gs_type_##name *real =                                                                         \
-        atomic_load_explicit(&(library_)->slots[GS_##name], memory_order_acquire);                 \
+    gs_type_##name *real = (library_)->slots[GS_##name];                                           \
+    if (!real || !(library_)->is_settled || gs_current_call)                                       \
+        return watched arguments;                                                                  \
     struct gs_call call;                                                                           \
-    call.outer = gs_current_call;                                                                  \
-    gs_call_forget_nested(&call);                                                                  \
-    if (__builtin_expect(real && (library_)->is_settled && !call.outer, 1)) {                      \
-        call.library = (library_);                                                                 \
-        call.function = GS_##name;                                                                 \
-        gs_current_call = &call;                                                                   \
-    } else {                                                                                       \
-        call.library = NULL;                                                                       \
-        real = watched;                                                                            \
-    }                                                                                              \
-    GS_HIDE(real);                                                                                 \
+    GS_ENTER(&call, library_, GS_##name, NULL);                                                    \
     int status = real arguments;                                                                   \
-    gs_current_call = call.outer;                                                                  \
-    return (status | (int)call.nested_count) == 0 ? 0 : gs_branch_end(&call, status)
+    gs_current_call = NULL;                                                                        \
+    return status || call.attempt.nested_count                                                     \
+               ? gs_watched_call_failed(library_, GS_##name, status, &call.attempt)                \
+               : 0
 
 #define GS_WATCH(name, arguments)                                                                  \
     GS_FIND_REAL(name);                                                                            \

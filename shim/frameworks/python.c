@@ -1,45 +1,18 @@
+/*
+ * Frameworks call CUDA without the interpreter's lock, and its holder may be waiting for the
+ * caller. So a helper thread takes the lock and does the task, and the caller can leave it behind.
+ */
 #include "frameworks/python.h"
 
-#include "base/caller.h"
-#include "base/numbers.h"
-#include "base/objects.h"
-#include "base/text.h"
+#include "base/captures.h"
+#include "base/clock.h"
+#include "base/lock.h"
+#include "vendor/driver.h"
 
-#include <stdatomic.h>
-#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 
-#define PY_FILE_INPUT 257
-
-/* X(result, name, parameters). Every Python since 3.4 has them. */
-#define FUNCTIONS(X)                                                                               \
-    X(int, Py_IsInitialized, (void))                                                               \
-    X(int, PyGILState_Check, (void))                                                               \
-    X(int, PyGILState_Ensure, (void))                                                              \
-    X(void, PyGILState_Release, (int))                                                             \
-    X(void *, PyImport_GetModuleDict, (void))                                                      \
-    X(void *, PyDict_GetItemString, (void *, const char *))                                        \
-    X(void *, PyObject_CallMethod, (void *, const char *, const char *, ...))                      \
-    X(void *, Py_BuildValue, (const char *, ...))                                                  \
-    X(void *, Py_CompileString, (const char *, const char *, int))                                 \
-    X(void *, PyEval_EvalCode, (void *, void *, void *))                                           \
-    X(void *, PyEval_GetBuiltins, (void))                                                          \
-    X(unsigned long long, PyLong_AsUnsignedLongLong, (void *))                                     \
-    X(void, Py_DecRef, (void *))                                                                   \
-    X(void, PyErr_Fetch, (void **, void **, void **))                                              \
-    X(void, PyErr_Restore, (void *, void *, void *))                                               \
-    X(void, PyErr_Clear, (void))                                                                   \
-    X(int, PyErr_ExceptionMatches, (void *))                                                       \
-    X(void, PyErr_SetInterrupt, (void))
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): these are a type and a parameter list. */
-#define DECLARE(result, name, parameters) result(*_Atomic name) parameters;
-static struct {
-    FUNCTIONS(DECLARE)
-    int (*_Atomic is_finalizing)(void);
-    int (*_Atomic set_wakeup)(int); /* exported since 3.13 */
-    void **_Atomic keyboard_interrupt;
-    atomic_bool is_found;
-} python;
+struct gs_python gs_python;
 
 static bool is_python(const struct gs_object *object, void *unused)
 {
@@ -54,160 +27,138 @@ static bool find_python(void)
         return false;
     bool is_whole = true;
 #define FIND(result, name, parameters)                                                             \
-    python.name = gs_object_function(&object, #name, NULL);                                        \
-    is_whole = is_whole && python.name;
-    FUNCTIONS(FIND)
-    python.keyboard_interrupt = gs_object_function(&object, "PyExc_KeyboardInterrupt", NULL);
-    python.set_wakeup = gs_object_function(&object, "PySignal_SetWakeupFd", NULL);
+    gs_python.name = gs_object_function(&object, #name, NULL);                                     \
+    is_whole = is_whole && gs_python.name;
+    GS_PYTHON_FUNCTIONS(FIND)
+    gs_python.keyboard_interrupt = gs_object_function(&object, "PyExc_KeyboardInterrupt", NULL);
+    gs_python.set_wakeup = gs_object_function(&object, "PySignal_SetWakeupFd", NULL);
     void *is_finalizing = gs_object_function(&object, "Py_IsFinalizing", NULL);
-    python.is_finalizing =
+    gs_python.is_finalizing =
         is_finalizing ? is_finalizing : gs_object_function(&object, "_Py_IsFinalizing", NULL);
-    python.is_found = is_whole;
+    gs_python.is_found = is_whole;
     return is_whole;
 }
 
 bool gs_python_is_running(void)
 {
-    return (python.is_found || find_python()) && python.Py_IsInitialized() &&
-           !(python.is_finalizing && python.is_finalizing());
-}
-
-bool gs_python_lock_is_ours(void)
-{
-    return python.PyGILState_Check();
-}
-
-int gs_python_lock(void)
-{
-    return python.PyGILState_Ensure();
-}
-
-void gs_python_unlock(int state)
-{
-    python.PyGILState_Release(state);
+    return (gs_python.is_found || find_python()) && gs_python.Py_IsInitialized() &&
+           !(gs_python.is_finalizing && gs_python.is_finalizing());
 }
 
 bool gs_python_replace_wakeup(int before, int descriptor)
 {
-    if (!python.set_wakeup)
+    if (!gs_python.set_wakeup)
         return false;
-    int found = python.set_wakeup(descriptor);
+    int found = gs_python.set_wakeup(descriptor);
     if (found != before)
-        python.set_wakeup(found);
+        gs_python.set_wakeup(found);
     return found == before;
 }
 
-/*
- * PyTorch serves a request from an idle run of blocks, or else frees its idle segments and asks the
- * driver. An expandable segment can free any idle part. Its async allocator has no cache of its
- * own.
- */
-static const char supply_of_pytorch[] =
-    "supply, longest = room, 0\n"
-    "is_async = module.get_allocator_backend() == 'cudaMallocAsync'\n"
-    "has_cache = module.is_initialized() and not is_async\n"
-    "options = {'include_traces': False}\n"
-    "if 'include_traces' not in module.memory_snapshot.__code__.co_varnames:\n"
-    "    options = {}\n"
-    "for segment in module.memory_snapshot(**options) if has_cache else []:\n"
-    "    idle = run = 0\n"
-    "    for block in segment['blocks'] if segment['device'] == device else []:\n"
-    "        size = 0 if block['state'] == 'active_allocated' else block['size']\n"
-    "        idle, run = idle + size, size and run + size\n"
-    "        longest = max(longest, run)\n"
-    "    if idle == segment['total_size'] or segment.get('is_expandable'):\n"
-    "        supply += idle\n"
-    "supply = max(supply, longest)\n";
-
-static const char supply_of_cupy[] =
-    "supply = room + module.cuda.get_allocator().__self__.free_bytes()\n";
-
-static const struct framework {
-    enum gs_framework id;
-    const char *module;
-    const char
-        *methods[2];    /* that empty its cache; each is called on the result of the one before */
-    const char *supply; /* code that sets `supply`, from `module`, `device` and `room` */
-} frameworks[] = {
-    {GS_PYTORCH, "torch.cuda", {"empty_cache"}, supply_of_pytorch},
-    {GS_CUPY, "cupy", {"get_default_memory_pool", "free_all_blocks"}, supply_of_cupy},
+enum progress {
+    WAITING,
+    ABANDONED,
+    WORKING,
+    SUCCEEDED,
+    FAILED
 };
 
-static void *module_of(const struct framework *framework)
-{
-    return python.PyDict_GetItemString(python.PyImport_GetModuleDict(), framework->module);
-}
+/* Shared by the caller and its helper thread. The last to leave frees it. */
+struct request {
+    bool (*task)(void *data);
+    void *context;
+    _Atomic enum progress progress;
+    atomic_int users;
+    _Alignas(max_align_t) char data[];
+};
 
-/* Ctrl-C may arrive as an exception in our call, and belongs to the program. */
-static void drop_exception(void)
-{
-    bool was_interrupted =
-        python.keyboard_interrupt && python.PyErr_ExceptionMatches(*python.keyboard_interrupt);
-    python.PyErr_Clear();
-    if (was_interrupted)
-        python.PyErr_SetInterrupt();
-}
+/* While one helper is stuck, no more are sent after it. */
+static atomic_int abandoned_helpers;
+static __thread bool is_in_task;
 
-static bool empty_cache(const struct framework *framework)
+/* Python may run any code here, such as a plan's destructor, and that must meet our hooks. */
+static bool run_task(bool (*task)(void *data), void *data)
 {
-    void *object = module_of(framework);
-    if (!object)
+    if (!gs_captures_hold())
         return false;
-    for (size_t i = 0; object && i < GS_COUNT(framework->methods) && framework->methods[i]; i++) {
-        void *result = python.PyObject_CallMethod(object, framework->methods[i], NULL);
-        if (i > 0)
-            python.Py_DecRef(object);
-        object = result;
-    }
-    if (object)
-        python.Py_DecRef(object);
+    struct gs_call *interrupted = gs_current_call;
+    gs_current_call = NULL;
+    is_in_task = true;
+    void *type, *value, *traceback;
+    gs_python.PyErr_Fetch(&type, &value, &traceback);
+    bool succeeded = task(data);
+    gs_python.PyErr_Restore(type, value, traceback);
+    is_in_task = false;
+    gs_current_call = interrupted;
+    gs_captures_resume();
+    return succeeded;
+}
+
+static void leave(struct request *request)
+{
+    if (--request->users == 0)
+        free(request);
+}
+
+static bool advance(struct request *request, enum progress next)
+{
+    enum progress waiting = WAITING;
+    return atomic_compare_exchange_strong(&request->progress, &waiting, next);
+}
+
+/* Without the caller's context, the framework would make one of its own on device 0. */
+static void *help(void *argument)
+{
+    struct request *request = argument;
+    bool has_context =
+        request->context && gs_real_cuCtxSetCurrent(gs_driver(), request->context) == CUDA_SUCCESS;
+    int lock = gs_python.PyGILState_Ensure();
+    bool is_wanted = advance(request, WORKING);
+    bool succeeded = is_wanted && has_context && run_task(request->task, request->data);
+    gs_python.PyGILState_Release(lock);
+    if (is_wanted)
+        request->progress = succeeded ? SUCCEEDED : FAILED;
     else
-        drop_exception();
-    return object != NULL;
+        abandoned_helpers--;
+    leave(request);
+    return NULL;
 }
 
-bool gs_python_empty_caches(void)
+static bool run_on_helper(bool (*task)(void *data), void *data, size_t bytes)
 {
-    void *type, *value, *traceback;
-    bool emptied = false;
-    python.PyErr_Fetch(&type, &value, &traceback);
-    for (size_t i = 0; i < GS_COUNT(frameworks); i++)
-        emptied |= empty_cache(&frameworks[i]);
-    python.PyErr_Restore(type, value, traceback);
-    return emptied;
+    struct request *request = abandoned_helpers > 0 ? NULL : malloc(sizeof *request + bytes);
+    if (!request)
+        return false;
+    *request = (struct request){task, gs_current_context(), WAITING, 2};
+    if (bytes)
+        memcpy(request->data, data, bytes);
+    if (!gs_start_thread(help, request)) {
+        free(request);
+        return false;
+    }
+    GS_WAIT_WHILE(request->progress == WAITING, GS_WAIT_FOR_PYTHON_LOCK_MS);
+    if (advance(request, ABANDONED))
+        abandoned_helpers++;
+    GS_WAIT_WHILE(request->progress == WORKING, GS_WAIT_FOR_PYTHON_TASK_MS);
+    bool succeeded = request->progress == SUCCEEDED;
+    if (succeeded && bytes)
+        memcpy(data, request->data, bytes);
+    leave(request);
+    return succeeded;
 }
 
-/* GS_UNLIMITED if the framework does not answer. */
-static uint64_t supply_of(const struct framework *framework, const struct gs_cache_query *query)
+/* The lock is taken again, because once there is a second interpreter Python always says yes. */
+static bool run_here(bool (*task)(void *data), void *data)
 {
-    void *module = module_of(framework);
-    if (!module)
-        return GS_UNLIMITED;
-    void *globals = python.Py_BuildValue("{sOsOsisK}", "__builtins__", python.PyEval_GetBuiltins(),
-                                         "module", module, "device", query->device, "room",
-                                         (unsigned long long)query->room);
-    void *code =
-        globals ? python.Py_CompileString(framework->supply, "<gpushim>", PY_FILE_INPUT) : NULL;
-    void *result = code ? python.PyEval_EvalCode(code, globals, globals) : NULL;
-    uint64_t supply =
-        result ? python.PyLong_AsUnsignedLongLong(python.PyDict_GetItemString(globals, "supply"))
-               : GS_UNLIMITED;
-    if (supply == GS_UNLIMITED)
-        drop_exception();
-    python.Py_DecRef(result);
-    python.Py_DecRef(code);
-    python.Py_DecRef(globals);
-    return supply;
+    int lock = gs_python.PyGILState_Ensure();
+    bool succeeded = run_task(task, data);
+    gs_python.PyGILState_Release(lock);
+    return succeeded;
 }
 
-bool gs_python_ask_caches(struct gs_cache_query *query)
+bool gs_run_in_python(bool (*task)(void *data), void *data, size_t bytes)
 {
-    void *type, *value, *traceback;
-    python.PyErr_Fetch(&type, &value, &traceback);
-    query->supply = query->room;
-    for (size_t i = 0; i < GS_COUNT(frameworks); i++)
-        if (query->frameworks & frameworks[i].id)
-            query->supply = gs_max(query->supply, supply_of(&frameworks[i], query));
-    python.PyErr_Restore(type, value, traceback);
-    return query->supply != GS_UNLIMITED;
+    if (is_in_task || gs_any_capture_is_open() || !gs_python_is_running())
+        return false;
+    return gs_python.PyGILState_Check() ? run_here(task, data) : run_on_helper(task, data, bytes);
 }

@@ -1,34 +1,55 @@
-/* This process's Python, if it has one, and the frameworks in it. */
+/* This process's Python, if it has one. It is found among the loaded objects, and never linked. */
 #ifndef GS_FRAMEWORKS_PYTHON_H
 #define GS_FRAMEWORKS_PYTHON_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
-#include <stdint.h>
+#include <stddef.h>
 
-/* False if there is none, or it has not started or is shutting down. The rest need it true. */
+/* X(result, name, parameters). Every Python since 3.4 has them. */
+#define GS_PYTHON_FUNCTIONS(X)                                                                     \
+    X(int, Py_IsInitialized, (void))                                                               \
+    X(int, PyGILState_Check, (void))                                                               \
+    X(int, PyGILState_Ensure, (void))                                                              \
+    X(void, PyGILState_Release, (int))                                                             \
+    X(void *, PyImport_GetModuleDict, (void))                                                      \
+    X(void *, PyDict_GetItemString, (void *, const char *))                                        \
+    X(void *, PyObject_CallMethod, (void *, const char *, const char *, ...))                      \
+    X(void *, Py_BuildValue, (const char *, ...))                                                  \
+    X(void *, Py_CompileString, (const char *, const char *, int))                                 \
+    X(void *, PyEval_EvalCode, (void *, void *, void *))                                           \
+    X(void *, PyEval_GetBuiltins, (void))                                                          \
+    X(unsigned long long, PyLong_AsUnsignedLongLong, (void *))                                     \
+    X(void, Py_DecRef, (void *))                                                                   \
+    X(void, PyErr_Fetch, (void **, void **, void **))                                              \
+    X(void, PyErr_Restore, (void *, void *, void *))                                               \
+    X(void, PyErr_Clear, (void))                                                                   \
+    X(int, PyErr_ExceptionMatches, (void *))                                                       \
+    X(void, PyErr_SetInterrupt, (void))
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): these are a type and a parameter list. */
+#define GS_PYTHON_POINTER(result, name, parameters) result(*_Atomic name) parameters;
+/* For use inside a task. */
+extern struct gs_python {
+    GS_PYTHON_FUNCTIONS(GS_PYTHON_POINTER)
+    int (*_Atomic is_finalizing)(void);
+    int (*_Atomic set_wakeup)(int); /* exported since 3.13 */
+    void **_Atomic keyboard_interrupt;
+    atomic_bool is_found;
+} gs_python;
+
+/* False if there is none, or it has not started or is shutting down. */
 bool gs_python_is_running(void);
 
-bool gs_python_lock_is_ours(void);
-
-/* Waits for the interpreter's lock without bound. If Python shuts down, it never returns. */
-int gs_python_lock(void);
-void gs_python_unlock(int state);
+/*
+ * Calls `task` under the interpreter's lock, with `data` or with a copy of its `bytes` that is
+ * copied back, and returns its result. False if there is no Python, a graph capture is open, or the
+ * lock cannot be had in time. An exception that the program has pending is kept.
+ */
+bool gs_run_in_python(bool (*task)(void *data), void *data, size_t bytes);
 
 /* Has Python's signal handler write to `descriptor`, or to none for -1, if it writes to `before`.
  */
 bool gs_python_replace_wakeup(int before, int descriptor);
-
-/* Under the lock. It imports nothing, and is false if no framework was there to ask. */
-bool gs_python_empty_caches(void);
-
-struct gs_cache_query {
-    unsigned frameworks; /* a set of gs_framework */
-    int device;
-    uint64_t room;
-    uint64_t supply; /* the answer: the most that one request could get, from cache and room */
-};
-
-/* Under the lock. It changes nothing, and is false if one of the frameworks does not answer. */
-bool gs_python_ask_caches(struct gs_cache_query *query);
 
 #endif

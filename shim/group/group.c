@@ -1,32 +1,22 @@
-/*
- * A member writes its claim first and reads the others' second, so two racing members cannot both
- * miss each other. The limit rests on that order alone. The roster's lock only keeps both from
- * being refused, which is why a member may go ahead without it.
- */
 #include "group/group.h"
 
 #include "base/clock.h"
-#include "group/runtime_dir.h"
+#include "base/lock.h"
 #include "settings/settings.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 1000
-#define PATIENCE_AFTER_STUCK_MS 1
 #define MOST_JOIN_TRIES 8
-
-static bool has_group(void)
-{
-    return *gs_settings()->group;
-}
 
 /* With no limit to share, the group that `gpushim run` made up is no loss. */
 static bool needs_group(void)
 {
-    return has_group() && (!gs_group_is_made_up(gs_settings()) ||
-                           (gs_settings()->limit.is_set && gs_may_intervene()));
+    const struct gs_settings *settings = gs_settings();
+    return *settings->group &&
+           (!gs_group_is_made_up(settings) || (settings->limit.is_set && gs_may_intervene()));
 }
 
 enum trouble {
@@ -36,7 +26,7 @@ enum trouble {
     TROUBLE_COUNT
 };
 
-static void warn(const char *path, enum trouble trouble)
+static void warn(const struct gs_membership *own, enum trouble trouble)
 {
     static bool warned[TROUBLE_COUNT];
     if (!needs_group() || warned[trouble])
@@ -44,14 +34,14 @@ static void warn(const char *path, enum trouble trouble)
     warned[trouble] = true;
     const char *group = gs_settings()->group;
     if (trouble == UNUSABLE)
-        gs_say(GS_QUIET,
-               "group \"%s\": cannot use %s: %m. The limit now holds for each process alone", group,
-               path);
+        gs_say(GS_QUIET, "group \"%s\": cannot use %s: %m. %s", group, own->path,
+               own->slot.counts ? "The limit holds among the processes that have joined it"
+                                : "The limit now holds for each process alone");
     else
         gs_say(GS_QUIET,
                "group \"%s\": %s was %s. The limit holds for each process, and for the group "
                "again once every member has allocated or freed",
-               group, path, trouble == DELETED ? "deleted" : "damaged");
+               group, own->path, trouble == DELETED ? "deleted" : "damaged");
 }
 
 void gs_group_prepare(struct gs_membership *own, int device, struct gs_uuid uuid, uint64_t limit)
@@ -60,51 +50,62 @@ void gs_group_prepare(struct gs_membership *own, int device, struct gs_uuid uuid
     *record = (struct gs_member){.limit = limit, .uuid = uuid, .pid = getpid(), .device = device};
     snprintf(record->program, sizeof record->program, "%s", program_invocation_short_name);
     snprintf(record->group, sizeof record->group, "%s", gs_settings()->group);
+    own->has_group = *record->group;
+    own->count = GS_COUNT_WORD(UINT64_C(0));
 }
 
+/* A holder that is stopped, as in a debugger, costs one long wait and not one each time. */
 static void lock_roster(struct gs_membership *own, struct gs_roster *roster)
 {
-    own->lock_was_stuck =
-        !gs_roster_lock(roster, own->lock_was_stuck ? PATIENCE_AFTER_STUCK_MS : PATIENCE_MS);
+    own->lock_timed_out = !gs_roster_lock(roster, own->lock_timed_out ? GS_WAIT_FOR_ROSTER_AGAIN_MS
+                                                                      : GS_WAIT_FOR_ROSTER_MS);
 }
 
-static bool find_path(struct gs_text *path, const struct gs_uuid *uuid)
+static bool add_name(struct gs_text *path, const struct gs_uuid *uuid)
 {
     gs_roster_add_name(path, uuid, gs_settings()->group);
     errno = ENAMETOOLONG;
     return !path->cut;
 }
 
-/* Fails with ESTALE if a sweep has deleted the file in between. */
+static uint64_t root_identity(void)
+{
+    struct stat status;
+    return stat("/", &status) == 0 ? (uint64_t)status.st_dev << 32 ^ status.st_ino : 0;
+}
+
+/* A slot that we had in a deleted file is left only once there is a new one. */
 static bool take_slot(struct gs_membership *own)
 {
     struct gs_roster roster;
+    struct gs_slot slot = {0};
     if (!gs_roster_open(&roster, own->path, true))
         return false;
     lock_roster(own, &roster);
-    bool has_slot = gs_roster_take_slot(&roster, &own->slot) &&
-                    gs_roster_write(&roster, own->slot.number, &own->record);
-    if (has_slot && gs_roster_is_deleted(&roster)) {
-        has_slot = false;
-        errno = ESTALE;
+    bool has_slot =
+        gs_roster_take_slot(&roster, &slot) && gs_roster_write(&roster, slot.number, &own->record);
+    gs_slot_leave(has_slot ? &own->slot : &slot);
+    if (has_slot) {
+        slot.counts[slot.number] = own->count;
+        own->slot = slot;
+        own->known_slots = own->has_group ? slot.number + 1 : 0;
+        own->file_system = roster.file_system;
+        own->inode = roster.inode;
+        own->root = root_identity();
+        own->checked_at = gs_epoch_nanoseconds();
     }
-    own->file_system = roster.file_system;
-    own->inode = roster.inode;
     gs_roster_close(&roster);
-    if (!has_slot)
-        gs_slot_leave(&own->slot);
     return has_slot;
 }
 
-bool gs_group_join(struct gs_membership *own)
+/* The first member of a new group sweeps away the files of those that have finished. */
+static bool join(struct gs_membership *own)
 {
-    if (own->slot.mapping)
-        return true;
     struct gs_text path = {.data = own->path, .capacity = sizeof own->path};
     if (!gs_runtime_dir(&path))
         return false;
     size_t folder_length = path.length;
-    if (!find_path(&path, &own->record.uuid))
+    if (!add_name(&path, &own->record.uuid))
         return false;
     if (access(own->path, F_OK) != 0) {
         own->path[folder_length] = '\0';
@@ -115,6 +116,14 @@ bool gs_group_join(struct gs_membership *own)
         if (errno != ESTALE || tries == MOST_JOIN_TRIES)
             return false;
     return true;
+}
+
+bool gs_group_join(struct gs_membership *own)
+{
+    gs_lock(GS_LOCK_ROSTER);
+    bool has_joined = own->slot.counts || join(own);
+    gs_unlock(GS_LOCK_ROSTER);
+    return has_joined;
 }
 
 /* Fails with ENOENT if the file is no longer the one that has our slot. */
@@ -129,121 +138,144 @@ static bool reopen(const struct gs_membership *own, struct gs_roster *roster)
     return false;
 }
 
+/* After a chroot the file is out of sight and not deleted, and the mapping still serves. */
 static bool open_or_rejoin(struct gs_membership *own, struct gs_roster *roster)
 {
-    if (own->slot.mapping) {
+    if (own->slot.counts) {
         if (reopen(own, roster))
             return true;
-        if (errno != ENOENT)
+        if ((errno != ENOENT && errno != ENOTDIR) || root_identity() != own->root)
             return false;
-        warn(own->path, DELETED);
-        gs_slot_leave(&own->slot);
+        warn(own, DELETED);
     }
-    own->has_given_up = !gs_group_join(own) && !needs_group();
-    return own->slot.mapping && reopen(own, roster);
+    if (join(own) && reopen(own, roster))
+        return true;
+    warn(own, UNUSABLE);
+    return false;
 }
 
-struct tally {
-    const struct gs_roster *roster;
-    int own_slot;
-    bool counts_dead;
-    uint64_t sum;
-};
-
-static void add_member(const struct gs_member *member, int slot, void *context)
+/* Opens and locks the roster, and mends our part of it. Call it under GS_LOCK_ROSTER. */
+static bool open_and_mend(struct gs_membership *own, struct gs_roster *roster)
 {
-    struct tally *tally = context;
-    if (member->held && slot != tally->own_slot &&
-        (tally->counts_dead || gs_roster_is_live(tally->roster, slot)))
-        tally->sum = gs_add_saturating(tally->sum, member->held);
-}
-
-/* Asking who lives costs a system call for each, which is spared while all fit, dead or alive. */
-static void count_others(struct gs_membership *own, const struct gs_roster *roster, uint64_t room)
-{
-    struct tally tally = {roster, own->slot.number, .counts_dead = room > 0};
-    bool is_whole = gs_roster_read(roster, add_member, &tally);
-    if (tally.counts_dead && tally.sum > room) {
-        tally = (struct tally){roster, own->slot.number, .counts_dead = false};
-        is_whole = gs_roster_read(roster, add_member, &tally);
-    }
-    own->others = is_whole ? tally.sum : gs_max(tally.sum, own->others);
-    /* Without the lock, a record may only be half written. */
-    if (!is_whole && roster->is_locked)
-        warn(own->path, DAMAGED);
-}
-
-static void write_held(struct gs_membership *own, const struct gs_roster *roster, uint64_t held)
-{
-    struct gs_member record = own->record;
-    record.held = held;
-    record.is_active |= held > 0;
-    if (gs_roster_write(roster, own->slot.number, &record))
-        own->record = record;
-    else
-        warn(own->path, UNUSABLE);
-    atomic_thread_fence(memory_order_seq_cst);
-}
-
-static bool enter(struct gs_membership *own, struct gs_roster *roster)
-{
-    errno = 0;
-    if (own->has_given_up)
+    if (!open_or_rejoin(own, roster))
         return false;
-    if (!open_or_rejoin(own, roster)) {
-        warn(own->path, UNUSABLE);
+    lock_roster(own, roster);
+    if (!gs_roster_allocate(roster)) {
+        gs_slot_leave(&own->slot); /* it may have been cut short, and the mapping would fault */
+        warn(own, UNUSABLE);
+        gs_roster_close(roster);
         return false;
     }
-    own->visited_at = gs_ticks();
-    if (has_group())
-        lock_roster(own, roster);
+    if (atomic_exchange(&own->slot.counts[own->slot.number], own->count) != own->count)
+        warn(own, DAMAGED);
+    gs_roster_write(roster, own->slot.number, &own->record);
     return true;
 }
 
-bool gs_group_claim(struct gs_membership *own, uint64_t held, uint64_t ceiling)
+/* `roster` is NULL if the file is out of reach, and the dead are then counted too. */
+static void count_others(struct gs_membership *own, const struct gs_roster *roster)
 {
-    if (held > ceiling)
-        return false;
+    if (!own->has_group || !own->slot.counts) {
+        own->others = 0;
+    } else if (!roster) {
+        gs_group_read_counts(own);
+    } else {
+        struct gs_recount found = gs_roster_recount(roster, &own->slot);
+        own->others = found.is_whole ? found.others : gs_max(found.others, own->others);
+        own->known_slots = found.slots;
+        if (!found.is_whole && roster->is_locked)
+            warn(own, DAMAGED);
+    }
+}
+
+static void set_count(struct gs_membership *own, uint64_t word)
+{
+    own->count = word;
+    if (own->slot.counts)
+        own->slot.counts[own->slot.number] = word;
+}
+
+/* With `counts` false, the others are not counted and the claim always fits. */
+static bool claim_in_file(struct gs_membership *own, uint64_t word, uint64_t most_for_others,
+                          bool counts)
+{
     struct gs_roster roster;
-    if (!enter(own, &roster))
-        return (errno != EMFILE && errno != ENFILE) || own->others <= ceiling - held;
-    uint64_t before = own->record.held;
-    write_held(own, &roster, held);
-    if (has_group() && ceiling != GS_UNLIMITED)
-        count_others(own, &roster, ceiling - held);
-    bool fits = own->others <= ceiling - held;
+    uint64_t before = own->count;
+    gs_lock(GS_LOCK_ROSTER);
+    struct gs_roster *opened = open_and_mend(own, &roster) ? &roster : NULL;
+    if (counts)
+        count_others(own, opened);
+    bool fits = own->others <= most_for_others;
+    if (fits)
+        set_count(own, word);
+    if (fits && counts && word != before)
+        count_others(own, opened);
+    fits &= own->others <= most_for_others;
     if (!fits)
-        write_held(own, &roster, before);
-    gs_roster_close(&roster);
+        set_count(own, before);
+    if (opened)
+        gs_roster_close(opened);
+    gs_unlock(GS_LOCK_ROSTER);
     return fits;
 }
 
-void gs_group_tell(struct gs_membership *own, uint64_t held)
+/* One system call shows that the file is still there, and no shorter than its mapping. */
+static bool file_is_in_place(const struct gs_membership *own)
 {
-    gs_group_claim(own, held, GS_UNLIMITED);
+    struct stat status;
+    return stat(own->path, &status) == 0 && status.st_ino == own->inode &&
+           status.st_dev == own->file_system && (size_t)status.st_size >= GS_COUNTS_BYTES;
 }
 
-void gs_group_look(struct gs_membership *own, uint64_t held)
+/* NOLINTNEXTLINE(misc-no-recursion): gs_group_claim comes back here only with no check due. */
+bool gs_group_claim_through_file(struct gs_membership *own, uint64_t held, uint64_t ceiling,
+                                 uint64_t now)
 {
-    struct gs_roster roster;
-    if ((!has_group() && held == own->record.held) || !enter(own, &roster))
+    bool check_is_due = now - own->checked_at >= GS_ROSTER_CHECK_INTERVAL_NS;
+    if (check_is_due)
+        own->checked_at = now;
+    if (check_is_due && own->slot.counts && file_is_in_place(own))
+        return gs_group_claim(own, held, ceiling, now);
+    uint64_t word = GS_COUNT_WORD(gs_min(held, GS_LARGEST_COUNT));
+    if (own->slot.counts || check_is_due || needs_group())
+        return claim_in_file(own, word, ceiling - held, true);
+    own->count =
+        word; /* a process that has no roster and needs none tries again only now and then */
+    return true;
+}
+
+void gs_group_recount(struct gs_membership *own)
+{
+    if (!own->has_group)
         return;
-    write_held(own, &roster, held);
-    if (has_group())
-        count_others(own, &roster, 0);
-    gs_roster_close(&roster);
+    gs_group_claim(own, GS_COUNT_BYTES(own->count), GS_UNLIMITED, gs_epoch_nanoseconds());
+    if (own->others)
+        claim_in_file(own, own->count, GS_UNLIMITED, true);
+}
+
+void gs_group_publish_record(struct gs_membership *own)
+{
+    claim_in_file(own, own->count, GS_UNLIMITED, false);
+}
+
+static void add_member(const struct gs_member *member, int slot, void *total)
+{
+    (void)slot;
+    *(uint64_t *)total += member->held;
 }
 
 uint64_t gs_group_total(const struct gs_uuid *uuid)
 {
     struct gs_text path = GS_TEXT(PATH_MAX);
     struct gs_roster roster;
-    if (!has_group() || !gs_runtime_dir(&path) || !find_path(&path, uuid) ||
-        !gs_roster_open(&roster, path.data, false))
-        return 0;
-    gs_roster_lock(&roster, PATIENCE_MS);
-    struct tally tally = {&roster, .own_slot = -1};
-    gs_roster_read(&roster, add_member, &tally);
-    gs_roster_close(&roster);
-    return tally.sum;
+    uint64_t total = 0;
+    gs_lock(GS_LOCK_ROSTER);
+    if (*gs_settings()->group && gs_runtime_dir(&path) && add_name(&path, uuid) &&
+        gs_roster_open(&roster, path.data, false)) {
+        gs_roster_lock(&roster, GS_WAIT_TO_READ_ROSTER_MS);
+        gs_roster_read(&roster, add_member, &total);
+        gs_roster_close(&roster);
+    }
+    gs_unlock(GS_LOCK_ROSTER);
+    return total;
 }

@@ -1,21 +1,34 @@
 /*
- * This process's slot in its group's roster for one device. With no group it has a slot all the
- * same, for `gpushim status`, and counts nobody else. Call these under GS_LOCK_ACCOUNT.
+ * This process's membership of its group on one device. With no group it has a slot all the same,
+ * for `gpushim status`, and counts nobody else. The caller serialises the calls on a membership.
+ *
+ * A member writes its count first and reads the others' second, so two racing members cannot both
+ * miss each other. The limit rests on that order alone, and takes no lock and no system call.
+ *
+ * The file itself is opened only when that is not enough: when a claim does not fit, since the
+ * counts of the dead stay until someone clears them, and when a count is damaged. The file's lock
+ * then keeps two racing members from both being refused. Nothing in memory shows that the file has
+ * been deleted, so a member that allocates also looks at its name, at most twice a second.
  */
 #ifndef GS_GROUP_GROUP_H
 #define GS_GROUP_GROUP_H
 
 #include "group/roster.h"
 
+#define GS_ROSTER_CHECK_INTERVAL_NS 500000000
+
 struct gs_membership {
-    struct gs_member record; /* `held` is what the others have been told */
-    uint64_t others;         /* what they held when last seen, or more */
+    struct gs_member record;
     struct gs_slot slot;
+    uint64_t count;  /* the word that we last wrote to the slot */
+    uint64_t others; /* what the others held when last seen, or more */
+    int known_slots; /* that were in use at the last recount; fewer than that mean damage */
+    bool has_group;
+    bool lock_timed_out;
+    uint64_t checked_at; /* when the file was last looked at, in nanoseconds */
     dev_t file_system;
     ino_t inode;
-    uint64_t visited_at; /* in gs_ticks */
-    bool lock_was_stuck;
-    bool has_given_up;
+    uint64_t root; /* the identity of this process's root folder when it joined */
     char path[PATH_MAX];
 };
 
@@ -25,14 +38,51 @@ void gs_group_prepare(struct gs_membership *own, int device, struct gs_uuid uuid
 /* False, with errno and `path` set, if the roster cannot be used. */
 bool gs_group_join(struct gs_membership *own);
 
-/* Tells the others of `held`, unless the group's total would then pass `ceiling`. */
-bool gs_group_claim(struct gs_membership *own, uint64_t held, uint64_t ceiling);
+/* Brings `others` up to date from the counts, the dead's included. False if they are damaged. */
+static inline bool gs_group_read_counts(struct gs_membership *own)
+{
+    uint64_t sum = 0, word;
+    int slot = 0;
+    for (; own->has_group && slot < GS_MOST_SLOTS && (word = own->slot.counts[slot]); slot++) {
+        if (!GS_COUNT_IS_SOUND(word))
+            return false;
+        sum += slot == own->slot.number ? 0 : GS_COUNT_BYTES(word);
+    }
+    if (slot < own->known_slots || own->slot.counts[own->slot.number] != own->count)
+        return false;
+    own->others = sum;
+    own->known_slots = slot;
+    return true;
+}
 
-/* Tells the others of `held`, whatever the total. */
-void gs_group_tell(struct gs_membership *own, uint64_t held);
+bool gs_group_claim_through_file(struct gs_membership *own, uint64_t held, uint64_t ceiling,
+                                 uint64_t now);
 
-/* The same, and brings `others` up to date. */
-void gs_group_look(struct gs_membership *own, uint64_t held);
+/*
+ * Publishes that this member holds `held` bytes, unless the group would then pass `ceiling`. The
+ * counts are read before the write too, so that a claim that cannot fit never hinders another.
+ */
+static inline bool gs_group_claim(struct gs_membership *own, uint64_t held, uint64_t ceiling,
+                                  uint64_t now)
+{
+    if (held > ceiling)
+        return false;
+    if (own->slot.counts && now - own->checked_at < GS_ROSTER_CHECK_INTERVAL_NS &&
+        held <= GS_LARGEST_COUNT && gs_group_read_counts(own) && own->others <= ceiling - held) {
+        uint64_t before = own->count;
+        own->slot.counts[own->slot.number] = own->count = GS_COUNT_WORD(held);
+        if (ceiling == GS_UNLIMITED || (gs_group_read_counts(own) && own->others <= ceiling - held))
+            return true;
+        own->slot.counts[own->slot.number] = own->count = before;
+    }
+    return gs_group_claim_through_file(own, held, ceiling, now);
+}
+
+/* Brings `others` up to date, and leaves the dead out of it. */
+void gs_group_recount(struct gs_membership *own);
+
+/* Call it after a change to `record`. */
+void gs_group_publish_record(struct gs_membership *own);
 
 /* What the group holds on a device where this process has no slot. */
 uint64_t gs_group_total(const struct gs_uuid *uuid);

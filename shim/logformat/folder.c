@@ -3,8 +3,6 @@
 #include "base/files.h"
 #include "base/numbers.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,7 +98,7 @@ static int oldest_first(const void *left, const void *right)
 
 static bool has_ended(int folder, const struct log *log)
 {
-    int descriptor = openat(folder, log->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int descriptor = gs_file_open(folder, log->name, O_RDONLY | O_NOFOLLOW, 0);
     if (descriptor < 0)
         return false;
     enum gs_file_lock_state life = gs_file_lock_state(descriptor, GS_LOG_LIFE_LOCK);
@@ -111,7 +109,7 @@ static bool has_ended(int folder, const struct log *log)
 
 void gs_log_folder_prune(const char *path, uint64_t room)
 {
-    DIR *folder = opendir(path);
+    DIR *folder = gs_folder_open(path);
     if (!folder)
         return;
     struct listing listing = list_logs(folder);

@@ -8,39 +8,28 @@
 
 #include <string.h>
 
-/*
- * Telling the group costs system calls. So a process that keeps freeing and taking small blocks
- * goes on claiming up to one of the driver's blocks more than it holds.
- */
-#define LARGEST_SLACK (2 * GS_MIB)
-#define TURNS_BEFORE_SLACK 64
-#define CLAIMS_BETWEEN_CLOCKS 8
-#define MOMENTS_BETWEEN_VISITS 100 /* about half a second */
+#define SAMPLE_COUNT 64
+/* Once the history has filled, changes that come this close together share a sample. */
+#define SHORTEST_SAMPLE_NS 5000000
 
-struct account {
-    atomic_bool is_open;
-    bool freed_last;
-    unsigned turns;
-    unsigned claims;
-    unsigned waiting_threads;
-    uint64_t enforced_limit;
-    uint64_t used;
-    struct gs_membership membership;
+struct history {
+    bool has_filled;
+    unsigned count, taken;
+    struct gs_sample samples[SAMPLE_COUNT];
 };
 
-static struct account accounts[GS_MAX_DEVICES];
+static struct account {
+    atomic_bool is_open;
+    unsigned waiting_threads;
+    uint64_t enforced_limit;
+    uint64_t charged;
+    uint64_t reserved; /* by requests in progress */
+    struct history history;
+    struct gs_membership membership;
+} accounts[GS_MAX_DEVICES];
+
 static uint64_t spilled;
 static _Atomic uint64_t most_spilled;
-
-_Atomic uint64_t gs_used_bytes[GS_MAX_DEVICES];
-__thread uint64_t gs_changed_devices;
-
-static void set_used(int device, uint64_t used)
-{
-    accounts[device].used = used;
-    atomic_store_explicit(&gs_used_bytes[device], used, memory_order_relaxed);
-    gs_changed_devices |= UINT64_C(1) << device;
-}
 
 /* The child has none of the parent's slots, whose mappings are not inherited. */
 static void forget_parent(void)
@@ -70,6 +59,12 @@ void gs_account_open(int device)
         return;
     struct gs_uuid uuid = gs_device_uuid(device);
     uint64_t limit = gs_account_limit(device);
+    if (*gs_settings()->group && limit != GS_UNLIMITED &&
+        memcmp(&uuid, &GS_UUID_OF_ORDINAL(device), sizeof uuid) == 0)
+        gs_say(GS_QUIET,
+               "group \"%s\": the driver gave no UUID for device %d. The limit there may hold "
+               "for this process alone",
+               gs_settings()->group, device);
     gs_lock(GS_LOCK_ACCOUNT);
     gs_reset_after_fork(GS_LOCK_ACCOUNT, forget_parent);
     if (!account->is_open) {
@@ -80,104 +75,114 @@ void gs_account_open(int device)
     gs_unlock(GS_LOCK_ACCOUNT);
 }
 
-bool gs_account_is_open(int device)
-{
-    return accounts[device].is_open;
-}
-
-/* The caller must shield itself before it touches the roster. */
-static inline struct account *lock_briefly(int device)
-{
-    if (!accounts[device].is_open)
-        gs_account_open(device);
-    gs_lock_briefly(GS_LOCK_ACCOUNT);
-    return &accounts[device];
-}
-
 static struct account *lock_account(int device)
 {
-    struct account *account = lock_briefly(device);
-    gs_shield();
-    return account;
+    gs_account_open(device);
+    gs_lock(GS_LOCK_ACCOUNT);
+    return &accounts[device];
 }
 
 bool gs_account_join_group(void)
 {
+    static atomic_flag said = ATOMIC_FLAG_INIT;
     const char *group = gs_settings()->group;
     int count = *group && !gs_group_is_made_up(gs_settings()) ? gs_device_count() : 0;
-    bool joined = true;
-    for (int device = 0; joined && device < count; device++) {
+    bool has_joined = true;
+    for (int device = 0; has_joined && device < count; device++) {
         struct gs_membership *membership = &lock_account(device)->membership;
-        joined = gs_group_join(membership);
-        static bool said;
-        if (!joined && !said)
+        has_joined = gs_group_join(membership);
+        gs_unlock(GS_LOCK_ACCOUNT);
+        if (!has_joined && !atomic_flag_test_and_set(&said))
             gs_say(GS_QUIET, "cannot join group \"%s\": %s: %m. Set %s to a local folder of yours",
                    group, membership->path, gs_setting_variable(GS_SETTING_runtime_dir).text);
-        said |= !joined;
-        gs_unlock(GS_LOCK_ACCOUNT);
     }
-    return joined;
+    return has_joined;
 }
 
-/* The roster is looked at now and then even with no need, in case it is deleted or damaged. */
-static inline bool visit_is_due(struct account *account)
+/* Joins the older half in pairs, and keeps their peaks. */
+static void compact(struct history *history)
 {
-    return ++account->claims % CLAIMS_BETWEEN_CLOCKS == 0 &&
-           gs_ticks() - account->membership.visited_at >=
-               MOMENTS_BETWEEN_VISITS * gs_ticks_in_a_moment();
+    struct gs_sample *samples = history->samples;
+    const size_t half = SAMPLE_COUNT / 2, quarter = half / 2;
+    for (size_t i = 0; i < quarter; i++)
+        samples[i] = (struct gs_sample){samples[2 * i].nanoseconds, samples[2 * i + 1].used,
+                                        gs_max(samples[2 * i].peak, samples[2 * i + 1].peak)};
+    memmove(samples + quarter, samples + half, half * sizeof *samples);
+    history->count -= quarter;
+    history->taken = history->taken > half ? history->taken - quarter : history->taken / 2;
+    history->has_filled = true;
 }
 
-static inline bool claim(struct account *account, uint64_t wanted, uint64_t ceiling)
+static void add_sample(struct history *history, uint64_t used, uint64_t now)
 {
-    struct gs_membership *membership = &account->membership;
-    bool is_claimed = wanted <= membership->record.held &&
-                      gs_add_saturating(wanted, membership->others) <= ceiling &&
-                      !visit_is_due(account);
-    if (is_claimed)
-        return true;
-    gs_shield();
-    return gs_group_claim(membership, wanted, ceiling);
+    if (history->has_filled && history->taken < history->count) {
+        struct gs_sample *last = &history->samples[history->count - 1];
+        if (now - last->nanoseconds < SHORTEST_SAMPLE_NS) {
+            *last =
+                (struct gs_sample){last->nanoseconds, used, used > last->peak ? used : last->peak};
+            return;
+        }
+    }
+    if (history->count == SAMPLE_COUNT)
+        compact(history);
+    history->samples[history->count++] = (struct gs_sample){now, used, used};
 }
 
-bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached)
+bool gs_account_take_sample(int device, struct gs_sample *sample)
 {
-    struct account *account = lock_briefly(device);
-    uint64_t wanted = gs_add_saturating(account->used, gs_sub_saturating(bytes, cached));
-    bool fits = claim(account, wanted,
-                      gs_add_saturating(account->enforced_limit, gs_sub_saturating(cached, bytes)));
-    if (fits)
-        set_used(device, wanted);
-    account->turns += account->freed_last && account->turns < TURNS_BEFORE_SLACK;
-    account->freed_last = false;
+    struct history *history = &accounts[device].history;
+    gs_lock(GS_LOCK_ACCOUNT);
+    bool has_one = history->taken < history->count;
+    if (has_one)
+        *sample = history->samples[history->taken++];
+    gs_unlock(GS_LOCK_ACCOUNT);
+    return has_one;
+}
+
+bool gs_account_reserve(int device, uint64_t bytes, uint64_t idle)
+{
+    struct account *account = &accounts[device];
+    if (!account->is_open)
+        gs_account_open(device);
+    uint64_t now = gs_epoch_nanoseconds();
+    gs_lock(GS_LOCK_ACCOUNT);
+    bool fits = gs_group_claim(&account->membership,
+                               gs_add_saturating(account->charged + account->reserved, bytes),
+                               gs_add_saturating(account->enforced_limit, idle), now);
+    account->reserved += fits ? bytes : 0;
     gs_unlock(GS_LOCK_ACCOUNT);
     return fits;
 }
 
-void gs_account_charge(int device, uint64_t bytes)
+void gs_account_settle(int device, uint64_t reserved, uint64_t charged)
 {
-    struct account *account = lock_account(device);
-    set_used(device, gs_add_saturating(account->used, bytes));
-    claim(account, account->used, GS_UNLIMITED);
+    struct account *account = &accounts[device];
+    uint64_t now = gs_epoch_nanoseconds();
+    gs_lock(GS_LOCK_ACCOUNT);
+    account->reserved -= reserved;
+    account->charged += charged;
+    if (charged)
+        add_sample(&account->history, account->charged, now);
+    if (charged != reserved)
+        gs_group_claim(&account->membership, account->charged + account->reserved, GS_UNLIMITED,
+                       now);
     gs_unlock(GS_LOCK_ACCOUNT);
 }
 
 void gs_account_refund(int device, uint64_t bytes)
 {
-    struct account *account = lock_briefly(device);
-    set_used(device, gs_sub_saturating(account->used, bytes));
-    account->freed_last = bytes <= LARGEST_SLACK;
-    uint64_t allowed = account->turns == TURNS_BEFORE_SLACK ? LARGEST_SLACK : 0;
-    if (gs_sub_saturating(account->membership.record.held, account->used) > allowed) {
-        gs_shield();
-        gs_group_tell(&account->membership, account->used);
-        account->turns = allowed ? 0 : account->turns;
-    }
+    struct account *account = &accounts[device];
+    uint64_t now = gs_epoch_nanoseconds();
+    gs_lock(GS_LOCK_ACCOUNT);
+    account->charged = gs_sub_saturating(account->charged, bytes);
+    add_sample(&account->history, account->charged, now);
+    gs_group_claim(&account->membership, account->charged + account->reserved, GS_UNLIMITED, now);
     gs_unlock(GS_LOCK_ACCOUNT);
 }
 
-static void tell_and_unlock(struct account *account)
+static void publish_and_unlock(struct account *account)
 {
-    gs_group_tell(&account->membership, account->used);
+    gs_group_publish_record(&account->membership);
     gs_unlock(GS_LOCK_ACCOUNT);
 }
 
@@ -189,17 +194,16 @@ bool gs_account_reserve_spill(int device, uint64_t bytes)
         spilled += bytes;
         account->membership.record.spilled += bytes;
     }
-    tell_and_unlock(account);
+    publish_and_unlock(account);
     return fits;
 }
 
 void gs_account_refund_spill(int device, uint64_t bytes)
 {
     struct account *account = lock_account(device);
-    spilled = gs_sub_saturating(spilled, bytes);
-    account->membership.record.spilled =
-        gs_sub_saturating(account->membership.record.spilled, bytes);
-    tell_and_unlock(account);
+    spilled -= bytes;
+    account->membership.record.spilled -= bytes;
+    publish_and_unlock(account);
 }
 
 void gs_account_confirm_spill(void)
@@ -216,10 +220,10 @@ uint64_t gs_account_most_spilled(void)
 
 void gs_account_mark_active(int device)
 {
-    struct account *account = lock_account(device);
-    if (!account->membership.record.is_active) {
-        account->membership.record.is_active = true;
-        gs_group_tell(&account->membership, account->used);
+    struct gs_membership *membership = &lock_account(device)->membership;
+    if (!membership->record.is_active) {
+        membership->record.is_active = true;
+        gs_group_publish_record(membership);
     }
     gs_unlock(GS_LOCK_ACCOUNT);
 }
@@ -229,39 +233,29 @@ void gs_account_mark_waiting(int device, bool begins)
     struct account *account = lock_account(device);
     account->waiting_threads += begins ? 1 : -1;
     account->membership.record.is_waiting = account->waiting_threads > 0;
-    tell_and_unlock(account);
+    publish_and_unlock(account);
 }
 
 int gs_account_slot(int device)
 {
     const struct gs_slot *slot = &lock_account(device)->membership.slot;
-    int number = slot->mapping ? slot->number : -1;
+    int number = slot->counts ? slot->number : -1;
     gs_unlock(GS_LOCK_ACCOUNT);
     return number;
 }
 
-struct gs_usage gs_account_usage(int device)
+struct gs_usage gs_account_last_usage(int device)
 {
-    struct account *account = lock_account(device);
-    gs_group_look(&account->membership, account->used);
-    struct gs_usage usage = {account->used, account->membership.others,
+    const struct account *account = lock_account(device);
+    struct gs_usage usage = {account->charged + account->reserved, account->membership.others,
                              account->membership.record.spilled};
     gs_unlock(GS_LOCK_ACCOUNT);
     return usage;
 }
 
-uint64_t gs_account_last_room(int device)
+struct gs_usage gs_account_usage(int device)
 {
-    struct account *account = lock_briefly(device);
-    uint64_t used = gs_add_saturating(account->used, account->membership.others);
+    gs_group_recount(&lock_account(device)->membership);
     gs_unlock(GS_LOCK_ACCOUNT);
-    return gs_sub_saturating(account->enforced_limit, used);
-}
-
-uint64_t gs_account_group_usage(const struct gs_uuid *uuid)
-{
-    gs_lock(GS_LOCK_ACCOUNT);
-    uint64_t total = gs_group_total(uuid);
-    gs_unlock(GS_LOCK_ACCOUNT);
-    return total;
+    return gs_account_last_usage(device);
 }

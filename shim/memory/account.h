@@ -1,16 +1,16 @@
-/* How much each device has been charged, by this process and its group, and the limit on that. */
+/*
+ * How much each device has been charged, by this process and its group, and the limit on that.
+ *
+ * A request first reserves its bytes, so that two threads or processes cannot both fit into the
+ * same room, and settles once the driver has answered. The limit and the group count what is
+ * reserved as well as what is charged. The history shows only what is charged.
+ */
 #ifndef GS_MEMORY_ACCOUNT_H
 #define GS_MEMORY_ACCOUNT_H
 
-#include "base/numbers.h"
 #include "vendor/uuid.h"
 
-#include <stdatomic.h>
 #include <stdint.h>
-
-/* For the log's history: each device's charge, and a bit for each that this thread has changed. */
-extern __attribute__((visibility("hidden"))) _Atomic uint64_t gs_used_bytes[GS_MAX_DEVICES];
-extern __thread uint64_t gs_changed_devices;
 
 /* In bytes, or GS_UNLIMITED. Under mode=observe it is reported but not enforced. */
 uint64_t gs_account_limit(int device);
@@ -20,20 +20,15 @@ bool gs_account_is_limited(int device);
 
 /* First use calls CUDA, so this comes before any use under a lock. */
 void gs_account_open(int device);
-bool gs_account_is_open(int device);
 
 /* Joins the group that the settings name, on every device. On failure it has told stderr why. */
 bool gs_account_join_group(void);
 
-/*
- * Makes room for `bytes`, of which `cached` may be charged already, unless what is then in use
- * would pass the limit. It charges the difference. Call it before the driver is asked.
- */
-bool gs_account_reserve(int device, uint64_t bytes, uint64_t cached);
+/* False if the limit refuses. `idle` bytes of the charge are a pool's cache, which it overlooks. */
+bool gs_account_reserve(int device, uint64_t bytes, uint64_t idle);
 
-/* For memory that the driver has taken already. It can pass the limit. */
-void gs_account_charge(int device, uint64_t bytes);
-
+/* Ends a reservation and charges what the driver has given, which can pass the limit. */
+void gs_account_settle(int device, uint64_t reserved, uint64_t charged);
 void gs_account_refund(int device, uint64_t bytes);
 
 /* Host memory in place of the device's, within `spill` for the whole process. */
@@ -59,10 +54,17 @@ struct gs_usage {
 
 struct gs_usage gs_account_usage(int device);
 
-/* What the limit leaves. It makes no system call, so the group's part may be out of date. */
-uint64_t gs_account_last_room(int device);
+/* The same with no system call, so `others` may be out of date or count members that have ended. */
+struct gs_usage gs_account_last_usage(int device);
 
-/* What the group holds on a device that this process has no ordinal for. */
-uint64_t gs_account_group_usage(const struct gs_uuid *uuid);
+/* One step in the history of a device's charge, which is fine of late and coarse further back. */
+struct gs_sample {
+    uint64_t nanoseconds;
+    uint64_t used; /* from then until the next sample */
+    uint64_t peak; /* the most in between */
+};
+
+/* Gives the oldest sample that has not been taken yet. */
+bool gs_account_take_sample(int device, struct gs_sample *sample);
 
 #endif

@@ -1,109 +1,201 @@
 #include "memory/allocation.h"
 
 #include "base/captures.h"
-#include "base/numbers.h"
 #include "memory/account.h"
-#include "memory/caches.h"
+#include "memory/pending.h"
 #include "vendor/driver.h"
 
 /* No card holds this much, so without a limit it is left to the driver to refuse. */
 #define ABSURD_SIZE (UINT64_C(1) << 50)
 
-bool gs_allocation_in_context(struct gs_allocation *allocation, enum gs_block_kind kind,
-                              uint64_t bytes)
-{
-    *allocation = (struct gs_allocation){.block = {.kind = kind, .bytes = bytes}};
-    allocation->block.context = gs_current_context();
-    allocation->has_device = gs_current_device(&allocation->block.device);
-    return allocation->has_device;
-}
+/* What is done before each new try of a request that the limit has refused. */
+enum effort {
+    AT_FIRST,
+    AFTER_TRIM,
+    AFTER_WAIT_AND_TRIM
+};
 
-static bool reserve(int device, uint64_t bytes)
+static int refuse(struct gs_allocation *allocation)
 {
-    bool fits = gs_account_reserve(device, bytes, 0);
-    for (int effort = 0; !fits && effort < GS_RELIEF_EFFORTS; effort++)
-        fits = gs_caches_relieve(device, bytes, effort) && gs_account_reserve(device, bytes, 0);
-    return fits;
-}
-
-bool gs_allocation_reserve(struct gs_allocation *allocation)
-{
-    const struct gs_block *block = &allocation->block;
-    uint64_t missing = gs_sub_saturating(block->bytes, allocation->reserved);
-    if (!missing || (block->bytes >= ABSURD_SIZE && !gs_account_is_limited(block->device)))
-        return true;
-    if (!reserve(block->device, missing)) {
-        allocation->refused_by = GS_REFUSED_BY_LIMIT;
-        return false;
-    }
-    allocation->reserved += missing;
-    return true;
-}
-
-int gs_allocation_conclude(struct gs_allocation *allocation, int status)
-{
-    struct gs_block *block = &allocation->block;
-    if (status == CUDA_ERROR_OUT_OF_MEMORY && !allocation->refused_by)
-        allocation->refused_by = GS_REFUSED_BY_DEVICE;
-    uint64_t kept = status == CUDA_SUCCESS ? gs_min(block->bytes, allocation->reserved) : 0;
-    if (allocation->reserved > kept)
-        gs_account_refund(block->device, allocation->reserved - kept);
-    if (status == CUDA_SUCCESS)
-        block->bytes = kept;
-    allocation->reserved = 0;
-    return status;
-}
-
-int gs_allocation_abandon(struct gs_allocation *allocation)
-{
-    gs_block_refund(&allocation->block);
+    allocation->refused_by = GS_REFUSED_BY_LIMIT;
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-int gs_allocate(struct gs_allocation *allocation, const struct gs_route_calls *calls,
-                const void *request, bool looks_right)
+/* Takes back a block that the driver has given and the program must not have. */
+static void undo(struct gs_allocation *allocation)
+{
+    allocation->was_undone = true;
+    if (allocation->block.handle)
+        gs_block_free(&allocation->block, allocation->block.pool ? allocation->stream : NULL);
+}
+
+/* For a block that has a charge of its own, whose size may be known only after the call. */
+static int charge_block(struct gs_allocation *allocation)
 {
     struct gs_block *block = &allocation->block;
-    if (allocation->has_device && looks_right && !gs_allocation_reserve(allocation))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    int status = calls->allocate(request, block);
-    if (status == CUDA_SUCCESS && allocation->has_device && !gs_allocation_reserve(allocation)) {
-        calls->free(block->handle);
-        status = CUDA_ERROR_OUT_OF_MEMORY;
+    bool asks_first = allocation->looks_wrong ||
+                      (block->bytes >= ABSURD_SIZE && !gs_account_is_limited(block->device));
+    uint64_t reserved = asks_first ? 0 : block->bytes;
+    if (reserved && !gs_account_reserve(block->device, reserved, 0))
+        return refuse(allocation);
+
+    int status = allocation->call_driver(allocation);
+    if (status == CUDA_SUCCESS && block->bytes > reserved) {
+        if (gs_account_reserve(block->device, block->bytes - reserved, 0)) {
+            reserved = block->bytes;
+        } else {
+            undo(allocation);
+            status = refuse(allocation);
+        }
     }
-    if (gs_allocation_conclude(allocation, status) != CUDA_SUCCESS || !block->bytes ||
-        gs_ledger_enter(block))
+    block->charged = status == CUDA_SUCCESS ? block->bytes : 0;
+    if (reserved)
+        gs_account_settle(block->device, reserved, block->charged);
+    return status;
+}
+
+/* Near the limit the pool must not grow, as it would if its unused part were another stream's. */
+static bool cache_may_be_busy(const struct gs_allocation *allocation)
+{
+    int device = allocation->block.device;
+    struct gs_usage usage = gs_account_last_usage(device);
+    return allocation->stream &&
+           gs_add_saturating(usage.own + usage.others, allocation->block.bytes) >
+               gs_account_limit(device) &&
+           gs_pending_on_other_streams(device, allocation->stream);
+}
+
+static bool is_far_over_limit(int device)
+{
+    struct gs_usage usage = gs_account_usage(device);
+    return gs_sub_saturating(usage.own + usage.others, gs_account_limit(device)) >= GS_POOL_STEP;
+}
+
+/*
+ * For a block that its pool is charged for. The pool's unused part may be in pieces, and then it
+ * grows by more than was reserved. If that takes it far past the limit, the request is undone.
+ */
+static int charge_pool(struct gs_allocation *allocation, enum effort effort)
+{
+    const struct gs_block *block = &allocation->block;
+    bool doubts_cache = effort != AFTER_WAIT_AND_TRIM && cache_may_be_busy(allocation);
+    struct gs_pool_state before = gs_pool_refresh(block->pool);
+    uint64_t unused =
+        doubts_cache ? 0
+                     : gs_sub_saturating(before.reserved, before.used + allocation->pool_in_use);
+    uint64_t growth = gs_sub_saturating(block->bytes, unused);
+    if (!gs_account_reserve(block->device, growth, gs_sub_saturating(unused, block->bytes)))
+        return refuse(allocation);
+
+    gs_pool_expect_growth(block->pool, growth);
+    int status = allocation->call_driver(allocation);
+    struct gs_pool_state after = gs_pool_end_growth(block->pool, growth);
+    if (status != CUDA_SUCCESS || after.reserved <= before.reserved + growth ||
+        !is_far_over_limit(block->device))
         return status;
-    calls->free(block->handle);
-    return gs_allocation_abandon(allocation);
+    undo(allocation);
+    gs_pools_trim(block->device, 0, true);
+    return refuse(allocation);
 }
 
-static int allocate_linear(const void *request, struct gs_block *block)
+/* With no limit there is nothing to reserve, and the pool's charge only follows the driver. */
+static int allocate_from_pool(struct gs_allocation *allocation, enum effort effort)
 {
-    CUdeviceptr *pointer = (CUdeviceptr *)request;
-    int status = gs_real_cuMemAlloc_v2(gs_driver(), pointer, block->bytes);
-    block->handle = status == CUDA_SUCCESS && pointer ? *pointer : 0;
-    return status;
-}
-
-int gs_real_free_linear(uint64_t pointer)
-{
-    return gs_real_cuMemFree_v2(gs_driver(), pointer);
-}
-
-/* Flattened, since this is the one route that programs take a million times. */
-__attribute__((flatten)) int gs_allocate_linear(struct gs_allocation *allocation,
-                                                CUdeviceptr *pointer, uint64_t bytes)
-{
-    static const struct gs_route_calls calls = {allocate_linear, gs_real_free_linear};
-    gs_allocation_in_context(allocation, GS_BLOCK_POINTER, bytes);
-    int status = gs_allocate(allocation, &calls, pointer, pointer != NULL);
-    /* A capture may forbid the call. A size that no card has gets that answer, and no memory. */
-    if (allocation->refused_by == GS_REFUSED_BY_LIMIT && gs_any_capture_is_open() &&
-        gs_real_cuMemAlloc_v2(gs_driver(), pointer, ABSURD_SIZE) ==
-            CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) {
-        allocation->refused_by = GS_REFUSED_BY_NONE;
-        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    struct gs_pool *pool = allocation->block.pool;
+    if (!gs_account_is_limited(allocation->block.device)) {
+        int status = allocation->call_driver(allocation);
+        gs_pool_refresh(pool);
+        return status;
     }
+    bool has_turn = gs_pool_take_turn(pool);
+    int status = charge_pool(allocation, effort);
+    if (has_turn)
+        gs_pool_end_turn(pool);
     return status;
+}
+
+int gs_allocate(struct gs_allocation *allocation)
+{
+    struct gs_block *block = &allocation->block;
+    if (gs_routes[block->route].ends_with_context) {
+        block->context = gs_current_context();
+        allocation->has_device = gs_current_device(&block->device);
+    }
+    int status;
+    enum effort effort = AT_FIRST;
+    do {
+        allocation->refused_by = GS_REFUSED_BY_NONE;
+        block->handle = 0;
+        status = !allocation->has_device ? allocation->call_driver(allocation)
+                 : block->pool           ? allocate_from_pool(allocation, effort)
+                                         : charge_block(allocation);
+    } while (allocation->refused_by && ++effort <= AFTER_WAIT_AND_TRIM &&
+             gs_pools_trim(block->device, block->bytes, effort == AFTER_WAIT_AND_TRIM));
+
+    /* Without its entry a block would stay charged for ever. */
+    if (status == CUDA_SUCCESS && allocation->has_device && block->handle &&
+        !gs_blocks_add(block)) {
+        undo(allocation);
+        if (block->charged)
+            gs_account_refund(block->device, block->charged);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    if (status != CUDA_ERROR_OUT_OF_MEMORY)
+        return status;
+    if (allocation->find_other_error)
+        status = allocation->find_other_error(allocation);
+    if (status != CUDA_ERROR_OUT_OF_MEMORY)
+        allocation->refused_by = GS_REFUSED_BY_NONE;
+    else if (!allocation->refused_by)
+        allocation->refused_by = GS_REFUSED_BY_DEVICE;
+    return status;
+}
+
+int gs_call_cuMemAlloc(struct gs_allocation *allocation)
+{
+    CUdeviceptr *pointer = allocation->arguments;
+    int status = gs_real_cuMemAlloc_v2(gs_driver(), pointer, allocation->block.bytes);
+    allocation->block.handle = status == CUDA_SUCCESS && pointer ? *pointer : 0;
+    return status;
+}
+
+/* A capture may forbid the call. A size that no card has gets that answer, and no memory. */
+int gs_find_capture_error(struct gs_allocation *allocation)
+{
+    bool is_forbidden = allocation->refused_by == GS_REFUSED_BY_LIMIT && gs_any_capture_is_open() &&
+                        gs_real_cuMemAlloc_v2(gs_driver(), allocation->arguments, ABSURD_SIZE) ==
+                            CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    return is_forbidden ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t bytes)
+{
+    CUdeviceptr pointer;
+    *allocation = (struct gs_allocation){
+        {.bytes = bytes}, .call_driver = gs_call_cuMemAlloc, .arguments = &pointer};
+    struct gs_context_visit visit;
+    int status = gs_context_enter(&visit, context);
+    if (status == CUDA_SUCCESS) {
+        status = gs_allocate(allocation);
+        gs_context_leave(&visit);
+    }
+    allocation->arguments = NULL;
+    return status;
+}
+
+void gs_own_free(struct gs_block *own)
+{
+    struct gs_block *block =
+        own->serial ? gs_blocks_take(GS_ADDRESSES, own->handle, own->serial) : NULL;
+    *own = (struct gs_block){0};
+    if (!block)
+        return;
+    /* Without its context the address alone names the memory, which nobody else would ever free. */
+    struct gs_context_visit visit;
+    bool has_entered = gs_context_enter(&visit, block->context) == CUDA_SUCCESS;
+    bool is_freed =
+        (has_entered || !gs_any_capture_is_open()) && gs_block_free(block, NULL) == CUDA_SUCCESS;
+    if (has_entered)
+        gs_context_leave(&visit);
+    gs_blocks_settle(block, is_freed, NULL);
 }

@@ -1,11 +1,16 @@
-/* An allocation under the limit: reserve, ask the driver, then enter it or refund. */
+/*
+ * The one path of an allocation, on every route: reserve, call the driver, and then enter the block
+ * or give the reservation back. No lock is held across the driver's call.
+ *
+ * A hook describes its request in a gs_allocation, and supplies only the real call.
+ */
 #ifndef GS_MEMORY_ALLOCATION_H
 #define GS_MEMORY_ALLOCATION_H
 
 #include "base/call.h"
 #include "memory/blocks.h"
 
-/* What a failure of it means for the job. */
+/* What a failure means for the job. */
 enum gs_outlook {
     GS_MAY_BE_FATAL,
     GS_MAY_BE_SURVIVED, /* the caller has something else to try, so stderr does not hear of it yet
@@ -14,47 +19,52 @@ enum gs_outlook {
 };
 
 struct gs_allocation {
+    /* Its route and size. Unless the route ends with a context, also its device and its pool. */
     struct gs_block block;
+    bool has_device; /* else it takes no device memory, and is only passed on */
+
+    /* Makes the real call. It sets block.handle, and block.bytes if only the driver knows them. */
+    int (*call_driver)(struct gs_allocation *allocation);
+    void *arguments;
+
+    /* Optional. After a lack of memory, gives the status that the driver would have put first. */
+    int (*find_other_error)(struct gs_allocation *allocation);
+
+    /* A bad call must get the driver's answer and not the limit's, so the driver is asked first. */
+    bool looks_wrong;
+
+    bool can_spill;
+    int handle_types;     /* that a spilled cuMemCreate should keep */
+    void *stream;         /* of a stream-ordered request */
+    uint64_t pool_in_use; /* beyond what the driver reports */
+
+    bool was_undone; /* the driver gave a block that was taken back */
     enum gs_refuser refused_by;
-    bool has_device;
     enum gs_outlook outlook;
-    uint64_t reserved;
 };
 
-/* Describes an allocation in this thread's context. False if there is none. */
-bool gs_allocation_in_context(struct gs_allocation *allocation, enum gs_block_kind kind,
-                              uint64_t bytes);
+/* Returns the status for the caller. It may be called again after a failure. */
+int gs_allocate(struct gs_allocation *allocation);
+
+/* The same in host memory that the device can reach. Returns NULL, or why it could not be done. */
+const char *gs_allocate_on_host(struct gs_allocation *allocation);
+
+/* The `call_driver` of cuMemAlloc, whose `arguments` is the caller's pointer. */
+int gs_call_cuMemAlloc(struct gs_allocation *allocation);
 
 /*
- * Reserves block.bytes, or what is missing of them. Call it before the driver is asked, so that two
- * callers cannot both fit into the same free bytes. A call that looks wrong must get the driver's
- * answer and not the limit's: ask first, and reserve afterwards if the driver took it.
+ * Device memory of the shim's own, which is charged like the program's. `context` need not be
+ * current. Not for a thread that is capturing.
  */
-bool gs_allocation_reserve(struct gs_allocation *allocation);
-
-/* Takes the driver's answer and returns it. After a success block.bytes stay charged. */
-int gs_allocation_conclude(struct gs_allocation *allocation, int status);
+int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t bytes);
 
 /*
- * For a block that has been freed again because the host had no memory for its entry. It would
- * have stayed charged for ever. Returns the status for the caller.
+ * It does nothing for an empty block, or if its context has ended, since the address may then be
+ * another's. A green context's memory outlives it, and is freed.
  */
-int gs_allocation_abandon(struct gs_allocation *allocation);
+void gs_own_free(struct gs_block *own);
 
-/* What differs between the routes whose blocks the ledger keeps. */
-struct gs_route_calls {
-    /* Sets block->handle, and block->bytes if only the driver knows them. */
-    int (*allocate)(const void *request, struct gs_block *block);
-    int (*free)(uint64_t handle);
-};
-
-/* All the steps, for an allocation that has been described. */
-int gs_allocate(struct gs_allocation *allocation, const struct gs_route_calls *calls,
-                const void *request, bool looks_right);
-
-/* cuMemAlloc under the limit, and the real cuMemFree. */
-int gs_allocate_linear(struct gs_allocation *allocation, unsigned long long *pointer,
-                       uint64_t bytes);
-int gs_real_free_linear(uint64_t pointer);
+/* For a call that is about to return CUDA_ERROR_OUT_OF_MEMORY, on the route of cuMemAlloc. */
+int gs_find_capture_error(struct gs_allocation *allocation);
 
 #endif

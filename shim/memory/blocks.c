@@ -1,170 +1,372 @@
+/*
+ * Each space of handles is a treap: a search tree by handle, and at once a heap by a hash of the
+ * serial, which keeps it about log n deep in whatever order the handles come. uthash cannot find a
+ * block by an address inside it, and glibc's tsearch would cost a second allocation for each.
+ */
 #include "memory/blocks.h"
 
-#include "base/hash.h"
+#include "base/captures.h"
 #include "base/lock.h"
 #include "memory/account.h"
+#include "memory/pending.h"
+#include "vendor/driver.h"
 
-struct entry {
-    struct gs_block block;
-    UT_hash_handle hh;
+#include <stdlib.h>
+#include <string.h>
+
+#define PRIORITY(block) ((block)->serial * (block)->serial * UINT64_C(0x9e3779b97f4a7c15))
+
+enum {
+    LOWER,
+    HIGHER
 };
 
-static struct entry *tables[GS_BLOCK_KINDS];
-static struct entry *spare; /* the last one dropped, which saves a malloc and a free */
-static uint64_t last_serial;
+const struct gs_route_row gs_routes[GS_ROUTE_COUNT] = {
+    [GS_ROUTE_LINEAR] = {GS_ADDRESSES, .ends_with_context = true},
+    [GS_ROUTE_SPILLED] = {GS_ADDRESSES, .ends_with_context = true},
+    [GS_ROUTE_POOL] = {.space = GS_ADDRESSES},
+    [GS_ROUTE_GRAPH] = {.space = GS_ADDRESSES},
+    [GS_ROUTE_ARRAY] = {GS_ARRAYS, .ends_with_context = true},
+    [GS_ROUTE_MIPMAP] = {GS_MIPMAPS, .ends_with_context = true},
+    [GS_ROUTE_PHYSICAL] = {.space = GS_PHYSICAL_HANDLES},
+    [GS_ROUTE_MAPPING] = {.space = GS_MAPPINGS},
+};
 
-/* The parent's entries are not freed, as that would copy their pages into every child. */
+static struct gs_block *roots[GS_SPACE_COUNT];
+static uint64_t totals[GS_MAX_DEVICES][GS_ROUTE_COUNT];
+static _Atomic uint64_t last_serial;
+
+/* The parent's blocks are not freed, as that would copy their pages into every child. */
 static void forget_parent(void)
 {
-    memset(tables, 0, sizeof tables);
+    memset(roots, 0, sizeof roots);
+    memset(totals, 0, sizeof totals);
 }
 
-/* uthash frees an empty table and builds it again, which one entry that never leaves prevents. */
-static __attribute__((noinline)) void open_table(enum gs_block_kind kind)
+/* The link that leads to a handle's block, or the empty one where the search ends. */
+static struct gs_block **link_to(enum gs_space space, uint64_t handle)
 {
-    static struct entry permanent[GS_BLOCK_KINDS];
-    gs_reset_after_fork(GS_LOCK_LEDGER, forget_parent);
-    HASH_ADD(hh, tables[kind], block.handle, sizeof(uint64_t), &permanent[kind]);
+    struct gs_block **link = &roots[space];
+    while (*link && (*link)->handle != handle)
+        link = &(*link)->children[handle > (*link)->handle];
+    return link;
 }
 
-/* No block has the handle 0, which is the permanent entry's. */
-static inline struct entry *find(enum gs_block_kind kind, uint64_t handle)
+/* The nearest block at a handle or to one side of it. */
+static struct gs_block *nearest(enum gs_space space, uint64_t handle, int side)
 {
-    struct entry *entry = NULL;
-    if (handle)
-        HASH_FIND(hh, tables[kind], &handle, sizeof handle, entry);
-    return entry;
+    struct gs_block *best = NULL, *block = roots[space];
+    for (; block && block->handle != handle; block = block->children[handle > block->handle])
+        if ((block->handle > handle) == side)
+            best = block;
+    return block ? block : best;
 }
 
-void gs_block_refund(const struct gs_block *block)
+static struct gs_block *after(enum gs_space space, uint64_t handle)
 {
-    if (block->is_spilled)
-        gs_account_refund_spill(block->device, block->bytes);
-    else
-        gs_account_refund(block->device, block->bytes);
+    return handle == UINT64_MAX ? NULL : nearest(space, handle + 1, HIGHER);
 }
 
-static inline bool add(const struct gs_block *block)
+static struct gs_block *containing(enum gs_space space, uint64_t address)
 {
-    struct entry *entry = spare ? spare : malloc(sizeof *entry);
+    struct gs_block *block = nearest(space, address, LOWER);
+    bool has_addresses = space == GS_ADDRESSES || space == GS_MAPPINGS;
+    return block && (block->handle == address ||
+                     (has_addresses && address - block->handle < block->bytes))
+               ? block
+               : NULL;
+}
+
+/* Merges the block's two subtrees into its place. */
+static struct gs_block *unlink_at(struct gs_block **link)
+{
+    struct gs_block *block = *link, *sides[2] = {block->children[LOWER], block->children[HIGHER]};
+    while (sides[LOWER] && sides[HIGHER]) {
+        int side = PRIORITY(sides[HIGHER]) > PRIORITY(sides[LOWER]);
+        *link = sides[side];
+        link = &sides[side]->children[!side];
+        sides[side] = *link;
+    }
+    *link = sides[LOWER] ? sides[LOWER] : sides[HIGHER];
+    block->children[LOWER] = block->children[HIGHER] = NULL;
+    totals[block->device][block->route] -= block->bytes;
+    return block;
+}
+
+/*
+ * Puts the block where its priority belongs, and splits what was there into its subtrees. Returns a
+ * block with the same handle, which the driver must have freed out of our sight, or NULL.
+ */
+static struct gs_block *insert(struct gs_block *block)
+{
+    enum gs_space space = gs_routes[block->route].space;
+    struct gs_block **link = link_to(space, block->handle);
+    struct gs_block *stale = *link ? unlink_at(link) : NULL;
+    for (link = &roots[space]; *link && PRIORITY(*link) > PRIORITY(block);)
+        link = &(*link)->children[block->handle > (*link)->handle];
+    struct gs_block **ends[2] = {&block->children[LOWER], &block->children[HIGHER]};
+    for (struct gs_block *rest = *link; rest;) {
+        int side = rest->handle > block->handle;
+        *ends[side] = rest;
+        ends[side] = &rest->children[!side];
+        rest = *ends[side];
+    }
+    *ends[LOWER] = *ends[HIGHER] = NULL;
+    *link = block;
+    totals[block->device][block->route] += block->bytes;
+    return stale;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): a mapping lets go of its physical block, which holds nothing. */
+static void let_go(struct gs_block *block, unsigned holds, void *stream)
+{
+    if (atomic_fetch_sub(&block->holders, holds) != holds)
+        return;
+    gs_block_refund(block, stream);
+    free(block);
+}
+
+void gs_block_refund(const struct gs_block *block, void *stream)
+{
+    if (block->route == GS_ROUTE_MAPPING) {
+        if (block->physical)
+            let_go(block->physical, 1, NULL);
+        return;
+    }
+    if (block->route == GS_ROUTE_POOL && block->pool)
+        gs_pool_release(block->pool);
+    if (block->spilled)
+        gs_account_refund_spill(block->device, block->spilled);
+    if (block->charged && stream)
+        gs_pending_refund_later(block->device, block->charged);
+    else if (block->charged)
+        gs_account_refund(block->device, block->charged);
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static void drop_references(struct gs_block *block)
+{
+    unsigned references = block->references;
+    block->references = 0;
+    let_go(block, references, NULL);
+}
+
+bool gs_blocks_add(struct gs_block *block)
+{
+    struct gs_block *entry = malloc(sizeof *entry);
     if (!entry)
         return false;
-    entry->block = *block;
-    HASH_ADD(hh, tables[block->kind], block.handle, sizeof block->handle, entry);
-    spare = GS_HASH_WAS_ADDED(entry) ? NULL : entry;
-    return !spare;
+    block->serial = ++last_serial;
+    if (block->serial == 1)
+        gs_reset_after_fork(GS_LOCK_BLOCKS, forget_parent);
+    *entry = *block;
+    entry->references = 1;
+    atomic_init(&entry->holders, 1);
+    gs_lock(GS_LOCK_BLOCKS);
+    struct gs_block *stale = insert(entry);
+    if (stale)
+        drop_references(stale);
+    gs_unlock(GS_LOCK_BLOCKS);
+    return true;
 }
 
-bool gs_ledger_enter(struct gs_block *block)
+struct gs_block *gs_blocks_take(enum gs_space space, uint64_t handle, uint64_t serial)
 {
-    gs_lock_briefly(GS_LOCK_LEDGER);
-    if (!tables[block->kind])
-        open_table(block->kind);
-    if (!block->serial)
-        block->serial = ++last_serial;
-    struct entry *freed_unseen = find(block->kind, block->handle);
-    if (freed_unseen) {
-        gs_block_refund(&freed_unseen->block);
-        freed_unseen->block = *block;
+    gs_lock(GS_LOCK_BLOCKS);
+    struct gs_block **link = link_to(space, handle), *block = *link;
+    if (block && serial && block->serial != serial)
+        block = NULL;
+    if (block && --block->references == 0)
+        unlink_at(link);
+    gs_unlock(GS_LOCK_BLOCKS);
+    return block;
+}
+
+/* Those that are out of the table are chained by their higher child. */
+struct gs_block *gs_blocks_take_mappings(uint64_t address, uint64_t bytes)
+{
+    struct gs_block *taken = NULL, *block;
+    gs_lock(GS_LOCK_BLOCKS);
+    while ((block = nearest(GS_MAPPINGS, address, HIGHER)) && block->handle - address < bytes) {
+        unlink_at(link_to(GS_MAPPINGS, block->handle))->children[HIGHER] = taken;
+        block->references = 0;
+        taken = block;
     }
-    bool entered = freed_unseen || add(block);
-    gs_unlock(GS_LOCK_LEDGER);
-    return entered;
+    gs_unlock(GS_LOCK_BLOCKS);
+    return taken;
 }
 
-static inline void drop(enum gs_block_kind kind, struct entry *entry)
+static void add_reference(struct gs_block *block)
 {
-    HASH_DEL(tables[kind], entry);
-    if (spare)
-        free(spare);
-    spare = entry;
+    struct gs_block *stale = block->references++ ? NULL : insert(block);
+    if (stale)
+        drop_references(stale);
 }
 
-bool gs_ledger_take(enum gs_block_kind kind, uint64_t handle, uint64_t serial,
-                    struct gs_block *block)
+void gs_blocks_settle(struct gs_block *taken, bool is_freed, void *stream)
 {
-    gs_lock_briefly(GS_LOCK_LEDGER);
-    struct entry *entry = find(kind, handle);
-    bool found = entry && (!serial || entry->block.serial == serial);
-    if (found) {
-        *block = entry->block;
-        drop(kind, entry);
+    for (struct gs_block *next; taken; taken = next) {
+        next = taken->route == GS_ROUTE_MAPPING ? taken->children[HIGHER] : NULL;
+        if (is_freed) {
+            let_go(taken, 1, stream);
+            continue;
+        }
+        gs_lock(GS_LOCK_BLOCKS);
+        add_reference(taken);
+        gs_unlock(GS_LOCK_BLOCKS);
     }
-    gs_unlock(GS_LOCK_LEDGER);
+}
+
+/* Programs count on a free to wait for the kernels that use the block, and cuMemFreeHost may not.
+ */
+static int wait_for_context(void *context)
+{
+    struct gs_context_visit visit;
+    int status = CUDA_SUCCESS;
+    if (!gs_captures_hold())
+        return status;
+    if (gs_context_enter(&visit, context) == CUDA_SUCCESS) {
+        status = gs_real_cuCtxSynchronize(gs_driver());
+        gs_context_leave(&visit);
+    }
+    gs_captures_resume();
+    return status;
+}
+
+static int free_spilled(const struct gs_block *block, void *stream)
+{
+    if (stream && gs_stream_is_capturing(stream))
+        return CUDA_ERROR_INVALID_VALUE; /* as for any memory that no graph allocated */
+    int mode = stream ? gs_relax_capture_mode() : CU_STREAM_CAPTURE_MODE_RELAXED;
+    int status = stream ? gs_real_cuStreamSynchronize(gs_driver(), stream)
+                        : wait_for_context(block->context);
+    if (status == CUDA_SUCCESS)
+        status = gs_real_cuMemFreeHost(gs_driver(), block->host);
+    gs_restore_capture_mode(mode);
+    return status;
+}
+
+static int free_on_stream(uint64_t address, void *stream)
+{
+    int status = gs_real_cuMemFreeAsync(gs_driver(), address, stream);
+    gs_pending_note(stream);
+    return status;
+}
+
+int gs_block_free(const struct gs_block *block, void *stream)
+{
+    switch (block->route) {
+    case GS_ROUTE_SPILLED:
+        return free_spilled(block, stream);
+    case GS_ROUTE_ARRAY:
+        return gs_real_cuArrayDestroy(gs_driver(), (void *)(uintptr_t)block->handle);
+    case GS_ROUTE_MIPMAP:
+        return gs_real_cuMipmappedArrayDestroy(gs_driver(), (void *)(uintptr_t)block->handle);
+    case GS_ROUTE_PHYSICAL:
+        return gs_real_cuMemRelease(gs_driver(), block->handle);
+    case GS_ROUTE_MAPPING:
+        return gs_real_cuMemUnmap(gs_driver(), block->handle, block->bytes);
+    default:
+        return stream ? free_on_stream(block->handle, stream)
+                      : gs_real_cuMemFree_v2(gs_driver(), block->handle);
+    }
+}
+
+bool gs_blocks_find(enum gs_space space, uint64_t address, struct gs_block *block)
+{
+    gs_lock(GS_LOCK_BLOCKS);
+    const struct gs_block *found = containing(space, address);
+    if (found)
+        memcpy(block, found, offsetof(struct gs_block, references));
+    gs_unlock(GS_LOCK_BLOCKS);
     return found;
 }
 
-void gs_ledger_settle(struct gs_block *block, bool freed)
+struct gs_block gs_block_for_mapping(uint64_t address, uint64_t bytes, uint64_t handle)
 {
-    if (freed)
-        gs_block_refund(block);
-    else
-        gs_ledger_enter(block);
+    struct gs_block mapping = {address, bytes, .route = GS_ROUTE_MAPPING};
+    gs_lock(GS_LOCK_BLOCKS);
+    mapping.physical = *link_to(GS_PHYSICAL_HANDLES, handle);
+    if (mapping.physical) {
+        mapping.physical->holders++;
+        mapping.device = mapping.physical->device;
+        mapping.spilled = gs_min(mapping.physical->spilled, bytes);
+    }
+    gs_unlock(GS_LOCK_BLOCKS);
+    return mapping;
 }
 
-bool gs_ledger_block_at(uint64_t address, struct gs_block *block)
+/* The handle may be a new one, for memory that only its mappings have kept alive. */
+void gs_blocks_retain(uint64_t handle, uint64_t address)
 {
-    gs_lock(GS_LOCK_LEDGER);
-    const struct entry *entry = find(GS_BLOCK_POINTER, address);
-    for (const struct entry *other = tables[GS_BLOCK_POINTER]; other && !entry;
-         other = other->hh.next)
-        if (address - other->block.handle < other->block.bytes)
-            entry = other;
-    if (entry)
-        *block = entry->block;
-    gs_unlock(GS_LOCK_LEDGER);
-    return entry != NULL;
+    gs_lock(GS_LOCK_BLOCKS);
+    struct gs_block *block = *link_to(GS_PHYSICAL_HANDLES, handle);
+    const struct gs_block *mapping = block ? NULL : containing(GS_MAPPINGS, address);
+    if (mapping && !mapping->physical->references) {
+        block = mapping->physical;
+        block->handle = handle;
+    }
+    if (block) {
+        block->holders++;
+        add_reference(block);
+    }
+    gs_unlock(GS_LOCK_BLOCKS);
 }
 
-uint64_t gs_ledger_largest(int device, uint64_t after_serial)
+static bool passes(const struct gs_block *block, const struct gs_block_filter *filter)
 {
-    uint64_t largest = 0;
-    gs_lock(GS_LOCK_LEDGER);
-    for (const struct entry *entry = tables[GS_BLOCK_POINTER]; entry; entry = entry->hh.next)
-        if (entry->block.device == device && entry->block.serial > after_serial)
-            largest = gs_max(largest, entry->block.bytes);
-    gs_unlock(GS_LOCK_LEDGER);
-    return largest;
+    return block->device == filter->device && GS_ROUTE_BIT(block->route) & filter->routes &&
+           block->bytes >= filter->least_bytes && block->serial > filter->after_serial;
 }
 
-size_t gs_ledger_count(int device, uint64_t least_bytes)
+struct gs_block_tally gs_blocks_tally(struct gs_block_filter filter)
 {
-    size_t count = 0;
-    gs_lock(GS_LOCK_LEDGER);
-    for (const struct entry *entry = tables[GS_BLOCK_POINTER]; entry; entry = entry->hh.next)
-        count += entry->block.device == device && entry->block.bytes >= least_bytes;
-    gs_unlock(GS_LOCK_LEDGER);
-    return count;
+    struct gs_block_tally tally = {0};
+    gs_lock(GS_LOCK_BLOCKS);
+    for (int space = 0; space < GS_SPACE_COUNT; space++)
+        for (const struct gs_block *block = after(space, 0); block;
+             block = after(space, block->handle))
+            if (passes(block, &filter))
+                tally =
+                    (struct gs_block_tally){tally.count + 1, gs_max(tally.largest, block->bytes)};
+    gs_unlock(GS_LOCK_BLOCKS);
+    return tally;
 }
 
-uint64_t gs_ledger_last_serial(void)
+uint64_t gs_blocks_total(int device, enum gs_route route)
 {
-    gs_lock(GS_LOCK_LEDGER);
-    uint64_t serial = last_serial;
-    gs_unlock(GS_LOCK_LEDGER);
-    return serial;
+    gs_lock(GS_LOCK_BLOCKS);
+    uint64_t bytes = totals[device][route];
+    gs_unlock(GS_LOCK_BLOCKS);
+    return bytes;
 }
 
-void gs_ledger_end_context(const void *context, uint64_t last)
+uint64_t gs_blocks_last_serial(void)
 {
-    struct entry *entry, *next;
-    gs_lock(GS_LOCK_LEDGER);
-    for (int kind = 0; kind < GS_BLOCK_KINDS; kind++)
-        HASH_ITER(hh, tables[kind], entry, next) {
-            if (context && entry->block.context == context && entry->block.serial <= last) {
-                gs_block_refund(&entry->block);
-                drop(kind, entry);
-            }
+    return last_serial;
+}
+
+static void disown(const void *context, uint64_t last, void *heir, bool are_freed)
+{
+    gs_lock(GS_LOCK_BLOCKS);
+    for (int space = 0; context && space < GS_SPACE_COUNT; space++)
+        for (struct gs_block *block = after(space, 0), *next; block; block = next) {
+            next = after(space, block->handle);
+            if (block->context != context || block->serial > last)
+                continue;
+            block->context = heir;
+            if (are_freed)
+                drop_references(unlink_at(link_to(space, block->handle)));
         }
-    gs_unlock(GS_LOCK_LEDGER);
+    gs_unlock(GS_LOCK_BLOCKS);
 }
 
-void gs_ledger_move_context(const void *from, void *to, uint64_t last)
+void gs_blocks_end_context(const void *context, uint64_t last)
 {
-    gs_lock(GS_LOCK_LEDGER);
-    for (int kind = 0; kind < GS_BLOCK_KINDS; kind++)
-        for (struct entry *entry = tables[kind]; entry; entry = entry->hh.next)
-            if (from && entry->block.context == from && entry->block.serial <= last)
-                entry->block.context = to;
-    gs_unlock(GS_LOCK_LEDGER);
+    disown(context, last, NULL, true);
+}
+
+void gs_blocks_move_context(const void *context, uint64_t last, void *heir)
+{
+    disown(context, last, heir, false);
 }

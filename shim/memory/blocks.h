@@ -1,66 +1,129 @@
-/* The live allocations that have been charged, so that a free knows what to refund. */
+/*
+ * The one table of live blocks, whatever the route that made them.
+ *
+ * A block knows what it is charged and who owns it, so that its free, or the end of its owner,
+ * refunds the right amount. A free has two steps. The block is taken out before the real call,
+ * because the driver may give the same handle to another thread as soon as that returns. It is
+ * settled afterwards: refunded if the call succeeded, and else put back.
+ *
+ * To add a route, give it a name below and a row in blocks.c, and call gs_serve_allocation from its
+ * hook in driver/.
+ */
 #ifndef GS_MEMORY_BLOCKS_H
 #define GS_MEMORY_BLOCKS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "memory/pools.h"
 
-/* Each kind has its own space of handles. */
-enum gs_block_kind {
-    GS_BLOCK_POINTER,
-    GS_BLOCK_ARRAY,
-    GS_BLOCK_MIPMAP,
-    GS_BLOCK_KINDS
+#include <stdatomic.h>
+
+/* Each has handles of its own. */
+enum gs_space {
+    GS_ADDRESSES,
+    GS_MAPPINGS,
+    GS_ARRAYS,
+    GS_MIPMAPS,
+    GS_PHYSICAL_HANDLES,
+    GS_SPACE_COUNT
 };
+
+enum gs_route {
+    GS_ROUTE_LINEAR,  /* cuMemAlloc, and its pitched and managed kinds */
+    GS_ROUTE_SPILLED, /* pinned host memory in place of cuMemAlloc's */
+    GS_ROUTE_POOL,    /* stream-ordered. The pool is charged in its place, if it can be read */
+    GS_ROUTE_GRAPH,   /* left allocated by a graph's launch, as part of the graph memory's charge */
+    GS_ROUTE_ARRAY,
+    GS_ROUTE_MIPMAP,
+    GS_ROUTE_PHYSICAL, /* cuMemCreate. It lives while a handle or a mapping holds it */
+    GS_ROUTE_MAPPING,  /* cuMemMap of such memory. It has no charge of its own */
+    GS_ROUTE_COUNT
+};
+
+struct gs_route_row {
+    enum gs_space space;
+    bool ends_with_context; /* and is made on the device of this thread's context */
+};
+
+extern const struct gs_route_row gs_routes[GS_ROUTE_COUNT];
 
 struct gs_block {
-    uint64_t handle;
+    uint64_t handle; /* its address, if it has one; 0 for no block */
     uint64_t bytes;
-    void *context;   /* whose end frees it, or NULL */
-    uint64_t serial; /* the order of entry, since the driver reuses handles */
+    uint64_t charged; /* to the device's account, for this block itself */
+    uint64_t spilled; /* how much of it is in host memory */
+    uint64_t serial;  /* the order of entry, since the driver reuses handles */
+    void *context;    /* whose end frees it, or NULL */
     union {
-        struct gs_cache *pool; /* a created pool, which is charged in its place */
-        void *host;            /* if it is spilled */
+        struct gs_pool *pool;      /* that is charged in its place, or NULL */
+        struct gs_block *physical; /* GS_ROUTE_MAPPING: what is mapped */
+        void *host;                /* GS_ROUTE_SPILLED */
     };
+    enum gs_route route;
     int device;
-    uint8_t kind;
-    bool is_spilled;
+
+    /* The rest is the table's. */
+    unsigned references; /* the program's, to the handle. It is in the table while there are any */
+    atomic_uint holders; /* those, the ones that have been taken out, and its mappings */
+    struct gs_block *children[2];
 };
 
-void gs_block_refund(const struct gs_block *block);
-
-/*
- * Enters a block that is already charged. One with no serial gets the next. With no host memory
- * for the entry it is false, and the block stays charged, which errs on the limit's side.
+/* Enters a copy of a block that has been charged, and sets its serial. False with no host memory.
  */
-bool gs_ledger_enter(struct gs_block *block);
+bool gs_blocks_add(struct gs_block *block);
 
-/*
- * Takes a block out, still charged. Call it before the real free: once that returns, another
- * thread can be given the same address. A `serial` other than 0 must match too.
+/* Takes a block out, still charged, or gives NULL. A `serial` other than 0 must match too. */
+struct gs_block *gs_blocks_take(enum gs_space space, uint64_t handle, uint64_t serial);
+
+/* The same for all the mappings that start in a range. They are settled together. */
+struct gs_block *gs_blocks_take_mappings(uint64_t address, uint64_t bytes);
+
+/* `stream` is that of an asynchronous free, and else NULL. `taken` may be NULL. */
+void gs_blocks_settle(struct gs_block *taken, bool is_freed, void *stream);
+
+/* Gives back what a block that is not in the table was charged, or holds of its owner. */
+void gs_block_refund(const struct gs_block *block, void *stream);
+
+/* Has the driver free a block that the program has not been given, or that it cannot free itself.
  */
-bool gs_ledger_take(enum gs_block_kind kind, uint64_t handle, uint64_t serial,
-                    struct gs_block *block);
+int gs_block_free(const struct gs_block *block, void *stream);
 
-/* Refunds a taken block if it was freed, and else puts it back. */
-void gs_ledger_settle(struct gs_block *block, bool freed);
+/* Copies the block in which an address lies, or the one that has a handle. It takes log time. */
+bool gs_blocks_find(enum gs_space space, uint64_t address, struct gs_block *block);
 
-/* The linear block in which an address lies. Unless that is its start, it looks at every block. */
-bool gs_ledger_block_at(uint64_t address, struct gs_block *block);
+/* Describes a mapping that is about to be made, which holds its memory until it is refunded.
+ * `physical` is NULL for a handle that is not in the table. */
+struct gs_block gs_block_for_mapping(uint64_t address, uint64_t bytes, uint64_t handle);
 
-/* The size of the device's largest linear block among those entered after `after_serial`. */
-uint64_t gs_ledger_largest(int device, uint64_t after_serial);
+/* After cuMemRetainAllocationHandle has given `handle` for `address`. */
+void gs_blocks_retain(uint64_t handle, uint64_t address);
 
-/* How many of the device's linear blocks are at least so large. */
-size_t gs_ledger_count(int device, uint64_t least_bytes);
+#define GS_ROUTE_BIT(route) (1U << (route))
+#define GS_ROUTES_WITH_POINTERS                                                                    \
+    (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTE_BIT(GS_ROUTE_SPILLED) | GS_ROUTE_BIT(GS_ROUTE_POOL))
 
-uint64_t gs_ledger_last_serial(void);
+struct gs_block_filter {
+    int device;
+    unsigned routes;
+    uint64_t least_bytes;
+    uint64_t after_serial;
+};
+
+struct gs_block_tally {
+    size_t count;
+    uint64_t largest;
+};
+
+/* It looks at every block, so it is for a job that is short of memory. */
+struct gs_block_tally gs_blocks_tally(struct gs_block_filter filter);
+
+/* The size of all the device's blocks of one route. */
+uint64_t gs_blocks_total(int device, enum gs_route route);
+
+uint64_t gs_blocks_last_serial(void);
 
 /* Refunds what a context held. Later blocks belong to a new context with the same handle. */
-void gs_ledger_end_context(const void *context, uint64_t last_serial);
+void gs_blocks_end_context(const void *context, uint64_t last_serial);
 
 /* Gives them to another context, or with NULL to none. */
-void gs_ledger_move_context(const void *from, void *to, uint64_t last_serial);
+void gs_blocks_move_context(const void *context, uint64_t last_serial, void *heir);
 
 #endif

@@ -1,13 +1,14 @@
 #include "memory/memory.h"
 
+#include "frameworks/frameworks.h"
 #include "memory/account.h"
-#include "memory/caches.h"
-#include "memory/reserve.h"
+#include "memory/pools.h"
+#include "settings/settings.h"
 #include "vendor/driver.h"
 
 struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
 {
-    gs_caches_refresh(device);
+    gs_pools_refresh(device);
     struct gs_usage usage = gs_account_usage(device);
     struct gs_memory memory = {
         .device = device,
@@ -17,7 +18,9 @@ struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
         .used = usage.own,
         .others = usage.others,
     };
-    memory.reserve = gs_reserve(&memory);
+    if (gs_may_intervene())
+        memory.reserve = gs_settings()->reserve == GS_AUTO ? gs_frameworks_reserve(&memory)
+                                                           : gs_settings()->reserve;
     return memory;
 }
 
@@ -31,8 +34,13 @@ bool gs_memory_now(struct gs_memory *memory)
     return true;
 }
 
-bool gs_card_is_nearly_full(void)
+struct gs_memory gs_memory_on(int device)
 {
     struct gs_memory memory;
-    return gs_memory_now(&memory) && gs_is_nearly_full(&memory);
+    return gs_memory_now(&memory) && memory.device == device ? memory : gs_memory_of(device, 0, 0);
+}
+
+uint64_t gs_obtainable(const struct gs_memory *memory)
+{
+    return gs_add_saturating(gs_room(memory), gs_pools_unused(memory->device));
 }

@@ -4,12 +4,14 @@
 #include "base/lock.h"
 #include "base/numbers.h"
 #include "memory/account.h"
-#include "memory/caches.h"
 #include "vendor/driver.h"
 
 #define MOST_STREAMS 256
-#define PATIENCE_MS 10000
 
+/*
+ * One stream's event. It is never recorded and queried at the same time: the query would then be
+ * of the later free, and its cuEventSynchronize would wait for that stream's new work.
+ */
 struct marker {
     uintptr_t stream;
     void *context; /* NULL once it has ended */
@@ -17,18 +19,17 @@ struct marker {
     int device;
     uint64_t recorded, completed; /* counts of frees */
     uint64_t refund_after;        /* the free that a deferred refund waits for */
-    unsigned users;               /* threads that are about to record */
-    unsigned askers; /* threads that ask about it. Never both, or one could wait for new work */
+    unsigned recorders, queriers; /* threads that are inside the driver with the event */
 };
 
 static struct marker markers[MOST_STREAMS];
-static atomic_int marker_count, askers, pauses;
+static atomic_int marker_count, pollers, pauses;
 static uint64_t deferred[GS_MAX_DEVICES];
 static _Atomic uint64_t devices_with_refunds; /* a mask */
 
 static void forget_parent(void)
 {
-    marker_count = askers = pauses = 0;
+    marker_count = pollers = pauses = 0;
     for (int device = 0; device < GS_MAX_DEVICES; device++)
         deferred[device] = 0;
 }
@@ -49,11 +50,11 @@ static struct marker *take_marker(uintptr_t stream, void *context, int device)
 {
     struct marker *own = NULL, *idle = NULL;
     for (struct marker *m = markers; m < markers + marker_count && !own; m++) {
-        if (m->askers || (m->context && m->context != context))
+        if (m->queriers || (m->context && m->context != context))
             continue;
         if (m->context && m->stream == stream)
             own = m;
-        else if (!is_pending(m) && !m->users)
+        else if (!is_pending(m) && !m->recorders)
             idle = m;
     }
     if (!own && !idle && marker_count < MOST_STREAMS)
@@ -66,7 +67,7 @@ static struct marker *take_marker(uintptr_t stream, void *context, int device)
     }
     struct marker *marker = own ? own : idle;
     if (marker)
-        marker->users++;
+        marker->recorders++;
     return marker;
 }
 
@@ -81,32 +82,27 @@ static void *create_event(void *context)
     return event;
 }
 
-/* Called and left under the lock. */
-static void *event_of(struct marker *marker, void *context)
-{
-    if (marker->event)
-        return marker->event;
-    gs_unlock(GS_LOCK_PENDING);
-    void *event = create_event(context);
-    gs_lock(GS_LOCK_PENDING);
-    if (!marker->event)
-        marker->event = event;
-    return marker->event;
-}
-
+/* False if every marker is busy. */
 static bool record(void *stream, void *context, int device)
 {
     gs_lock(GS_LOCK_PENDING);
-    gs_reset_after_fork(GS_LOCK_PENDING, forget_parent);
+    if (!marker_count)
+        gs_reset_after_fork(GS_LOCK_PENDING, forget_parent);
     struct marker *marker = take_marker(identity_of(stream), context, device);
-    void *event = marker ? event_of(marker, context) : NULL;
+    void *event = marker ? marker->event : NULL;
     gs_unlock(GS_LOCK_PENDING);
     if (!marker)
         return false;
+    if (!event) {
+        void *created = create_event(context);
+        gs_lock(GS_LOCK_PENDING);
+        event = marker->event = marker->event ? marker->event : created;
+        gs_unlock(GS_LOCK_PENDING);
+    }
     bool is_recorded = event && gs_real_cuEventRecord(gs_driver(), event, stream) == CUDA_SUCCESS;
     gs_lock(GS_LOCK_PENDING);
     marker->recorded += is_recorded;
-    marker->users--;
+    marker->recorders--;
     gs_unlock(GS_LOCK_PENDING);
     return true;
 }
@@ -157,11 +153,11 @@ static bool has_caught_up(void *event)
 static bool poll_marker(struct marker *marker)
 {
     void *event = marker->event;
-    marker->askers++;
+    marker->queriers++;
     gs_unlock(GS_LOCK_PENDING);
     bool is_done = has_caught_up(event);
     gs_lock(GS_LOCK_PENDING);
-    marker->askers--;
+    marker->queriers--;
     if (is_done)
         marker->completed = marker->recorded;
     make_due_refunds(marker->device);
@@ -174,16 +170,16 @@ static bool poll_markers(int device, uintptr_t except)
     if (!marker_count)
         return false;
     bool any_is_pending = false;
-    askers++;
+    pollers++;
     gs_lock(GS_LOCK_PENDING);
     for (struct marker *m = markers; m < markers + marker_count && !pauses; m++) {
         if (!is_pending(m) || m->stream == except ||
             (device != GS_EVERY_DEVICE && m->device != device))
             continue;
-        any_is_pending |= m->users || !poll_marker(m);
+        any_is_pending |= m->recorders || !poll_marker(m);
     }
     gs_unlock(GS_LOCK_PENDING);
-    askers--;
+    pollers--;
     return any_is_pending;
 }
 
@@ -211,17 +207,13 @@ bool gs_pending_on_other_streams(int device, void *stream)
 
 void gs_pending_wait(int device)
 {
-    struct gs_patience patience = {.milliseconds = PATIENCE_MS};
-    while (poll_markers(device, 0) && gs_keep_waiting(&patience))
-        continue;
+    GS_WAIT_WHILE(poll_markers(device, 0), GS_WAIT_FOR_STREAMS_MS);
 }
 
 void gs_pending_pause(void)
 {
-    struct gs_patience patience = {.milliseconds = PATIENCE_MS};
     pauses++;
-    while (askers && gs_keep_waiting(&patience))
-        continue;
+    GS_WAIT_WHILE(pollers, GS_WAIT_FOR_QUERIES_MS);
 }
 
 void gs_pending_resume(const void *ended)

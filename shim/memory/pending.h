@@ -1,12 +1,15 @@
 /*
  * Frees that their streams have not reached yet. Their memory is still taken, and another stream
- * cannot reuse it. An event on each stream that frees tells when it has caught up.
+ * cannot reuse it. So after each asynchronous free under a limit, an event is recorded on its
+ * stream, and a query of that event tells when the stream has caught up.
  */
 #ifndef GS_MEMORY_PENDING_H
 #define GS_MEMORY_PENDING_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#define GS_EVERY_DEVICE (-1)
 
 /* After a cuMemFreeAsync that was not captured. Streams are explicit: see gs_explicit_stream. */
 void gs_pending_note(void *stream);

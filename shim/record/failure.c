@@ -1,3 +1,8 @@
+/*
+ * Failures and recoveries. A failure is routine, or is noted in the library call that it happened
+ * inside, or gets a record and perhaps a line on stderr. A later success of the same request is
+ * recorded as a recovery, so that `explain` does not blame a failure that the job outlived.
+ */
 #include "logformat/json.h"
 #include "record/fields.h"
 #include "record/log.h"
@@ -14,23 +19,26 @@ enum place {
 static __thread uint64_t refused_bytes[2];
 
 /* A hash of this thread's last library call that failed for memory, with its arguments, or 0. */
-static __thread uint64_t starved_request;
+static __thread uint64_t unmet_request;
 
-/* The context that a sticky error has killed. A reset revives it under the same handle. */
-#define NO_DEAD_CONTEXT 0
+/* The context that a sticky error has killed, or 0. Later failures in it are only echoes. */
 static _Atomic uintptr_t dead_context;
+
+void gs_record_context_end(void)
+{
+    dead_context = 0;
+}
 
 void gs_record_nested(struct gs_call *outer, const char *name, int status,
                       const struct gs_allocation *allocation)
 {
-    outer->starved |= status == CUDA_ERROR_OUT_OF_MEMORY;
-    outer->nested[gs_min(outer->nested_count++, GS_NESTED_CAPACITY - 1)] =
-        (struct gs_nested_failure){
-            .name = name,
-            .status = status,
-            .refused_by = allocation ? allocation->refused_by : GS_REFUSED_BY_NONE,
-            .bytes = allocation ? allocation->block.bytes : 0,
-        };
+    if (outer->attempt.is_over)
+        return;
+    outer->attempt.lacked_memory |= status == CUDA_ERROR_OUT_OF_MEMORY;
+    gs_attempt_add(&outer->attempt,
+                   (struct gs_nested_failure){
+                       name, status, allocation ? allocation->refused_by : GS_REFUSED_BY_NONE,
+                       allocation ? allocation->block.bytes : 0});
 }
 
 /* A library may meet the error by a route that we do not see, but every later call gets it too. */
@@ -75,8 +83,8 @@ static void write_failure(const struct gs_call *call, int status, const struct g
 {
     struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
     gs_fields_call(&json, call, details);
-    if (call->starved)
-        starved_request = gs_hash(GS_HASH_SEED, json.data, json.length);
+    if (call->attempt.lacked_memory)
+        unmet_request = gs_hash(GS_HASH_SEED, json.data, json.length);
     gs_fields_status(&json, call->library, status);
     gs_fields_refuser(&json, refuser_of(details));
     bool sticky = !probe && context_is_dead(call, status), echo = sticky && is_echo();
@@ -92,29 +100,30 @@ static void write_failure(const struct gs_call *call, int status, const struct g
 
 void gs_record_failure(struct gs_call *call, int status, const struct gs_details *details)
 {
-    call->recorded = true;
+    call->is_recorded = true;
     if (gs_is_answer(call, status))
         return;
-    bool probe = (details->allocation && details->allocation->outlook == GS_IS_A_PROBE) ||
-                 (gs_is_routine(call, status) && !call->starved && !details->is_never_routine);
+    bool probe =
+        (details->allocation && details->allocation->outlook == GS_IS_A_PROBE) ||
+        (gs_is_routine(call, status) && !call->attempt.lacked_memory && !details->is_never_routine);
     if (!probe && call->outer && call->library == gs_driver())
         gs_record_nested(call->outer, gs_call_name(call), status, details->allocation);
     else
         write_failure(call, status, details, probe);
 }
 
-bool gs_library_has_starved(void)
+bool gs_awaits_recovery(void)
 {
-    return starved_request != 0;
+    return unmet_request != 0;
 }
 
 void gs_record_success(const struct gs_call *call, const struct gs_details *details)
 {
     struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
     gs_fields_call(&json, call, details);
-    if (gs_hash(GS_HASH_SEED, json.data, json.length) != starved_request)
+    if (gs_hash(GS_HASH_SEED, json.data, json.length) != unmet_request)
         return;
-    starved_request = 0;
+    unmet_request = 0;
     gs_json_string(&json, "reason", "recovered");
     gs_json_string(&json, "message", "it had failed for lack of memory, and has now succeeded");
     gs_drop_withheld_failure();
@@ -139,14 +148,26 @@ void gs_record_did_without(void)
     refused_bytes[ON_DEVICE] = 0;
 }
 
-static __attribute__((noinline)) void record_allocation(struct gs_call *call, int status,
-                                                        const struct gs_allocation *allocation,
-                                                        enum place place)
+struct gs_details gs_describe_allocation(const struct gs_allocation *allocation,
+                                         struct gs_allocation_text *text)
 {
-    struct gs_text args = GS_TEXT(48);
-    gs_json_size(&args, "bytes", allocation->block.bytes);
-    struct gs_short_text size = gs_readable_size(allocation->block.bytes);
-    struct gs_details details = {.args = args.data, .brief = size.text, .allocation = allocation};
+    gs_json_size(&(struct gs_text){.data = text->args, .capacity = sizeof text->args}, "bytes",
+                 allocation->block.bytes);
+    text->size = gs_readable_size(allocation->block.bytes);
+    return (struct gs_details){text->args, text->size.text, .allocation = allocation};
+}
+
+static int record_in(enum place place, struct gs_call *call, int status,
+                     const struct gs_allocation *allocation)
+{
+    uint64_t bytes = call->traced_bytes = allocation->block.bytes;
+    if (status == CUDA_SUCCESS && dead_context)
+        dead_context = 0;
+    if (status == CUDA_SUCCESS &&
+        (!refused_bytes[place] || call->outer || bytes > refused_bytes[place]))
+        return status;
+    struct gs_allocation_text text;
+    struct gs_details details = gs_describe_allocation(allocation, &text);
     if (status == CUDA_SUCCESS) {
         struct gs_text json = GS_TEXT(384);
         gs_fields_call(&json, call, &details);
@@ -156,18 +177,7 @@ static __attribute__((noinline)) void record_allocation(struct gs_call *call, in
         gs_record_failure(call, status, &details);
     }
     if (!call->outer)
-        refused_bytes[place] = status == CUDA_ERROR_OUT_OF_MEMORY ? allocation->block.bytes : 0;
-}
-
-static inline int record_in(enum place place, struct gs_call *call, int status,
-                            const struct gs_allocation *allocation)
-{
-    uint64_t bytes = call->traced_bytes = allocation->block.bytes;
-    bool recovered = refused_bytes[place] && !call->outer && bytes <= refused_bytes[place];
-    if (status != CUDA_SUCCESS || recovered)
-        record_allocation(call, status, allocation, place);
-    if (status == CUDA_SUCCESS && atomic_load_explicit(&dead_context, memory_order_relaxed))
-        dead_context = NO_DEAD_CONTEXT;
+        refused_bytes[place] = status == CUDA_ERROR_OUT_OF_MEMORY ? bytes : 0;
     return status;
 }
 

@@ -1,14 +1,8 @@
 #include "record/fields.h"
 
-#include "base/caller.h"
 #include "logformat/json.h"
 #include "memory/memory.h"
 #include "vendor/driver.h"
-
-const char *gs_call_name(const struct gs_call *call)
-{
-    return gs_api_function_name(call->library->api, call->function);
-}
 
 void gs_fields_call(struct gs_text *json, const struct gs_call *call,
                     const struct gs_details *details)
@@ -40,8 +34,7 @@ bool gs_fields_find_memory(struct gs_memory *memory, const struct gs_allocation 
         device = allocation->block.device;
     else if (!gs_cuda_is_in_use || !gs_current_device(&device))
         return false;
-    if (!gs_memory_now(memory) || memory->device != device)
-        *memory = gs_memory_of(device, 0, 0);
+    *memory = gs_memory_on(device);
     return true;
 }
 
@@ -78,8 +71,8 @@ static void add_callers(struct gs_text *json)
 static void add_nested(struct gs_text *json, const struct gs_call *call)
 {
     gs_json_raw(json, "nested", "[");
-    for (unsigned i = 0; i < call->nested_count && i < GS_NESTED_CAPACITY; i++) {
-        const struct gs_nested_failure *nested = &call->nested[i];
+    for (unsigned i = 0; i < call->attempt.nested_count && i < GS_NESTED_CAPACITY; i++) {
+        const struct gs_nested_failure *nested = &call->attempt.nested[i];
         gs_json_raw(json, NULL, "{");
         gs_json_string(json, "api", gs_driver_api.name);
         gs_json_string(json, "call", nested->name);
@@ -100,6 +93,6 @@ void gs_fields_circumstances(struct gs_text *json, const struct gs_call *call,
 {
     add_memory(json, details->allocation);
     add_callers(json);
-    if (call->nested_count)
+    if (call->attempt.nested_count)
         add_nested(json, call);
 }

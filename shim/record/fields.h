@@ -5,8 +5,6 @@
 #include "base/figures.h"
 #include "record/record.h"
 
-const char *gs_call_name(const struct gs_call *call);
-
 /* `api`, `call` and `args`. */
 void gs_fields_call(struct gs_text *json, const struct gs_call *call,
                     const struct gs_details *details);

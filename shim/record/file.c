@@ -19,9 +19,6 @@
 #define LARGEST_FILE (64 * GS_MIB)
 #define BYTES_BETWEEN_PRUNINGS (4 * GS_MIB)
 
-/* O_NONBLOCK, because a named pipe with no reader must not hang the job. */
-#define AS_A_GUEST (O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
-
 static struct {
     char path[PATH_MAX];
     size_t default_folder_length; /* 0 if the user chose the place */
@@ -85,16 +82,9 @@ static bool choose_path(void)
     return !path.cut;
 }
 
-/* With stdout or stderr closed we would get its number, and with it another thread's output. */
 static int open_log(int flags)
 {
-    int descriptor =
-        open(file.path, flags | AS_A_GUEST | (file.named_by_user ? 0 : O_NOFOLLOW), 0600);
-    if (descriptor < 0 || descriptor > STDERR_FILENO)
-        return descriptor;
-    int higher = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    gs_file_close(descriptor);
-    return higher;
+    return gs_file_open(AT_FDCWD, file.path, flags | (file.named_by_user ? 0 : O_NOFOLLOW), 0600);
 }
 
 /* Opens the same file again, for more than appending. */

@@ -2,13 +2,11 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/loader.h"
 #include "base/lock.h"
 #include "logformat/json.h"
 #include "logformat/origin.h"
 #include "memory/account.h"
 #include "record/file.h"
-#include "record/history.h"
 #include "record/start.h"
 #include "settings/settings.h"
 
@@ -17,6 +15,7 @@
 #define START_CAPACITY (32 << 10)
 #define RUN_COUNT 32
 #define IDENTITY_CAPACITY 1024
+#define ROOM_FOR_A_SAMPLE 256
 #define MOST_SEEN 65536
 
 /* A repeat after such a pause has a record of its own, since it may be the one that kills the job.
@@ -55,7 +54,7 @@ static struct {
     struct seen *seen;
 } state;
 
-static GS_USED_AT_EXIT atomic_bool started, exiting;
+static atomic_bool started, exiting;
 static atomic_uint written_inventory;
 
 static void forget_parent(void)
@@ -105,6 +104,28 @@ static void append(const char *event, const char *fields)
 {
     struct gs_text line = begin_line(event, fields);
     end_line(&line);
+}
+
+/* Adds `history`, with the samples that no record has had yet. */
+static void add_history(struct gs_text *json)
+{
+    size_t before = json->length;
+    struct gs_sample sample;
+    for (int device = 0; device < GS_MAX_DEVICES; device++)
+        while (json->capacity - json->length > ROOM_FOR_A_SAMPLE &&
+               gs_account_take_sample(device, &sample)) {
+            if (json->length == before)
+                gs_json_raw(json, "history", "[");
+            gs_json_raw(json, NULL, "{");
+            gs_json_string(json, "time", gs_time_of(sample.nanoseconds).text);
+            gs_json_integer(json, "device", device);
+            gs_json_size(json, "used", sample.used);
+            if (sample.peak > sample.used)
+                gs_json_size(json, "peak", sample.peak);
+            gs_text_add(json, "}");
+        }
+    if (json->length != before)
+        gs_text_add(json, "]");
 }
 
 /* Marks the records that trimming must keep. */
@@ -197,7 +218,7 @@ void gs_log_write(enum gs_event event, const struct gs_text *fields)
     if (event == GS_EVENT_FAILURE)
         mark_if_first(&line, &state.has_failed);
     if (event == GS_EVENT_FAILURE || event == GS_EVENT_RESCUE)
-        gs_history_add(&line);
+        add_history(&line);
     end_line(&line);
     gs_unlock(GS_LOCK_LOG);
     free(inventory);
@@ -316,7 +337,7 @@ void gs_log_mention(void)
 __attribute__((destructor)) static void summarise(void)
 {
     exiting = true;
-    if (!started || gs_holds_any_lock())
+    if (!started || gs_held_locks)
         return;
     int saved_errno = errno;
     lock_log();
@@ -326,7 +347,7 @@ __attribute__((destructor)) static void summarise(void)
     gs_json_size(&line, "probes", state.probes);
     gs_json_size(&line, "rescues", state.rescues);
     gs_json_size(&line, "spilled", gs_account_most_spilled());
-    gs_history_add(&line);
+    add_history(&line);
     end_line(&line);
     gs_unlock(GS_LOCK_LOG);
     errno = saved_errno;

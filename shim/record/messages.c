@@ -65,7 +65,7 @@ static void describe_cause(struct gs_text *line, const struct gs_failure *failur
     else if (allocation && allocation->refused_by)
         gs_text_add(line, "refused by the %s",
                     allocation->refused_by == GS_REFUSED_BY_LIMIT ? "limit" : "device");
-    else if (failure->call->starved)
+    else if (failure->call->attempt.lacked_memory)
         gs_text_add(line, "the card is nearly full");
     else
         return;
@@ -98,7 +98,7 @@ static void show(const struct message *message, bool is_sticky)
 static void show_at_exit(int status, void *unused)
 {
     (void)unused;
-    if (status == 0 || gs_holds_any_lock())
+    if (status == 0 || gs_held_locks)
         return;
     lock_state();
     struct message message = state.withheld;

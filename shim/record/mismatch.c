@@ -1,6 +1,5 @@
-#include "record/mismatch.h"
+/* Early warnings of libraries that are known not to work with the card or the driver. */
 
-#include "base/caller.h"
 #include "cufft_api.h"
 #include "record/log.h"
 #include "record/record.h"

@@ -1,10 +1,14 @@
-/* Failures, rescues and notices, in the log and on stderr. They call CUDA, so hold no lock. */
+/*
+ * Failures, rescues and notices, in the log and on stderr. These functions call CUDA, so hold no
+ * lock. A wrapper records its call's failure by itself; a hook does so only to add the arguments.
+ */
 #ifndef GS_RECORD_RECORD_H
 #define GS_RECORD_RECORD_H
 
 #include "base/call.h"
 #include "base/text.h"
 #include "memory/allocation.h"
+#include "vendor/library.h"
 
 /* What a hook knows of its call. Any of it may be left out. */
 struct gs_details {
@@ -16,6 +20,11 @@ struct gs_details {
     bool is_announced;     /* stderr has had the reason, and needs no more */
 };
 
+static inline const char *gs_call_name(const struct gs_call *call)
+{
+    return gs_api_function_name(call->library->api, call->function);
+}
+
 /* It is on disk when this returns, unless it is routine or a repeat. */
 void gs_record_failure(struct gs_call *call, int status, const struct gs_details *details);
 
@@ -23,11 +32,23 @@ void gs_record_failure(struct gs_call *call, int status, const struct gs_details
 void gs_record_success(const struct gs_call *call, const struct gs_details *details);
 
 /* False if gs_record_success would do nothing, so that no details need be made. */
-bool gs_library_has_starved(void);
+bool gs_awaits_recovery(void);
 
 /* Adds a failed driver call to the record of the library call that it was made in. */
 void gs_record_nested(struct gs_call *outer, const char *name, int status,
                       const struct gs_allocation *allocation);
+
+struct gs_allocation_text {
+    char args[48];
+    struct gs_short_text size;
+};
+
+/* The details point into `text`. */
+struct gs_details gs_describe_allocation(const struct gs_allocation *allocation,
+                                         struct gs_allocation_text *text);
+
+/* A reset revives a context that a sticky error has killed, under the same handle. */
+void gs_record_context_end(void);
 
 /* Records a failed allocation, or notes that a caller has recovered from one. Returns `status`. */
 int gs_record_allocation(struct gs_call *call, int status, const struct gs_allocation *allocation);
@@ -55,5 +76,22 @@ void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *m
 /* `reason` is a word for programs, and `message` a sentence. The same notice is recorded once. */
 void gs_record_notice(struct gs_call *call, const char *reason, const char *message,
                       const struct gs_details *details);
+
+/* Warns of libraries that are known not to work on the card. Call it at a library's first use, and
+ * after cuInit.
+ */
+void gs_warn_of_mismatches(struct gs_call *call);
+
+/* A runtime gives up on an old driver with no failing call, just after asking for its version. */
+void gs_warn_of_old_driver(struct gs_call *call, int driver_version);
+
+/* True until the settings have been read, so that one test keeps a call on its fast path. */
+extern atomic_bool gs_may_trace;
+
+/* It reads the settings, and brings gs_may_trace up to date. */
+bool gs_trace_is_on(void);
+
+/* For a call that began at call->began, and whose real work ended at `ended`. */
+void gs_trace_write(const struct gs_call *call, int status, uint64_t ended);
 
 #endif

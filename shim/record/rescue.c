@@ -23,7 +23,7 @@ static bool write_if_new(enum gs_event event, struct gs_text *json, struct gs_ca
                          const struct gs_details *details)
 {
     bool is_new = gs_log_is_new(gs_hash(GS_HASH_SEED, json->data, json->length));
-    if (is_new || call->nested_count) {
+    if (is_new || (call->attempt.nested_count && !call->is_rescued)) {
         gs_fields_circumstances(json, call, details);
         gs_log_write(event, json);
     }
@@ -51,7 +51,7 @@ void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *m
         gs_json_raw(&json, NULL, details->outcome);
     if (write_if_new(GS_EVENT_RESCUE, &json, call, details))
         announce(action, message);
-    gs_call_forget_nested(call);
+    call->is_rescued = true;
 }
 
 void gs_record_notice(struct gs_call *call, const char *reason, const char *message,

@@ -1,7 +1,7 @@
 #include "record/routine.h"
 
-#include "base/caller.h"
 #include "base/text.h"
+#include "frameworks/frameworks.h"
 #include "nvml_api.h"
 #include "vendor/cudnn.h"
 #include "vendor/driver.h"
@@ -58,19 +58,6 @@ static const struct routine_pair routine_pairs[] = {
     {"cuMemHostRegister", CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED},
 };
 
-/* These are routine only with a certain library on the stack. */
-static const struct {
-    char library[8];
-    struct routine_pair pair;
-} probes_of_libraries[] = {
-    /* NCCL looks at all its kernels when it starts, those for other cards too. */
-    {"libnccl", {"cuModule", CUDA_ERROR_NO_BINARY_FOR_GPU}},
-    {"libnccl", {"cuLibrary", CUDA_ERROR_NO_BINARY_FOR_GPU}},
-    {"libnccl", {"cuKernel", CUDA_ERROR_NO_BINARY_FOR_GPU}},
-    {"libnccl", {"cuFunc", CUDA_ERROR_NO_BINARY_FOR_GPU}},
-    {"libggml", {"cuMemHostRegister", ANY_STATUS}},
-};
-
 static bool matches(const struct routine_pair *pair, const char *name, int status)
 {
     return (pair->status == status || pair->status == ANY_STATUS) &&
@@ -90,11 +77,8 @@ static bool is_routine_for_driver(const char *name, int status)
     for (size_t i = 0; i < GS_COUNT(routine_pairs); i++)
         if (matches(&routine_pairs[i], name, status))
             return true;
-    for (size_t i = 0; i < GS_COUNT(probes_of_libraries); i++)
-        if (matches(&probes_of_libraries[i].pair, name, status) &&
-            gs_is_on_stack(probes_of_libraries[i].library))
-            return true;
-    return status == CUDA_ERROR_NO_DEVICE && devices_are_hidden_on_purpose();
+    return gs_caller_expects_failure(name, status) ||
+           (status == CUDA_ERROR_NO_DEVICE && devices_are_hidden_on_purpose());
 }
 
 /* A search for an algorithm or an engine tries them all. */

@@ -1,4 +1,5 @@
-#include "record/trace.h"
+/* The `call` records of trace=on. */
+#include "record/record.h"
 
 #include "logformat/json.h"
 #include "logformat/origin.h"

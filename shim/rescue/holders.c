@@ -7,7 +7,6 @@
 #include "base/lock.h"
 #include "base/proc.h"
 #include "group/roster.h"
-#include "group/runtime_dir.h"
 #include "memory/account.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
@@ -19,7 +18,6 @@
 
 #define MOST_HOLDERS 512
 #define MOST_NAMED 3
-#define ROSTER_PATIENCE_MS 100
 
 struct holder {
     long pid;
@@ -31,7 +29,6 @@ struct census {
     const struct gs_holders_query *query;
     struct gs_uuid uuid;
     int own_slot;
-    const struct gs_roster *roster;
     bool roster_is_of_device;
     struct gs_card_survey card;
     unsigned count;
@@ -59,10 +56,8 @@ static void add_member(const struct gs_member *member, int slot, void *context)
     struct census *census = context;
     bool is_in_group = strcmp(member->group, gs_settings()->group) == 0;
     bool is_us = is_in_group && member->pid == getpid() && slot == census->own_slot;
-    bool is_holder = census->roster_is_of_device && member->is_active && !is_us &&
+    bool is_holder = census->roster_is_of_device && (member->is_active || member->held) && !is_us &&
                      (is_in_group || !census->query->only_group);
-    if (!(is_holder || member->is_waiting) || !gs_roster_is_live(census->roster, slot))
-        return;
     if (outwaits_us(census, member) && census->stuck_count < MOST_HOLDERS)
         census->stuck[census->stuck_count++] = member->pid;
     if (is_holder && census->count < MOST_HOLDERS) {
@@ -81,21 +76,18 @@ static void add_roster(const char *path, void *context)
     census->roster_is_of_device =
         gs_starts_with(gs_file_name(path), gs_uuid_text(&census->uuid).text);
     if (census->roster_is_of_device)
-        gs_roster_lock(&roster, ROSTER_PATIENCE_MS);
-    census->roster = &roster;
+        gs_roster_lock(&roster, GS_WAIT_TO_READ_ROSTER_MS);
     gs_roster_read(&roster, add_member, census);
-    census->roster = NULL;
     gs_roster_close(&roster);
 }
 
-/* The lock keeps a fork from copying a descriptor. */
 static void add_members(struct census *census)
 {
     struct gs_text folder = GS_TEXT(PATH_MAX);
-    gs_lock(GS_LOCK_ACCOUNT);
+    gs_lock(GS_LOCK_ROSTER);
     if (gs_runtime_dir(&folder))
         gs_rosters_list(folder.data, add_roster, census);
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_ROSTER);
 }
 
 static struct holder *holder_with(struct census *census, long pid)

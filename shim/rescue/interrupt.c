@@ -1,6 +1,6 @@
 #include "rescue/interrupt.h"
 
-#include "base/text.h"
+#include "base/numbers.h"
 #include "frameworks/python.h"
 
 #include <errno.h>

@@ -1,9 +1,14 @@
 #include "rescue/wait.h"
 
+#include "base/captures.h"
 #include "base/clock.h"
 #include "logformat/json.h"
 #include "memory/account.h"
+#include "memory/memory.h"
+#include "rescue/holders.h"
 #include "settings/settings.h"
+#include "vendor/driver.h"
+#include "vendor/nvml.h"
 
 #include <inttypes.h>
 
@@ -13,6 +18,8 @@
 #define PAUSE_PER_LOOK 50
 /* Time for the program to act on Ctrl-C before a retry of its own could wait again. */
 #define PEACE_AFTER_INTERRUPT_MS 2000
+/* With this much more free than was asked for, the driver's reason was not a full card. */
+#define AMPLE_SURPLUS (256 * GS_MIB)
 #define MOST_SHOWN 8
 #define MOST_DOUBTS 10
 
@@ -131,4 +138,52 @@ void gs_wait_end(struct gs_wait *wait, bool succeeded)
     struct gs_details details = *wait->details;
     details.outcome = outcome.data;
     gs_record_rescue(wait->call, GS_WAIT, message.data, &details);
+}
+
+/* Whether processes that can still finish hold what is missing. */
+static bool others_hold_it(const struct gs_allocation *allocation, struct gs_holders_query *query,
+                           struct gs_holders *holders)
+{
+    uint64_t bytes = allocation->block.bytes;
+    struct gs_memory memory = gs_memory_on(query->device);
+    memory.total = memory.total ? memory.total : gs_device_total(query->device);
+    if (gs_add_saturating(memory.used, bytes) > gs_budget(&memory))
+        return false;
+    query->memory = &memory;
+    query->only_group = allocation->refused_by == GS_REFUSED_BY_LIMIT;
+    gs_find_holders(query, holders);
+    query->memory = NULL;
+    uint64_t room =
+        query->only_group ? gs_sub_saturating(memory.limit, gs_group_used(&memory)) : memory.free;
+    bool is_short = room < gs_add_saturating(bytes, gs_min(AMPLE_SURPLUS, memory.total / 8));
+    return is_short && holders->releasable > 0 &&
+           gs_add_saturating(room, holders->releasable) >= bytes;
+}
+
+/* The holder may have gone between the refusal and our look, so a try always comes last. */
+int gs_wait_for_memory(struct gs_call *call, struct gs_allocation *allocation,
+                       const struct gs_details *details)
+{
+    struct gs_holders_query query = {allocation->block.device, .has_nvml = gs_nvml_open()};
+    struct gs_wait wait = {call, details, .device = query.device};
+    struct gs_holders holders;
+    int status;
+    bool goes_on;
+    do {
+        query.is_waiting = wait.has_begun;
+        if (gs_any_capture_is_open())
+            goes_on = false;
+        else if (others_hold_it(allocation, &query, &holders))
+            goes_on =
+                gs_wait_for(&wait, "%s on device %d, %s %s", details->brief, query.device,
+                            query.only_group ? "whose limit is taken up by" : "which is held by",
+                            holders.names);
+        else
+            goes_on = gs_wait_in_doubt(&wait);
+        status = gs_allocate(allocation);
+    } while (status == CUDA_ERROR_OUT_OF_MEMORY && goes_on);
+    if (query.has_nvml)
+        gs_nvml_close();
+    gs_wait_end(&wait, status == CUDA_SUCCESS);
+    return status;
 }

@@ -35,4 +35,8 @@ bool gs_wait_in_doubt(struct gs_wait *wait);
 /* Does nothing for a wait that never began. */
 void gs_wait_end(struct gs_wait *wait, bool succeeded);
 
+/* Waits while other processes hold what an allocation lacks, and tries it. Returns its status. */
+int gs_wait_for_memory(struct gs_call *call, struct gs_allocation *allocation,
+                       const struct gs_details *details);
+
 #endif

@@ -93,7 +93,7 @@ char *gs_config_read(const char *path, struct gs_text *error)
     const char *problem = NULL;
     char *bytes = NULL;
     size_t count = 0;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    int descriptor = gs_file_open(AT_FDCWD, path, O_RDONLY, 0);
     if (descriptor >= 0 && fstat(descriptor, &status) == 0 && !(problem = why_unusable(&status)))
         bytes = read_whole(descriptor, (size_t)status.st_size, &count);
     if (descriptor >= 0)

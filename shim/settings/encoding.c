@@ -10,14 +10,13 @@
 #include "settings/encoding.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <iconv.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-
-#define PATIENCE_MS 2000
 
 static atomic_flag is_converting = ATOMIC_FLAG_INIT;
 
@@ -30,9 +29,9 @@ static bool begin_converting(void)
 {
     /* dladdr takes the loader's lock, so a constructor that is running now ends, or goes first. */
     dladdr(&is_converting, &(Dl_info){0});
-    for (struct gs_patience patience = {.milliseconds = PATIENCE_MS};
+    for (struct gs_poll poll = {.milliseconds = GS_WAIT_FOR_ICONV_MS};
          atomic_flag_test_and_set(&is_converting);)
-        if (!gs_keep_waiting(&patience))
+        if (!gs_poll_again(&poll))
             return false;
     return true;
 }

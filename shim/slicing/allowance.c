@@ -2,9 +2,9 @@
  * A size that the user has set is a threshold. `auto` acts only on a workspace that cannot be had,
  * and what can be had depends on where the caller takes it from:
  *
- *   PyTorch, CuPy     the room, or the framework's cache
- *   TensorFlow, JAX   their pool
- *   anyone else       the room, or a block that it holds already
+ *   a framework with a cache   the room, or that cache
+ *   a framework with a pool    that pool
+ *   anyone else                the room, or a block that it holds already
  *
  * Each figure errs upward, so that a job that would have run is left alone. Slices aim at half of
  * it, because the job has more to allocate. A work area that cuFFT allocates does not come here:
@@ -12,22 +12,14 @@
  */
 #include "slicing/allowance.h"
 
-#include "base/caller.h"
-#include "frameworks/engine_search.h"
-#include "frameworks/interpreter.h"
-#include "frameworks/python.h"
-#include "memory/caches.h"
+#include "frameworks/frameworks.h"
 #include "memory/memory.h"
-#include "memory/physical.h"
 #include "vendor/driver.h"
 
-#include <stdlib.h>
-
-/* PyTorch takes a segment of the first size for any request above the second and under 10 MiB. */
-#define PYTORCH_SHARED_SEGMENT (20 * GS_MIB)
-#define PYTORCH_SMALL_REQUEST GS_MIB
-
-#define TENSORFLOW_FFT_CAP (4 * GS_GIB)
+/* The blocks that a program could hand out in parts. Those of a driver's pool are its tensors. */
+#define ROUTES_OF_REGIONS                                                                          \
+    (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTE_BIT(GS_ROUTE_SPILLED) |                              \
+     GS_ROUTE_BIT(GS_ROUTE_PHYSICAL) | GS_ROUTE_BIT(GS_ROUTE_MAPPING))
 
 struct gs_workspace gs_workspace_here(enum gs_workspace_use use)
 {
@@ -48,15 +40,9 @@ static bool find_memory(struct gs_memory *memory)
     return total != 0;
 }
 
-/* What a new allocation could get: the room, and what the driver's own pools have idle. */
-static uint64_t room_of(const struct gs_memory *memory)
+static uint64_t largest_block(int device, unsigned routes)
 {
-    return gs_add_saturating(gs_room(memory), gs_caches_unused(memory->device));
-}
-
-static uint64_t largest_block(int device)
-{
-    return gs_max(gs_ledger_largest(device, 0), gs_physical_largest(device));
+    return gs_blocks_tally((struct gs_block_filter){device, .routes = routes}).largest;
 }
 
 static struct gs_allowance half_of(uint64_t supply)
@@ -64,107 +50,75 @@ static struct gs_allowance half_of(uint64_t supply)
     return (struct gs_allowance){supply, .aim = supply / 2};
 }
 
-static bool ask_caches(void *query)
+/*
+ * `framework` may be NULL, for any that is loaded. Where Python cannot say, all that the process
+ * holds may be cache but for this call's data, unless a refusal has just had the cache emptied.
+ */
+static struct gs_allowance from_cache(const struct gs_framework *framework,
+                                      const struct gs_workspace *workspace,
+                                      const struct gs_memory *memory)
 {
-    return gs_python_ask_caches(query);
-}
-
-/* Where Python cannot say, all that the process holds may be cache, but for this call's data. */
-static struct gs_allowance from_caches(unsigned frameworks, const struct gs_workspace *workspace,
-                                       const struct gs_memory *memory)
-{
-    struct gs_cache_query query = {frameworks, memory->device, .room = room_of(memory)};
-    if (gs_run_in_python(ask_caches, &query, sizeof query))
-        return half_of(query.supply);
-    if (gs_search_state != GS_SEARCH_HAS_MEMORY)
-        return half_of(query.room); /* PyTorch has just emptied its cache */
-    return (struct gs_allowance){
-        gs_room(memory) + gs_sub_saturating(memory->used, workspace->input), .aim = query.room / 2};
-}
-
-static struct gs_allowance from_pytorch(const struct gs_workspace *workspace,
-                                        const struct gs_memory *memory)
-{
-    struct gs_allowance allowance = from_caches(GS_PYTORCH, workspace, memory);
-    if (allowance.most < PYTORCH_SHARED_SEGMENT)
-        allowance.aim = gs_min(allowance.aim, PYTORCH_SMALL_REQUEST);
+    uint64_t room = gs_obtainable(memory),
+             supply = gs_cache_supply(framework, memory->device, room);
+    struct gs_allowance allowance = half_of(supply == GS_UNLIMITED ? room : supply);
+    if (supply == GS_UNLIMITED && !gs_engine_search_is_short())
+        allowance.most = gs_room(memory) + gs_sub_saturating(memory->used, workspace->input);
+    if (framework && allowance.most < framework->cache.least_segment)
+        allowance.aim = gs_min(allowance.aim, framework->cache.small_request);
     return allowance;
 }
 
-static uint64_t tensorflow_fft_cap(void)
-{
-    const char *text = getenv("TF_CUFFT_WORKSPACE_LIMIT_IN_MB");
-    char *end = NULL;
-    long long mebibytes = text && *text ? strtoll(text, &end, 10) : -1;
-    return mebibytes >= 0 && !*end ? gs_mul_saturating((uint64_t)mebibytes, GS_MIB)
-                                   : TENSORFLOW_FFT_CAP;
-}
-
-/*
- * The input and the output are in the pool already. A pool can grow into the room, unless it is
- * TensorFlow's and was taken at once; JAX's grows from release 0.12.
- */
-static struct gs_allowance from_pool(enum gs_framework framework,
+/* The input and the output are in the pool already. Most pools can grow into the room. */
+static struct gs_allowance from_pool(const struct gs_framework_pool *pool,
                                      const struct gs_workspace *workspace,
                                      const struct gs_memory *memory)
 {
     uint64_t data = gs_add_saturating(workspace->input, workspace->output);
-    uint64_t region = largest_block(memory->device);
-    bool was_taken_at_once = region >= data && region > gs_budget(memory) / 2;
+    uint64_t region = largest_block(memory->device, ROUTES_OF_REGIONS);
     struct gs_allowance allowance =
-        half_of(gs_max(gs_sub_saturating(memory->used, data), room_of(memory)));
+        half_of(gs_max(gs_sub_saturating(memory->used, data), gs_obtainable(memory)));
+    bool was_taken_at_once = region >= data && region > gs_budget(memory) / 2;
     if (was_taken_at_once)
         allowance.aim = (region - data) / 2;
-    if (framework != GS_TENSORFLOW)
-        return allowance;
-    uint64_t cap = tensorflow_fft_cap();
-    return (struct gs_allowance){gs_min(was_taken_at_once ? region - data : allowance.most, cap),
-                                 .aim = gs_min(allowance.aim, cap)};
+    if (was_taken_at_once && pool->cannot_grow)
+        allowance.most = region - data;
+    uint64_t cap = pool->largest_fft_area ? pool->largest_fft_area() : GS_UNLIMITED;
+    return (struct gs_allowance){gs_min(allowance.most, cap), .aim = gs_min(allowance.aim, cap)};
 }
 
-/* A library beside PyTorch or CuPy may take its workspace from them. */
-static struct gs_allowance from_program(const struct gs_workspace *workspace, uint64_t whole,
-                                        const struct gs_memory *memory)
-{
-    if (largest_block(memory->device) >= gs_add_saturating(whole, workspace->input) ||
-        gs_told_area_may_be_held(workspace, whole))
-        return GS_LEAVE_WHOLE;
-    unsigned caching = gs_loaded_frameworks() & (GS_PYTORCH | GS_CUPY);
-    return caching ? from_caches(caching, workspace, memory) : half_of(room_of(memory));
-}
-
-static struct gs_allowance what_can_be_had(enum gs_framework framework,
+static struct gs_allowance what_can_be_had(const struct gs_framework *framework,
                                            const struct gs_workspace *workspace, uint64_t whole)
 {
     struct gs_memory memory;
     if (whole <= GS_PAGE_BYTES || !find_memory(&memory))
         return GS_LEAVE_WHOLE;
-    if (framework == GS_TENSORFLOW || framework == GS_JAX)
-        return from_pool(framework, workspace, &memory);
-    if (whole <= room_of(&memory))
-        return half_of(room_of(&memory));
-    if (framework == GS_PYTORCH)
-        return from_pytorch(workspace, &memory);
-    return framework == GS_CUPY ? from_caches(GS_CUPY, workspace, &memory)
-                                : from_program(workspace, whole, &memory);
+    if (gs_has_pool(framework))
+        return from_pool(&framework->pool, workspace, &memory);
+    uint64_t room = gs_obtainable(&memory);
+    if (whole <= room)
+        return half_of(room);
+    if (!framework && (largest_block(memory.device, ROUTES_OF_REGIONS | GS_ROUTES_WITH_POINTERS) >=
+                           gs_add_saturating(whole, workspace->input) ||
+                       gs_told_area_may_be_held(workspace, whole)))
+        return GS_LEAVE_WHOLE;
+    /* A library beside a framework may take its workspace from that one's cache. */
+    return framework || gs_any_cache_is_loaded() ? from_cache(framework, workspace, &memory)
+                                                 : half_of(room);
 }
 
-/*
- * TensorFlow and JAX choose a convolution's method among those that fit, and PyTorch goes on to its
- * next engine when a workspace is refused.
- */
-static bool manages_by_itself(enum gs_framework framework, enum gs_workspace_use use)
+/* Whether the caller will find a convolution's method that fits with no help. */
+static bool manages_by_itself(const struct gs_framework *framework, enum gs_workspace_use use)
 {
-    if (framework == GS_PYTORCH)
-        return use == GS_FOR_BACKEND_CONVOLUTION && gs_search_state == GS_SEARCH_HAS_MEMORY;
-    return (framework == GS_TENSORFLOW || framework == GS_JAX) && use != GS_FOR_FFT;
+    if (framework && framework->tries_methods_in_turn)
+        return use == GS_FOR_BACKEND_CONVOLUTION && !gs_engine_search_is_short();
+    return gs_has_pool(framework) && use != GS_FOR_FFT;
 }
 
 static struct gs_allowance under_auto(const struct gs_workspace *workspace, uint64_t whole)
 {
     if (whole <= GS_PAGE_BYTES && !gs_told_any_slices(workspace->use))
         return GS_LEAVE_WHOLE;
-    enum gs_framework framework = gs_presumed_framework();
+    const struct gs_framework *framework = gs_presumed_framework();
     if (manages_by_itself(framework, workspace->use))
         return GS_LEAVE_WHOLE;
     uint64_t relied_on = gs_size_relied_on(workspace);

@@ -5,8 +5,6 @@
 #include "base/lock.h"
 #include "base/text.h"
 
-#include <stdatomic.h>
-
 /* In place of a device, these name the entries that sum up all devices, and all methods too. */
 #define ANY_DEVICE (-1)
 #define ANY_METHOD (-2)
@@ -22,7 +20,7 @@ struct slices {
 struct whole {
     struct gs_workspace workspace;
     uint64_t bytes;
-    uint64_t serial; /* of the ledger's last block when it was first told */
+    uint64_t serial; /* of the last block when it was first told */
 };
 
 static struct slices *slices;
@@ -61,8 +59,8 @@ static struct slices *add(const struct gs_workspace *workspace, int device)
 static void end_reliance_if_freed(struct slices *entry)
 {
     struct gs_block block;
-    if (entry->area.serial &&
-        !(gs_ledger_block_at(entry->area.handle, &block) && block.serial == entry->area.serial)) {
+    if (entry->area.serial && !(gs_blocks_find(GS_ADDRESSES, entry->area.handle, &block) &&
+                                block.serial == entry->area.serial)) {
         entry->told = (struct gs_told){.bytes = GS_UNLIMITED};
         entry->area.serial = 0;
     }
@@ -128,7 +126,7 @@ uint64_t gs_told_least(const struct gs_workspace *workspace)
 
 bool gs_is_block_of_size(uint64_t address, uint64_t bytes, struct gs_block *block)
 {
-    return gs_ledger_block_at(address, block) && block->handle == address &&
+    return gs_blocks_find(GS_ADDRESSES, address, block) && block->handle == address &&
            block->bytes >= bytes && block->bytes - bytes < GS_PAGE_BYTES;
 }
 
@@ -163,7 +161,7 @@ void gs_remember_whole_size(const struct gs_workspace *workspace, uint64_t bytes
     gs_lock(GS_LOCK_TOLD);
     if (!was_told(workspace, bytes))
         wholes[next_whole++ % GS_COUNT(wholes)] =
-            (struct whole){*workspace, bytes, gs_ledger_last_serial()};
+            (struct whole){*workspace, bytes, gs_blocks_last_serial()};
     gs_unlock(GS_LOCK_TOLD);
 }
 
@@ -189,5 +187,6 @@ bool gs_told_area_may_be_held(const struct gs_workspace *workspace, uint64_t byt
         if (is_alike(whole, workspace) && whole->bytes >= bytes)
             earliest = gs_min(earliest, whole->serial);
     gs_unlock(GS_LOCK_TOLD);
-    return earliest != GS_UNLIMITED && gs_ledger_largest(workspace->device, earliest) >= bytes;
+    struct gs_block_filter since = {workspace->device, GS_ROUTES_WITH_POINTERS, bytes, earliest};
+    return earliest != GS_UNLIMITED && gs_blocks_tally(since).count > 0;
 }

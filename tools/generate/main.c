@@ -202,7 +202,6 @@ static void print_entry(const struct table *table, const struct function *functi
         printf("GS_EXPORT(entry%d_%s, %s);\n", index, name, name);
 }
 
-/* A switch, because an array of addresses would have to be relocated at every start. */
 static void print_entry_lookup(const struct table *table)
 {
     printf("\ngs_entry_lookup gs_%s_entry;\nvoid *gs_%s_entry(int library, int function)\n{\n",
@@ -210,7 +209,7 @@ static void print_entry_lookup(const struct table *table)
     printf("    switch (function * %d + library) {\n", table->library_count);
     EACH(function, table->functions, table->function_count)
         for (int i = 0; function->role != GS_ROLE_CALL && i < table->library_count; i++)
-            printf("    case GS_%s * %d + %d: GS_RETURN_ADDRESS(entry%d_%s);\n", function->name,
+            printf("    case GS_%s * %d + %d: return (void *)entry%d_%s;\n", function->name,
                    table->library_count, i, i, function->name);
     printf("    default: return NULL;\n    }\n}\n");
 }
@@ -230,7 +229,7 @@ static void print_wrappers(const struct table *table)
 
 static void print_index(const struct table *tables, int count)
 {
-    printf("#include \"entry/entries.h\"\n\n");
+    printf("#include \"entry/wrapper.h\"\n\n");
     EACH(table, tables, count)
         printf("extern const struct gs_api gs_%s_api;\ngs_entry_lookup gs_%s_entry;\n", table->api,
                table->api);

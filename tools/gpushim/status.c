@@ -1,7 +1,7 @@
 /* gpushim status: this user's live processes, from the rosters. */
+#include "base/lock.h"
 #include "commands.h"
 #include "group/roster.h"
-#include "group/runtime_dir.h"
 #include "output.h"
 
 #include <err.h>
@@ -9,19 +9,18 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 200
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 struct listing {
     struct gs_member *members;
     size_t count;
-    const struct gs_roster *roster; /* the one being read */
 };
 
 static void add_member(const struct gs_member *member, int slot, void *context)
 {
     struct listing *listing = context;
-    if (!(member->is_active || member->is_waiting) || !gs_roster_is_live(listing->roster, slot))
+    (void)slot;
+    if (!member->is_active && !member->held && !member->is_waiting)
         return;
     listing->members = realloc(listing->members, (listing->count + 1) * sizeof *member);
     if (!listing->members)
@@ -38,10 +37,8 @@ static void add_roster(const char *path, void *context)
     struct gs_roster roster;
     if (!gs_roster_open(&roster, path, false))
         return;
-    gs_roster_lock(&roster, PATIENCE_MS);
-    listing->roster = &roster;
+    gs_roster_lock(&roster, GS_WAIT_TO_READ_ROSTER_MS);
     bool is_whole = gs_roster_read(&roster, add_member, listing);
-    listing->roster = NULL;
     gs_roster_close(&roster);
     if (!is_whole)
         warnx("%s is damaged, so a process is missing until it next allocates or frees", path);

@@ -10,7 +10,7 @@
 #include "base/lock.h"
 #include "cudnn/backend/lists.h"
 #include "cudnn/backend/plans.h"
-#include "frameworks/engine_search.h"
+#include "frameworks/frameworks.h"
 #include "record/record.h"
 
 int gs_hook_cudnnBackendCreateDescriptor(struct gs_call *call, int type, void **descriptor)
@@ -95,8 +95,9 @@ static int get_descriptors(struct gs_call *call, void *source, int name, long ca
         *answer = filled;
         return CUDNN_STATUS_SUCCESS;
     }
-    int status = gs_real_cudnnBackendGetAttribute(
-        call->library, source, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, capacity, answer, descriptors);
+    int status = GS_ATTEMPT(call, gs_real_cudnnBackendGetAttribute(call->library, source, name,
+                                                                   CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                                                                   capacity, answer, descriptors));
     if (status == CUDNN_STATUS_SUCCESS)
         gs_descriptor_fill(source, name, descriptors, *answer < capacity ? *answer : capacity);
     return status;
@@ -178,11 +179,12 @@ int gs_hook_cudnnBackendExecute(struct gs_call *call, void *handle, void *plan, 
     if (status != CUDNN_STATUS_SUCCESS)
         return status;
     struct gs_sliced_plan *slices = gs_plan_slices(plan);
-    status = slices ? execute_slices(call, handle, slices, pack)
-                    : gs_real_cudnnBackendExecute(call->library, handle, plan, pack);
-    if (status == CUDNN_STATUS_SUCCESS && gs_search_end())
+    status =
+        GS_ATTEMPT(call, slices ? execute_slices(call, handle, slices, pack)
+                                : gs_real_cudnnBackendExecute(call->library, handle, plan, pack));
+    if (status == CUDNN_STATUS_SUCCESS && gs_end_engine_search())
         gs_record_did_without();
-    return status == CUDNN_STATUS_SUCCESS || call->recorded
+    return status == CUDNN_STATUS_SUCCESS || call->is_recorded
                ? status
                : gs_backend_failed(call, status, plan, 0);
 }

@@ -9,11 +9,10 @@
  */
 #include "cudnn/backend/lists.h"
 
-#include "base/caller.h"
 #include "base/lock.h"
 #include "cudnn/backend/plans.h"
 #include "cudnn/last_error.h"
-#include "frameworks/engine_search.h"
+#include "frameworks/frameworks.h"
 
 /* A longer list keeps cuDNN's order. */
 #define LONGEST_LIST 512
@@ -215,11 +214,12 @@ long gs_backend_list(struct gs_call *call, void *heuristics, void **configs, lon
     struct gs_descriptor noted;
     if (!gs_descriptor_read(heuristics, &noted) || noted.type != GS_DESCRIPTOR(ENGINEHEUR))
         return 0;
-    bool is_pytorch = gs_calling_framework() == GS_PYTORCH;
-    if (is_pytorch)
-        gs_search_note_list(noted.work.is_fallback);
+    const struct gs_framework *caller = gs_calling_framework();
+    bool tries_in_turn = caller && caller->tries_methods_in_turn;
+    if (tries_in_turn)
+        gs_note_engine_list(noted.work.is_fallback);
     /* PyTorch goes down the list by itself, and finds each engine sliced once memory is short. */
-    if ((is_pytorch && gs_conv_is_auto()) || !gs_descriptor_is_plain(&noted))
+    if ((tries_in_turn && gs_conv_is_auto()) || !gs_descriptor_is_plain(&noted))
         return 0;
     /* Under `auto`, a list is read only where some engine might need more than can be had. */
     uint64_t largest = gs_conv_is_auto()
@@ -237,11 +237,11 @@ long gs_backend_list(struct gs_call *call, void *heuristics, void **configs, lon
     listing->workspace = gs_backend_workspace_of(call, &noted);
     listing->target = gs_target_of(&noted.work);
     listing->ranking.candidates = listing->candidates;
+    call->attempt.is_over = true;
     gs_cudnn_save_error_text(call->library);
     long count = reorder(listing, heuristics, configs, capacity);
     gs_build_release(&listing->build);
     gs_cudnn_restore_error_text(call->library);
-    gs_call_forget_nested(call);
     free(listing);
     return count;
 }

@@ -17,9 +17,9 @@
  */
 #include "cudnn/backend/plans.h"
 
-#include "base/caller.h"
 #include "base/lock.h"
 #include "cudnn/last_error.h"
+#include "frameworks/frameworks.h"
 
 /* Until it is set, no plan need be looked up. */
 static atomic_bool has_sliced_a_plan;
@@ -61,8 +61,7 @@ static void *config_of(struct gs_build *build, const struct gs_descriptor *plan)
  */
 bool gs_backend_may_change_sizes(void)
 {
-    return !(gs_loaded_frameworks() & (GS_TENSORFLOW | GS_JAX) &&
-             gs_presumed_framework() & (GS_TENSORFLOW | GS_JAX));
+    return !(gs_loaded_pool_framework() && gs_has_pool(gs_presumed_framework()));
 }
 
 struct gs_workspace gs_backend_workspace_of(const struct gs_call *call,
@@ -229,6 +228,7 @@ static struct outcome read_and_slice(struct gs_call *call, const struct gs_descr
     struct gs_recipe recipe = {
         {.library = call->library}, from->work.operation, .target = gs_target_of(&from->work)};
     struct outcome outcome = {NULL, true};
+    call->attempt.is_over = true;
     gs_cudnn_save_error_text(call->library);
     bool is_plan = from->type == GS_DESCRIPTOR(EXECUTION_PLAN);
     void *config = is_plan ? config_of(&recipe.fetched, from) : from->self.address;
@@ -240,7 +240,6 @@ static struct outcome read_and_slice(struct gs_call *call, const struct gs_descr
         outcome = slice(&recipe, whole);
     gs_build_release(&recipe.fetched);
     gs_cudnn_restore_error_text(call->library);
-    gs_call_forget_nested(call);
     return outcome;
 }
 

@@ -154,7 +154,7 @@ static bool was_left_out(const struct request *request, const struct gs_conv_pro
         return problem->whole > request->workspace_bytes;
     for (const gs_conv_result *entry = entries->at; entry < entries->at + entries->count; entry++)
         if (entry->algo == problem->algorithm)
-            return gs_cudnn_is_lack_of_memory(entry->status, false);
+            return gs_cudnn_names_memory(entry->status);
     return true; /* the list was too short to say */
 }
 
@@ -229,7 +229,6 @@ static void revise(const struct request *request)
     }
     if (request->conv.function != GS_CONV_GET_ALGORITHM_V7)
         add_sliced_algorithms(request, problem, &entries);
-    gs_call_forget_nested(request->conv.call);
     deliver(request, &problem, &entries);
 }
 
@@ -268,16 +267,17 @@ static bool must_revise(const struct request *request)
 static int list_algorithms(const struct request *request)
 {
     struct gs_call *call = request->conv.call;
-    int status = ask(request, &request->conv, request->capacity, request->count, request->results);
+    int status = GS_ATTEMPT(
+        call, ask(request, &request->conv, request->capacity, request->count, request->results));
     if (status != CUDNN_STATUS_SUCCESS)
         return gs_conv_failed(&request->conv, status, GS_NO_METHOD, GS_UNLIMITED);
+    /* A benchmark runs out of memory on purpose, and says so in its results. */
+    call->attempt.nested_count = 0;
     if (request->count && request->results && must_revise(request)) {
         gs_cudnn_save_error_text(call->library);
         revise(request);
         gs_cudnn_restore_error_text(call->library);
     }
-    /* A benchmark runs out of memory on purpose, and says so in its results. */
-    gs_call_forget_nested(call);
     return status;
 }
 

@@ -7,10 +7,11 @@
  * or whose workspace may be sized for slices, is looked at first, by `run_checked`. Either way:
  *
  *   1. If its workspace is too small, it gets slices that fit, or else another algorithm.
- *   2. While cuDNN refuses it for lack of memory, it is repeated in smaller slices (`finish`).
+ *   2. While cuDNN refuses it for lack of memory, the ladder repeats it in smaller slices.
  */
 #include "cudnn/last_error.h"
 #include "cudnn/legacy/lists.h"
+#include "rescue/ladder.h"
 
 #include <string.h>
 
@@ -70,15 +71,11 @@ static int run_slice(const struct rescue *rescue, struct run slice, uint64_t fir
     return run_whole(&slice);
 }
 
-/*
- * Runs the call with the algorithm and the slices that the rescue has chosen. Every descriptor is
- * made before anything runs. The driver calls that failed in earlier attempts stay in the record.
- */
-static int attempt(struct rescue *rescue)
+/* Every descriptor is made before anything runs. */
+static int run_as_chosen(struct rescue *rescue)
 {
     struct run full = *rescue->run;
     full.algorithm = rescue->problem.algorithm;
-    rescue->call->starved = false;
     uint64_t samples = rescue->change.slicing.items;
     if (!samples)
         return run_whole(&full);
@@ -93,6 +90,13 @@ static int attempt(struct rescue *rescue)
     gs_conv_release_slice(&full.conv);
     gs_conv_release_slice(&last.conv);
     return status;
+}
+
+/* The driver calls that failed in earlier attempts stay in the record. */
+static int attempt(struct rescue *rescue)
+{
+    rescue->call->attempt.lacked_memory = rescue->call->attempt.is_over = false;
+    return gs_attempt_end(&rescue->call->attempt, run_as_chosen(rescue));
 }
 
 /* Finds what the call's own addresses rule out. `bias` is read only for a fused call. */
@@ -222,14 +226,21 @@ static bool halve(struct rescue *rescue)
     return found;
 }
 
-/* Takes the status of an attempt, retries while that is a lack of memory, and logs any rescue. */
-static int finish(struct rescue *rescue, int status)
+static int try_smaller(void *context, int status)
 {
-    while (gs_cudnn_is_lack_of_memory(status, rescue->call->starved) && may_repeat(rescue) &&
-           halve(rescue)) {
+    struct rescue *rescue = context;
+    while (gs_lacked_memory(rescue->call, status) && may_repeat(rescue) && halve(rescue)) {
         rescue->change.was_refused = true;
         status = attempt(rescue);
     }
+    return status;
+}
+
+/* Takes the status of an attempt, rescues a lack of memory, and logs what was changed. */
+static int finish(struct rescue *rescue, int status)
+{
+    status = gs_climb_ladder(&(struct gs_rescue){rescue->call, rescue, .try_smaller = try_smaller},
+                             status);
     if (status != CUDNN_STATUS_SUCCESS)
         return status;
     gs_lists_announce(rescue->call, &rescue->problem.geometry, rescue->run->algorithm);
@@ -258,7 +269,7 @@ static int run_again(const struct run *run, int status)
     /* cuDNN may answer a short workspace with any of these. */
     bool is_refusal = gs_cudnn_is_bad_parameter(status) ||
                       gs_cudnn_is_unsupported_problem(status) ||
-                      gs_cudnn_is_lack_of_memory(status, run->conv.call->starved);
+                      gs_lacked_memory(run->conv.call, status);
     struct rescue rescue;
     if (!is_refusal || !gs_conv_may_rescue() || !begin(&rescue, run))
         return status;

@@ -1,7 +1,7 @@
 /* The legacy calls that answer with one workspace size, or with one algorithm. */
-#include "base/caller.h"
 #include "cudnn/last_error.h"
 #include "cudnn/legacy/problem.h"
+#include "frameworks/frameworks.h"
 
 /*
  * PyTorch asks for a size in two cases. In a benchmark it asks for every algorithm, 0 just before
@@ -12,7 +12,9 @@ static bool is_pytorch_benchmark(int algorithm)
     static __thread bool asked_for_algorithm_0;
     bool asks_for_all = algorithm != 1 || asked_for_algorithm_0;
     asked_for_algorithm_0 = algorithm == 0;
-    return asks_for_all && gs_conv_is_auto() && gs_calling_framework() == GS_PYTORCH;
+    const struct gs_framework *caller =
+        asks_for_all && gs_conv_is_auto() ? gs_calling_framework() : NULL;
+    return caller && caller->tries_methods_in_turn;
 }
 
 int gs_hook_cudnnGetConvolutionForwardWorkspaceSize(struct gs_call *call, void *handle, void *first,

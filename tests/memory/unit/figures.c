@@ -1,6 +1,6 @@
 /* The figures that a program is told, and what the frameworks assert about them. */
 #include "client.h"
-#include "frameworks/margins.h"
+#include "frameworks/known.h"
 
 static void invariants(char **arguments)
 {

@@ -1,4 +1,10 @@
-#include "frameworks/margins.h"
+/* TensorFlow, whose pool is what it is told is free, less a margin that depends on the release. */
+#include "frameworks/known.h"
+#include "vendor/driver.h"
+
+#include <stdlib.h>
+
+#define FFT_AREA_CAP (4 * GS_GIB)
 
 /* Every TensorFlow keeps only 225 MiB if it is told that under 2 GiB is free. */
 static uint64_t unless_told_little(const struct gs_memory *memory, uint64_t reserve)
@@ -17,6 +23,7 @@ uint64_t gs_reserve_for_old_tensorflow(const struct gs_memory *memory)
                                      gs_sub_saturating(wanted, gs_room(memory) / 20) * 20 / 19));
 }
 
+/* From 2.12 it goes by the compute capability, which is 86 for 8.6. */
 uint64_t gs_reserve_for_tensorflow(const struct gs_memory *memory, int capability)
 {
     uint64_t margin = capability < 70   ? 500
@@ -26,10 +33,22 @@ uint64_t gs_reserve_for_tensorflow(const struct gs_memory *memory, int capabilit
     return unless_told_little(memory, gs_sub_saturating(gs_full_reserve(memory), margin * GS_MIB));
 }
 
-/* What the pool holds already counts as room, so that the total does not move once it is taken. */
-uint64_t gs_reserve_for_share(const struct gs_memory *memory, uint64_t share)
+static uint64_t reserve(const struct gs_memory *memory)
 {
-    uint64_t wanted = gs_full_reserve(memory);
-    uint64_t largest_pool = gs_sub_saturating(gs_room(memory) + memory->used, wanted);
-    return gs_min(wanted, gs_sub_saturating(gs_budget(memory), largest_pool * 1000 / share));
+    if (!gs_is_loaded(&gs_tensorflow, GS_IS_RECENT))
+        return gs_reserve_for_old_tensorflow(memory);
+    uint64_t chosen = gs_thousandths_in("TF_DEVICE_MIN_SYS_MEMORY_IN_MB") / 1000 * GS_MIB;
+    return chosen ? gs_sub_saturating(gs_full_reserve(memory), chosen)
+                  : gs_reserve_for_tensorflow(memory, gs_device_capability(memory->device));
 }
+
+static uint64_t largest_fft_area(void)
+{
+    const char *text = getenv("TF_CUFFT_WORKSPACE_LIMIT_IN_MB");
+    char *end = NULL;
+    long long mebibytes = text && *text ? strtoll(text, &end, 10) : -1;
+    return mebibytes >= 0 && !*end ? gs_mul_saturating((uint64_t)mebibytes, GS_MIB) : FFT_AREA_CAP;
+}
+
+const struct gs_framework gs_tensorflow = {
+    .pool = {reserve, largest_fft_area, .cannot_grow = true}};

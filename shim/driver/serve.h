@@ -1,0 +1,27 @@
+/* How the hook of every allocation route ends. memory/blocks.h says how to add a route. */
+#ifndef GS_DRIVER_SERVE_H
+#define GS_DRIVER_SERVE_H
+
+#include "memory/allocation.h"
+#include "vendor/driver.h"
+
+/* Whether a success can be news: once an allocation has failed, and under WSL2. */
+extern atomic_bool gs_successes_matter;
+
+/* Rescues a failure, and records it or the recovery from one. Returns the caller's status. */
+int gs_rescue_allocation(struct gs_call *call, struct gs_allocation *allocation, int status);
+
+static inline int gs_serve_allocation(struct gs_call *call, struct gs_allocation *allocation)
+{
+    int status = gs_allocate(allocation);
+    call->traced_bytes = allocation->block.bytes;
+    return status || gs_successes_matter ? gs_rescue_allocation(call, allocation, status) : status;
+}
+
+/* The same with no rescue, for a call that cannot be repeated. */
+int gs_finish_allocation(struct gs_call *call, const struct gs_allocation *allocation, int status);
+
+/* Call it once the driver has started. */
+void gs_look_for_wsl(void);
+
+#endif

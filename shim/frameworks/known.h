@@ -1,0 +1,75 @@
+/* What the files of this folder share. */
+#ifndef GS_FRAMEWORKS_KNOWN_H
+#define GS_FRAMEWORKS_KNOWN_H
+
+#include "frameworks/frameworks.h"
+
+/* What a library's presence means, beyond the framework that it is part of. */
+enum gs_library_role {
+    GS_ALLOCATES = 1 << 0,     /* anywhere on the stack, it makes the request its framework's */
+    GS_HAS_OPERATORS = 1 << 1, /* and perhaps a communication library, linked statically */
+    GS_COMMUNICATES = 1 << 2,
+    GS_CALLS_FOR_PYTHON = 1 << 3,  /* Python code reaches the driver through it */
+    GS_USES_PYTHON_CALLS = 1 << 4, /* its framework reaches the driver so */
+    GS_IS_RECENT = 1 << 5,      /* only later releases have it; the framework's file says which */
+    GS_PROBES_KERNELS = 1 << 6, /* it looks at all its kernels, those for other cards too */
+    GS_PROBES_PINNING = 1 << 7, /* it goes on with memory that it cannot pin */
+};
+
+struct gs_known_library {
+    const char *part_of_path;
+    const struct gs_framework *framework; /* or NULL */
+    unsigned roles;
+};
+
+#define GS_KNOWN_STACK_DEPTH 48
+
+/* This thread's stack from our caller outward. An unknown library has no framework and no roles. */
+struct gs_known_stack {
+    size_t depth;
+    const void *frames[GS_KNOWN_STACK_DEPTH];
+    const struct gs_known_library *libraries[GS_KNOWN_STACK_DEPTH];
+    unsigned roles; /* of them all */
+};
+
+void gs_read_known_stack(struct gs_known_stack *stack);
+
+/* Whether a library of the framework with all these roles is loaded. */
+bool gs_is_loaded(const struct gs_framework *framework, unsigned roles);
+
+/* A decimal number from the environment, in thousandths, or 0. */
+uint64_t gs_thousandths_in(const char *variable);
+
+/* Every framework, ended by NULL. Of two allocators on one stack, the earlier is in charge. */
+extern const struct gs_framework *const gs_frameworks[];
+extern const struct gs_framework gs_pytorch, gs_tensorflow, gs_jax;
+
+/* PyTorch follows this thread's allocations more closely than a count of refusals does. */
+void gs_pytorch_note_allocation(void);
+void gs_pytorch_note_other_refusal(void);
+
+enum gs_query_meaning {
+    GS_STILL_TRYING,
+    GS_HAS_MOVED_ON,
+    GS_HAS_GIVEN_UP
+};
+
+enum gs_query_meaning gs_pytorch_note_memory_query(void);
+
+/* Whether the frames from `first` outward are a convolution's, asking for its workspace. */
+bool gs_is_for_workspace(const struct gs_known_stack *stack, size_t first);
+
+/* Call it when PyTorch has given up on a workspace. True if it has no engine left to try. */
+bool gs_note_workspace_refusal(void);
+
+/* What the libraries should find free beside a pool, and what must be hidden to leave them that. */
+static inline uint64_t gs_full_reserve(const struct gs_memory *memory)
+{
+    return gs_min(gs_budget(memory) / 8, GS_GIB);
+}
+
+uint64_t gs_reserve_for_old_tensorflow(const struct gs_memory *memory);
+uint64_t gs_reserve_for_tensorflow(const struct gs_memory *memory, int capability);
+uint64_t gs_reserve_for_share(const struct gs_memory *memory, uint64_t thousandths);
+
+#endif
