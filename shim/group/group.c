@@ -34,9 +34,9 @@ static void warn(const struct gs_membership *own, enum trouble trouble)
     warned[trouble] = true;
     const char *group = gs_settings()->group;
     if (trouble == UNUSABLE)
-        gs_say(GS_QUIET, "group \"%s\": cannot use %s: %m. %s", group, own->path,
-               own->slot.counts ? "The limit holds among the processes that have joined it"
-                                : "The limit now holds for each process alone");
+        gs_say(GS_QUIET,
+               "group \"%s\": cannot use %s: %m. The limit now holds for each process alone", group,
+               own->path);
     else
         gs_say(GS_QUIET,
                "group \"%s\": %s was %s. The limit holds for each process, and for the group "
@@ -88,7 +88,7 @@ static bool take_slot(struct gs_membership *own)
     if (has_slot) {
         slot.counts[slot.number] = own->count;
         own->slot = slot;
-        own->known_slots = own->has_group ? slot.number + 1 : 0;
+        own->known_slots = own->has_group ? gs_roster_recount(&roster, &slot).slots : 0;
         own->file_system = roster.file_system;
         own->inode = roster.inode;
         own->root = root_identity();
@@ -150,6 +150,7 @@ static bool open_or_rejoin(struct gs_membership *own, struct gs_roster *roster)
     }
     if (join(own) && reopen(own, roster))
         return true;
+    gs_slot_leave(&own->slot); /* nobody could clear the counts of the dead in a deleted file */
     warn(own, UNUSABLE);
     return false;
 }

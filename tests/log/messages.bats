@@ -8,14 +8,18 @@ setup() {
     allow_leaks # Python has its own
 }
 
-# A driver and an NVML in which each call gives $STATUS, and a caller that can take any name.
+# A driver and an NVML in which each call gives $STATUS, and callers: a program, and programs
+# whose main is in a library of the same name.
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
     cc -shared -fPIC -Wl,-soname,libcuda.so.1 -o libcuda.so.1 "$ROOT/tests/log/messages/failing.c"
     cc -shared -fPIC -Wl,-soname,libnvidia-ml.so.1 -o libnvidia-ml.so.1 "$ROOT/tests/log/messages/failing.c"
     cc -I"$ROOT/tests/sim/include" -o program "$ROOT/tests/log/messages/caller.c" -ldl
-    cp program libnccl.so.2
-    cp program libggml-cuda.so
+    mkdir libraries
+    for name in libnccl.so.2 libggml-cuda.so; do
+        cc -shared -fPIC -I"$ROOT/tests/sim/include" -o "libraries/$name" "$ROOT/tests/log/messages/caller.c" -ldl
+        cc -o "$name" "$PWD/libraries/$name"
+    done
 }
 
 # fails_in CALLER FUNCTION STATUS [WORD]

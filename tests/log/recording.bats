@@ -138,11 +138,11 @@ old_log() {
         '[true,701,6,true]'
 }
 
-@test "after a pause, a long history takes a sample for a large change and none for a small one" {
+@test "after a pause, a long history takes a new sample for each change" {
     local pause=(shell "sleep 0.2")
     shimmed memory start 0 churn 100 linear 2M take linear 100M "${pause[@]}" give "${pause[@]}" \
         take linear 5M "${pause[@]}" take linear 4K take linear 2G
-    assert_equal "$(records failure '.[0].history[-3:] | map(.used / 1024)')" '[102400,0,5124]'
+    assert_equal "$(records failure '.[0].history[-4:] | map(.used / 1024)')" '[102400,0,5120,5124]'
 }
 
 @test "a forked child does not repeat its parent's history" {

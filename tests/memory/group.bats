@@ -14,10 +14,12 @@ setup() {
     export GPUSIM_MEMORY=4G GPUSIM_COMPUTE=off
     export GPUSHIM_LIMIT=1G GPUSHIM_GROUP=job GPUSHIM_RESERVE=0 GPUSHIM_VERBOSITY=quiet GPUSHIM_LOG=off
     export PATH=$BUILD:$PATH
-    ROSTERS="$GPUSHIM_RUNTIME_DIR/*.roster"
+    ROSTERS="$GPUSHIM_RUNTIME_DIR/*.roster2"
 }
 
 FILL="memory start 0 fill linear 128M"
+# A member looks for its file at most twice a second.
+UNTIL_NEXT_LOOK="sleep 0.6"
 
 # beside_member COMMAND STEP...: runs the command while a member holds 640 MiB, and then has that
 # member take the steps.
@@ -62,10 +64,10 @@ granted=8 status=OUT_OF_MEMORY"
     assert_lines "${wanted[@]}"
 }
 
-@test "a member that churns small blocks claims at most 2 MiB more than it holds" {
+@test "a member that churns blocks of any size claims nothing beyond what it holds" {
     run -0 shimmed memory start 0 churn 200 linear 2M shell "memory start 0 usage" \
-        churn 1 linear 4M shell "memory start 0 usage"
-    assert_lines "used_mib=0 group_mib=2" "used_mib=0 group_mib=0"
+        churn 200 linear 4096 shell "memory start 0 usage"
+    assert_lines "used_mib=0 group_mib=0" "used_mib=0 group_mib=0"
 }
 
 @test "over 10,000 races the limit is never passed, and someone always wins" {
@@ -128,7 +130,7 @@ sys.exit(subprocess.call(sys.argv[2:]))' $ROSTERS "$@"
     done
     # shellcheck disable=SC2086 # a pattern
     run -0 stat -c %a "$GPUSHIM_RUNTIME_DIR" $ROSTERS
-    assert_output $'700\n600'
+    assert_output $'700\n1600'
 }
 
 @test "a runtime_dir that others can write to gets a private folder inside it" {
@@ -199,30 +201,40 @@ refuses_to_start() {
     assert_output "granted=3 status=OUT_OF_MEMORY"
 }
 
-@test "damage under a live member is announced, caps each process, and mends itself" {
-    for damage in "truncate -s 0" "truncate -s 100" "shred -x -n 1"; do
-        run -0 beside_member "$damage $ROSTERS; $FILL" repeat 1 linear 128M shell "$FILL"
-        assert_line --index 0 --regexp '^gpushim: group "job": .* was damaged\.'
-        assert_equal "${lines[*]:1}" "granted=8 status=OUT_OF_MEMORY granted=2 status=OUT_OF_MEMORY"
-    done
+# assert_damage_mends COMMAND: which damages the roster of a live member.
+assert_damage_mends() {
+    run -0 beside_member "$1; $FILL" repeat 1 linear 128M shell "$FILL"
+    assert_line --index 0 --regexp '^gpushim: group "job": .* was damaged\.'
+    assert_equal "$(grep -v '^gpushim: ' <<<"$output" | paste -s -d ' ')" \
+        "granted=8 status=OUT_OF_MEMORY granted=2 status=OUT_OF_MEMORY"
+}
+
+@test "overwriting under a live member is announced, caps each process, and mends itself" {
+    assert_damage_mends "shred -x -n 1 $ROSTERS"
+    assert_damage_mends "shred -x -n 0 --zero $ROSTERS"
+}
+
+@test "a roster that is cut short under an idle member mends itself too" {
+    assert_damage_mends "truncate -s 0 $ROSTERS; $UNTIL_NEXT_LOOK"
+    assert_damage_mends "truncate -s 3 $ROSTERS; $UNTIL_NEXT_LOOK"
 }
 
 @test "a deleted roster or folder is announced, and each process stays capped" {
     for victim in "$ROSTERS" "$GPUSHIM_RUNTIME_DIR"; do
-        run -0 beside_member "rm -r $victim" repeat 1 linear 128M shell "$FILL"
+        run -0 beside_member "rm -r $victim; $UNTIL_NEXT_LOOK" repeat 1 linear 128M shell "$FILL"
         assert_line --index 0 --regexp '^gpushim: group "job": .* was deleted\.'
         assert_line --index 1 "granted=2 status=OUT_OF_MEMORY"
     done
-    run -0 beside_member "rm -r $GPUSHIM_RUNTIME_DIR; touch $GPUSHIM_RUNTIME_DIR" fill linear 128M
+    run -0 beside_member "rm -r $GPUSHIM_RUNTIME_DIR; touch $GPUSHIM_RUNTIME_DIR; $UNTIL_NEXT_LOOK" fill linear 128M
     assert_line --partial "The limit now holds for each process alone"
     assert_line "granted=3 status=OUT_OF_MEMORY"
 }
 
 @test "a member that only churns small blocks notices a deleted roster" {
-    run -0 shimmed memory start 0 repeat 1 linear 640M churn 200 linear 4096 shell "rm $ROSTERS; sleep 2" \
+    run -0 shimmed memory start 0 repeat 1 linear 640M churn 200 linear 4096 shell "rm $ROSTERS; $UNTIL_NEXT_LOOK" \
         churn 8 linear 4096 shell "$FILL"
     assert_line --index 0 --partial "was deleted"
-    assert_line --index 1 "granted=2 status=OUT_OF_MEMORY"
+    assert_line --index 1 "granted=3 status=OUT_OF_MEMORY"
 }
 
 @test "a pool's cache gives way once another member has gone" {
