@@ -164,7 +164,7 @@ class Headers:
         """Pairs each family's variants, oldest first, with the PFN types of cudaTypedefs.h."""
         pointers: dict[tuple[str, bool], list[tuple[int, str]]] = {}
         for statement in self.statements:
-            pattern = r"typedef CUresult \( ?\*PFN_(\w+?)_v(\d{4,})(_pt..)?\) ?\((.*)\)"
+            pattern = r"typedef CUresult ?\( ?\*PFN_(\w+?)_v(\d{4,})(_pt..)?\) ?\((.*)\)"
             if match := re.fullmatch(pattern, statement):
                 entry = (int(match[2]), self.reduce_all(match[4]))
                 pointers.setdefault((match[1], bool(match[3])), []).append(entry)

@@ -8,7 +8,7 @@
 gs_entry_lookup gs_driver_entry;
 
 /* The table knows every variant up to this version. A later one may have other arguments. */
-#define NEWEST_KNOWN_VERSION 13000
+#define NEWEST_KNOWN_VERSION 13050
 
 struct request {
     struct gs_call *call;

@@ -41,6 +41,10 @@ setup() {
     assert_line --partial "too old for libcudart.so.12"
     GPUSIM_CAPABILITY=7.0 run -1 with_only libcuda.so.1 libcufft.so.12
     assert_line --partial "cuFFT 12.4.0 is too new for a card of capability 7.0"
+    GPUSIM_CAPABILITY=7.0 GPUSIM_DNN_VERSION=91100 run -1 with_only libcuda.so.1 libcudnn.so.9
+    assert_line --partial "cuDNN 9.11.0 is too new for a card of capability 7.0"
+    GPUSIM_CAPABILITY=7.0 GPUSIM_DNN_VERSION=91002 run -0 with_only libcuda.so.1 libcudnn.so.9
+    GPUSIM_CAPABILITY=7.5 GPUSIM_DNN_VERSION=91100 run -0 with_only libcuda.so.1 libcudnn.so.9
     GPUSHIM_LIMIT=4096 run -1 with_only libcuda.so.1
     assert_line --partial "A setting is bad"
 }

@@ -18,7 +18,6 @@ with_real_libraries() {
 
 @test "the tables have every function of those headers that returns a status" {
     cp "$ROOT"/shim/vendor/*.table "$BATS_TEST_TMPDIR"
-    grep -Eq '^#define CUDA_VERSION 130.0$' "$NVIDIA_INCLUDE/cuda.h" || skip "the toolkit is newer"
     run -0 "$ROOT/tools/signatures.py" update "$BATS_TEST_TMPDIR"/*.table -I"$NVIDIA_INCLUDE"
     for table in "$BATS_TEST_TMPDIR"/*.table; do
         run -0 diff "$ROOT/shim/vendor/${table##*/}" "$table"
@@ -26,7 +25,11 @@ with_real_libraries() {
 }
 
 @test "the library's constants and structures match NVIDIA's headers" {
-    run -0 layouts "$ROOT/shim/vendor/driver_types.h" cuda.h
+    # cudaEGL.h needs only these few types of the graphics headers.
+    mkdir "$BATS_TEST_TMPDIR/EGL"
+    echo 'typedef int EGLint; typedef void *EGLImageKHR, *EGLStreamKHR, *EGLSyncKHR;' >"$BATS_TEST_TMPDIR/EGL/egl.h"
+    touch "$BATS_TEST_TMPDIR/EGL/eglext.h"
+    run -0 layouts "$ROOT/shim/vendor/driver_types.h" cudaEGL.h "$BATS_TEST_TMPDIR"
     run -0 layouts "$ROOT/shim/vendor/cufft_types.h" cufftXt.h
     run -0 layouts "$ROOT/shim/vendor/cudnn_types.h" cudnn.h
     run -0 layouts "$ROOT/shim/vendor/cublas_types.h" cublas_v2.h
@@ -109,6 +112,20 @@ with_real_libraries() {
             "$BUILD/runtime_holds" cuMemAlloc_v2
         assert_output "libcudart holds cuMemAlloc_v2 of libgpushim.so"
     done
+}
+
+@test "the driver's table has every variant that NVIDIA's newest runtime asks for" {
+    cd "$BATS_TEST_TMPDIR"
+    cc -shared -fPIC -o libcuda.so.1 "$ROOT/tests/loader/nvidia/asked.c"
+    LD_LIBRARY_PATH=$PWD:$NVIDIA_LIB "$BUILD/runtime_holds" nothing | grep '^cu' | sort -u >asked
+    assert [ "$(wc -l <asked)" -gt 400 ]
+    missing_from() {
+        awk -F '[ (]' '/^(watch|hook) / { sub(/_.*/, "", $4); print $4, $2 }' | sort -u | comm -13 - asked
+    }
+    run -0 missing_from <"$ROOT/shim/vendor/driver.table"
+    assert_output ""
+    run -0 missing_from < <(grep -v Recapture "$ROOT/shim/vendor/driver.table")
+    assert_output "cuStreamBeginRecaptureToGraph 13030"
 }
 
 @test "a real library that was called by a linked symbol survives dlclose and a reload" {

@@ -9,7 +9,7 @@
 #define ROWS "example.def"
 #endif
 
-#define NEWEST_VERSION 13000
+#define NEWEST_VERSION 13050
 #define PER_THREAD_FLAG 2
 
 struct row {
