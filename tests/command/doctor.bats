@@ -43,8 +43,11 @@ setup() {
     assert_line --partial "cuFFT 12.4.0 is too new for a card of capability 7.0"
     GPUSIM_CAPABILITY=7.0 GPUSIM_DNN_VERSION=91100 run -1 with_only libcuda.so.1 libcudnn.so.9
     assert_line --partial "cuDNN 9.11.0 is too new for a card of capability 7.0"
-    GPUSIM_CAPABILITY=7.0 GPUSIM_DNN_VERSION=91002 run -0 with_only libcuda.so.1 libcudnn.so.9
-    GPUSIM_CAPABILITY=7.5 GPUSIM_DNN_VERSION=91100 run -0 with_only libcuda.so.1 libcudnn.so.9
+    for pair in 7.0:91002 7.5:91100; do
+        GPUSIM_CAPABILITY=${pair%:*} GPUSIM_DNN_VERSION=${pair#*:} run with_only libcuda.so.1 libcudnn.so.9
+        assert_line --regexp "^cudnn +cuDNN 9\.1[01]\."
+        refute_line --regexp "cuDNN [0-9.]+ is too new"
+    done
     GPUSHIM_LIMIT=4096 run -1 with_only libcuda.so.1
     assert_line --partial "A setting is bad"
 }

@@ -2,7 +2,7 @@
  * What the test programs share. Each is built twice: NAME links CUDA's libraries, and NAME-dlopen
  * links none and looks every function up, as TensorFlow and JAX do. In the second, the variable
  * ENTRY_POINT chooses how the driver is asked: dlsym (the default), or proc or proc_v2 for the two
- * forms of cuGetProcAddress.
+ * forms of cuGetProcAddress. Those ask for CUDA 12.0's variants, unless CUDA_VERSION_ASKED is set.
  */
 #ifndef CLIENT_H
 #define CLIENT_H

@@ -11,14 +11,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-STRUCTURE = r"(typedef )?(struct(?: \w+)?) \{((?:[^{}]|\{[^{}]*\})*)\} *(\w*);"
+INNER = r"(?:struct|union) \{((?:[^{}]|\{[^{}]*\})*)\} *(\w*);"
+STRUCTURE = r"(typedef )?(struct(?: \w+)?) \{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\} *(\w*);"
 
 
 def fields(body):
     """Names of the members, with those of an inner structure by their path."""
-    for inner, name in re.findall(r"\{([^{}]*)\} *(\w*);", body):
+    for inner, name in re.findall(INNER, body):
         yield from (f"{name}.{field}" if name else field for field in fields(inner))
-    for member in re.sub(r"(struct|union) \{[^{}]*\} *\w*;", "", body).split(";")[:-1]:
+    for member in re.sub(INNER, "", body).split(";")[:-1]:
         yield from re.findall(r"(\w+)(?:\[[^\]]*\])* *(?:,|$)", member)
 
 

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CUDA_VERSION_ASKED 12000
-
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -42,7 +40,9 @@ static void *ask_driver(const char *name, bool second_form)
     snprintf(base, sizeof base, "%.*s", (int)strcspn(name, "_"), name);
     cuuint64_t flags = strstr(name, "_pt") ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : 0;
     /* Later versions give cuCtxCreate other arguments than the header's. */
-    int version = strcmp(base, "cuCtxCreate") == 0 ? 11030 : CUDA_VERSION_ASKED;
+    int version = strcmp(base, "cuCtxCreate") == 0
+                      ? 11030
+                      : (int)client_size(setting("CUDA_VERSION_ASKED", "12000"));
     void *function = NULL;
     if (second_form) {
         CUresult (*ask)(const char *, void **, int, cuuint64_t, void *) =

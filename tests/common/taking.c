@@ -9,13 +9,14 @@ int client_device(void)
 
 CUmemAllocationProp client_physical_properties(CUmemLocationType type, int id)
 {
-    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {type, id}};
+    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {type, .id = id}};
 }
 
 CUdeviceptr client_map(CUmemGenericAllocationHandle handle, size_t bytes)
 {
     CUdeviceptr address;
-    CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, client_device()},
+    CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, .id = client_device()},
                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     MUST(cuMemAddressReserve, &address, bytes, 0, 0, 0);
     MUST(cuMemMap, address, bytes, 0, handle, 0);
@@ -27,7 +28,7 @@ CUmemoryPool client_create_pool(CUmemLocationType type, int id)
 {
     CUmemoryPool pool;
     CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location = {type, id}};
+                                 .location = {type, .id = id}};
     MUST(cuMemPoolCreate, &pool, &properties);
     return pool;
 }

@@ -301,7 +301,7 @@ CASE(a_context_takes_with_it_all_but_pool_and_virtual_memory)
     CUarray array;
     CUmemGenericAllocationHandle handle;
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = 0}};
     OK(cuCtxCreate(&context, 0, 0));
     EQUAL(taken_mib(), 16);
     allocate(100);

@@ -30,7 +30,8 @@ static CUdeviceptr allocate_on(CUstream stream, size_t bytes)
 
 static CUmemPoolProps properties_at(CUmemLocationType type, int id)
 {
-    return (CUmemPoolProps){.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {type, id}};
+    return (CUmemPoolProps){.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                            .location = {type, .id = id}};
 }
 
 CASE(a_pool_grows_in_steps_and_shrinks_at_a_synchronise)
@@ -293,7 +294,7 @@ CASE(a_managed_pool_is_apart_from_the_devices_own_and_open_to_the_host)
     start();
     CUmemoryPool managed;
     CUdeviceptr address;
-    CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+    CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = 0};
     OK(cuMemGetDefaultMemPool(&managed, &location, CU_MEM_ALLOCATION_TYPE_MANAGED));
     EQUAL(cuDeviceSetMemPool(0, managed), CUDA_ERROR_INVALID_VALUE);
     OK(cuMemAllocFromPoolAsync(&address, 64 * MIB, managed, NULL));

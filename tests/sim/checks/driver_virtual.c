@@ -12,7 +12,7 @@ static CUresult try_create(CUmemGenericAllocationHandle *handle, size_t bytes,
 {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                       .requestedHandleTypes = shared_as,
-                                      .location = {type, 0}};
+                                      .location = {type, .id = 0}};
     return cuMemCreate(handle, bytes, &properties, 0);
 }
 
@@ -32,7 +32,7 @@ static CUdeviceptr reserve(size_t pieces)
 
 static void grant(CUdeviceptr address, CUmemLocationType type)
 {
-    CUmemAccessDesc access = {{type, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemAccessDesc access = {{type, .id = 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     OK(cuMemSetAccess(address, PIECE, &access, 1));
 }
 

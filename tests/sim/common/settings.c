@@ -108,6 +108,10 @@ static void read_settings(void)
     settings.host_memory = size_of("GPUSIM_HOST_MEMORY", "256G");
     settings.nvml_reserved = size_of("GPUSIM_NVML_RESERVED", "0");
     settings.driver_version = number_of("GPUSIM_DRIVER_VERSION", "12090", 99990);
+    if (settings.driver_version >= 13040)
+        settings.locality_domains = number_of("GPUSIM_LOCALITY_DOMAINS", "2", MAX_DOMAINS);
+    settings.is_integrated = is_switched("GPUSIM_INTEGRATED", "off", "on");
+    settings.page_cache = settings.is_integrated ? size_of("GPUSIM_PAGE_CACHE", "0") : 0;
     settings.busy_status = is_switched("GPUSIM_BUSY_STATUS", "46", "101") ? 101 : 46;
     settings.prohibited_status = is_switched("GPUSIM_PROHIBITED_STATUS", "999", "46") ? 46 : 999;
     settings.kernel_status = is_switched("GPUSIM_KERNEL_STATUS", "2", "719") ? 719 : 2;

@@ -9,6 +9,7 @@
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 #define MAX_CARDS 16
+#define MAX_DOMAINS 4
 
 /* The values are CUDA's and NVML's own. */
 enum compute_mode {
@@ -26,7 +27,9 @@ struct settings {
     size_t handle_memory;
     size_t host_memory;
     size_t nvml_reserved;
+    size_t page_cache;
     int driver_version;
+    int locality_domains; /* 0 on a driver that knows of none */
     int capability_major;
     int capability_minor;
     int busy_status;
@@ -34,6 +37,7 @@ struct settings {
     int kernel_status;
     int fabric_status;
     int unknown_symbol_status;
+    bool is_integrated;
     bool computes;
     bool private_addresses;
     bool free_synchronizes;

@@ -42,6 +42,12 @@ CUresult location_place(const CUmemLocation *location, int *place)
         *place = location->id;
         return CUDA_SUCCESS;
     }
+    if (location->type == CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN) {
+        REQUIRE_VALUE(location->localized.localityDomainId < sim_settings()->locality_domains);
+        *place = location->localized.deviceId;
+        REQUIRE_DEVICE(*place);
+        return CUDA_SUCCESS;
+    }
     REQUIRE_VALUE(location->type == CU_MEM_LOCATION_TYPE_HOST ||
                   (location->type == CU_MEM_LOCATION_TYPE_HOST_NUMA && location->id == 0));
     *place = HOST;
@@ -68,7 +74,8 @@ CUresult cuMemGetInfo(size_t *free_bytes, size_t *total_bytes)
     physical_collect();
     int card = device_card(context->device);
     size_t total = sim_settings()->memory[card];
-    size_t used = card_used(card);
+    /* Page cache is not called free, though it gives way to any allocation. */
+    size_t used = card_used(card) + sim_settings()->page_cache;
     if (free_bytes)
         *free_bytes = used < total ? total - used : 0;
     if (total_bytes)

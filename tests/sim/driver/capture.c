@@ -5,6 +5,8 @@ struct capture {
     uint64_t id;
     CUgraph graph;
     bool owns_graph;
+    CUgraph original; /* of a recapture */
+    bool is_to_cig;
     CUstreamCaptureMode mode;
     uint64_t thread;
     bool is_invalidated;
@@ -208,6 +210,37 @@ CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgra
     return begin(stream, graph, mode);
 }
 
+/* The nodes go into a new graph, and replace the original's at the end. */
+CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                                       CUgraphRecaptureCallback callback, void *data)
+{
+    (void)callback;
+    (void)data;
+    ENTER_STREAM(stream);
+    REQUIRE_VALUE(handle_is(graph, HANDLE_GRAPH));
+    TRY(begin(stream, NULL, mode));
+    stream->capture->original = graph;
+    return CUDA_SUCCESS;
+}
+
+/* No graphics API is there to submit the command list, so the work never runs. */
+CUresult cuStreamBeginCaptureToCig(CUstream stream, CUstreamCigCaptureParams *params)
+{
+    ENTER_STREAM(stream);
+    REQUIRE_VALUE(params && params->streamCigParams);
+    TRY(begin(stream, NULL, CU_STREAM_CAPTURE_MODE_RELAXED));
+    stream->capture->is_to_cig = true;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCaptureToCig(CUstream stream)
+{
+    ENTER_STREAM(stream);
+    REQUIRE_VALUE(stream->capture && stream->capture->is_to_cig && stream->capture_index == 0);
+    finish(stream->capture, false);
+    return CUDA_SUCCESS;
+}
+
 static CUresult outcome(const struct capture *capture)
 {
     REQUIRE(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture->thread == thread_serial(),
@@ -222,14 +255,17 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
 {
     ENTER_STREAM(stream);
     struct capture *capture = stream->capture;
-    REQUIRE(capture, CUDA_ERROR_ILLEGAL_STATE);
+    REQUIRE(capture && !capture->is_to_cig, CUDA_ERROR_ILLEGAL_STATE);
     if (stream->capture_index != 0)
         return invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
 
     CUresult status = outcome(capture);
+    CUgraph original = capture->original;
+    if (original && status == CUDA_SUCCESS)
+        status = graph_exchange_work(original, capture->graph);
     if (graph)
-        *graph = status == CUDA_SUCCESS ? capture->graph : NULL;
-    finish(capture, graph && status == CUDA_SUCCESS);
+        *graph = status != CUDA_SUCCESS ? NULL : original ? original : capture->graph;
+    finish(capture, graph && status == CUDA_SUCCESS && !original);
     return status;
 }
 

@@ -4,7 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-/* The highest attribute number of CUDA 13.0. */
+/* The highest attribute number of CUDA 13.0. Of the later ones, only the count of domains is known.
+ */
 #define LAST_ATTRIBUTE 147
 
 static int cards[MAX_CARDS];
@@ -180,6 +181,10 @@ static int attribute_of(int card, CUdevice_attribute attribute)
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
         return (int)settings->mode[card];
+    case CU_DEVICE_ATTRIBUTE_INTEGRATED:
+        return settings->is_integrated;
+    case CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT:
+        return settings->locality_domains;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
         return card_pci_bus(card);
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
@@ -196,7 +201,9 @@ static int attribute_of(int card, CUdevice_attribute attribute)
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
     TRY(check_query(value, device));
-    REQUIRE_VALUE(attribute > 0 && attribute <= LAST_ATTRIBUTE);
+    REQUIRE_VALUE((attribute > 0 && attribute <= LAST_ATTRIBUTE) ||
+                  (attribute == CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT &&
+                   sim_settings()->locality_domains));
     *value = attribute_of(cards[device], attribute);
     return CUDA_SUCCESS;
 }

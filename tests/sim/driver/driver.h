@@ -291,6 +291,7 @@ struct node {
 CUgraph graph_new(void);
 void graph_delete(CUgraph graph);
 CUgraphNode graph_append(CUgraph graph, struct node node);
+CUresult graph_exchange_work(CUgraph original, CUgraph recaptured);
 CUresult graph_allocation_node(struct node *node, CUDA_MEM_ALLOC_NODE_PARAMS *params);
 CUresult graph_free_node(struct node *node, CUdeviceptr address);
 CUDA_MEM_ALLOC_NODE_PARAMS graph_allocation_params(const struct graph_allocation *allocation);

@@ -51,6 +51,19 @@ CUgraphNode graph_append(CUgraph graph, struct node node)
     return added;
 }
 
+CUresult graph_exchange_work(CUgraph original, CUgraph recaptured)
+{
+    REQUIRE(handle_is(original, HANDLE_GRAPH) && original->count == recaptured->count,
+            CUDA_ERROR_GRAPH_RECAPTURE_FAILURE);
+    for (CUgraphNode a = original->nodes, b = recaptured->nodes; a; a = a->next, b = b->next) {
+        struct node before = a->node;
+        REQUIRE(before.type == b->node.type, CUDA_ERROR_GRAPH_RECAPTURE_FAILURE);
+        a->node = b->node;
+        b->node = before;
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphCreate(CUgraph *graph, unsigned int flags)
 {
     ENTER();

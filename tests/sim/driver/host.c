@@ -116,6 +116,7 @@ static CUresult check_hint(CUdeviceptr address, size_t bytes, CUmemLocation loca
     const struct region *region = region_overlapping(address, 1);
     REQUIRE_VALUE(region && region->kind == REGION_MANAGED);
     REQUIRE_VALUE(bytes > 0 && region_covers(address, bytes));
+    REQUIRE_VALUE(location.type != CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN);
     int place;
     return location_place(&location, &place);
 }
@@ -123,8 +124,8 @@ static CUresult check_hint(CUdeviceptr address, size_t bytes, CUmemLocation loca
 static CUmemLocation location_of(CUdevice device)
 {
     if (device == CU_DEVICE_CPU)
-        return (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0};
-    return (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, device};
+        return (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, .id = 0};
+    return (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
 }
 
 CUresult cuMemAdvise_v2(CUdeviceptr address, size_t bytes, CUmem_advise advice,

@@ -64,6 +64,14 @@ VARIANT(cuStreamBeginCaptureToGraph_ptsz,
         (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
          size_t count, CUstreamCaptureMode mode),
         cuStreamBeginCaptureToGraph(own(stream), graph, after, edges, count, mode))
+VARIANT(cuStreamBeginRecaptureToGraph_ptsz,
+        (CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+         CUgraphRecaptureCallback callback, void *data),
+        cuStreamBeginRecaptureToGraph(own(stream), mode, graph, callback, data))
+VARIANT(cuStreamBeginCaptureToCig_ptsz, (CUstream stream, CUstreamCigCaptureParams *params),
+        cuStreamBeginCaptureToCig(own(stream), params))
+VARIANT(cuStreamEndCaptureToCig_ptsz, (CUstream stream),
+        cuStreamEndCaptureToCig(own(stream)))
 VARIANT(cuStreamEndCapture_ptsz, (CUstream stream, CUgraph *graph),
         cuStreamEndCapture(own(stream), graph))
 VARIANT(cuEventRecord_ptsz, (CUevent event, CUstream stream),

@@ -233,7 +233,11 @@ static CUresult localise(struct header *header, int *place)
         return CUDA_SUCCESS;
     for (int device = 0; device < device_count(); device++)
         if (device_card(device) == header->card)
-            *place = header->properties.location.id = device;
+            *place = device;
+    if (header->properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        header->properties.location.id = *place;
+    else
+        header->properties.location.localized.deviceId = (unsigned char)*place;
     return *place == HOST ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
 }
 

@@ -13,11 +13,13 @@ struct home {
 
 /* For managed memory that prefers no place. */
 #define ANYWHERE (HOST - 1)
+/* For a location that is no locality domain, or is a card's only one. */
+#define WHOLE (-1)
 
-static struct home *home_at(int place, bool is_managed)
+static struct home *home_at(int place, int domain, bool is_managed)
 {
-    static struct home homes[2][MAX_CARDS - ANYWHERE];
-    struct home *home = &homes[is_managed][place - ANYWHERE];
+    static struct home homes[2][MAX_CARDS - ANYWHERE][MAX_DOMAINS - WHOLE];
+    struct home *home = &homes[is_managed][place - ANYWHERE][domain - WHOLE];
     home->place = place;
     home->is_managed = is_managed;
     return home;
@@ -53,7 +55,7 @@ static CUmemoryPool current_pool(struct home *home)
 
 CUmemoryPool pool_current(CUdevice device)
 {
-    return current_pool(home_at(device, false));
+    return current_pool(home_at(device, WHOLE, false));
 }
 
 bool pool_is_live(CUmemoryPool pool)
@@ -126,7 +128,10 @@ static CUresult find_home(const CUmemLocation *location, CUmemAllocationType typ
     int place = ANYWHERE;
     if (!is_managed || location->type != CU_MEM_LOCATION_TYPE_NONE)
         TRY(location_place(location, &place));
-    *home = home_at(place, is_managed);
+    bool is_domain = location->type == CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN;
+    REQUIRE_VALUE(!is_domain || !is_managed);
+    bool is_part = is_domain && sim_settings()->locality_domains > 1;
+    *home = home_at(place, is_part ? location->localized.localityDomainId : WHOLE, is_managed);
     return CUDA_SUCCESS;
 }
 
@@ -253,18 +258,18 @@ CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type, CUme
 
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device)
 {
-    CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+    CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
     return cuMemGetDefaultMemPool(pool, &location, CU_MEM_ALLOCATION_TYPE_PINNED);
 }
 
 CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device)
 {
-    CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+    CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
     return cuMemGetMemPool(pool, &location, CU_MEM_ALLOCATION_TYPE_PINNED);
 }
 
 CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool)
 {
-    CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+    CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
     return cuMemSetMemPool(&location, CU_MEM_ALLOCATION_TYPE_PINNED, pool);
 }

@@ -108,7 +108,7 @@ static CUresult capture_allocation(CUdeviceptr *address, size_t bytes, CUmemoryP
 {
     CUDA_MEM_ALLOC_NODE_PARAMS params = {.bytesize = bytes};
     params.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-    params.poolProps.location = (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, pool->place};
+    params.poolProps.location = (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, .id = pool->place};
     REQUIRE(pool->place != HOST && !pool->is_managed, CUDA_ERROR_NOT_SUPPORTED);
     struct node node;
     TRY(graph_allocation_node(&node, &params));

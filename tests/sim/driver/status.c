@@ -63,6 +63,7 @@ static const struct status {
     ERROR(CAPTURED_EVENT, "captured event"),
     ERROR(STREAM_CAPTURE_WRONG_THREAD, "stream capture wrong thread"),
     ERROR(GRAPH_EXEC_UPDATE_FAILURE, "the graph update was not performed"),
+    ERROR(GRAPH_RECAPTURE_FAILURE, "the graph recapture failed"),
     ERROR(EXTERNAL_DEVICE, "external device"),
     ERROR(UNKNOWN, "unknown"),
 };

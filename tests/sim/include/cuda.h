@@ -68,6 +68,9 @@
 #define cuStreamGetPriority GPUSIM_PTSZ(cuStreamGetPriority)
 #define cuStreamIsCapturing GPUSIM_PTSZ(cuStreamIsCapturing)
 #define cuStreamBeginCaptureToGraph GPUSIM_PTSZ(cuStreamBeginCaptureToGraph)
+#define cuStreamBeginRecaptureToGraph GPUSIM_PTSZ(cuStreamBeginRecaptureToGraph)
+#define cuStreamBeginCaptureToCig GPUSIM_PTSZ(cuStreamBeginCaptureToCig)
+#define cuStreamEndCaptureToCig GPUSIM_PTSZ(cuStreamEndCaptureToCig)
 #define cuStreamEndCapture GPUSIM_PTSZ(cuStreamEndCapture)
 #define cuEventRecord GPUSIM_PTSZ(cuEventRecord)
 #define cuEventRecordWithFlags GPUSIM_PTSZ(cuEventRecordWithFlags)
@@ -165,6 +168,7 @@ typedef enum {
     CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD = 908,
     CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE = 910,
     CUDA_ERROR_EXTERNAL_DEVICE = 911,
+    CUDA_ERROR_GRAPH_RECAPTURE_FAILURE = 918,
     CUDA_ERROR_UNKNOWN = 999,
 } CUresult;
 
@@ -215,6 +219,7 @@ typedef enum {
     CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED = 128,
     CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID = 134,
     CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 141,
+    CU_DEVICE_ATTRIBUTE_LOCALITY_DOMAIN_COUNT = 149,
 } CUdevice_attribute;
 
 typedef enum {
@@ -301,6 +306,7 @@ typedef enum {
     CU_MEM_LOCATION_TYPE_HOST = 2,
     CU_MEM_LOCATION_TYPE_HOST_NUMA = 3,
     CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT = 4,
+    CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN = 6,
 } CUmemLocationType;
 
 typedef enum {
@@ -381,15 +387,18 @@ typedef struct {
     unsigned int smCount;
     unsigned int minSmPartitionSize;
     unsigned int smCoscheduledAlignment;
+    unsigned int flags;
+    unsigned int localityDomainId;
 } CUdevSmResource;
 
-typedef struct {
+typedef struct CUdevResource_st {
     CUdevResourceType type;
     unsigned char _internal_padding[92];
     union {
         CUdevSmResource sm;
-        unsigned char _oversize[48];
+        unsigned char _oversize[40];
     };
+    struct CUdevResource_st *nextResource;
 } CUdevResource;
 
 typedef enum {
@@ -416,7 +425,13 @@ typedef struct CUuuid_st {
 
 typedef struct {
     CUmemLocationType type;
-    int id;
+    union {
+        int id;
+        struct {
+            unsigned char deviceId;
+            unsigned char localityDomainId;
+        } localized;
+    };
 } CUmemLocation;
 
 typedef struct {
@@ -491,6 +506,31 @@ typedef struct {
     };
     long long reserved2;
 } CUgraphNodeParams;
+
+typedef enum {
+    CU_GRAPH_RECAPTURE_ELIGIBLE_FOR_UPDATE = 0,
+    CU_GRAPH_RECAPTURE_INELIGIBLE_FOR_UPDATE = 1,
+    CU_GRAPH_RECAPTURE_ERROR = 2,
+} CUgraphRecaptureStatus;
+
+typedef CUresult (*CUgraphRecaptureCallback)(void *data, CUgraphNode node,
+                                             const CUgraphNodeParams *original,
+                                             const CUgraphNodeParams *recaptured,
+                                             CUgraphRecaptureStatus status);
+
+typedef enum {
+    STREAM_CIG_DATA_TYPE_D3D12_COMMAND_LIST = 1,
+    STREAM_CIG_DATA_TYPE_VULKAN_COMMAND_BUFFER_HANDLE_NV = 2,
+} CUstreamCigDataType;
+
+typedef struct {
+    CUstreamCigDataType streamSharedDataType;
+    void *streamSharedData;
+} CUstreamCigParam;
+
+typedef struct {
+    CUstreamCigParam *streamCigParams;
+} CUstreamCigCaptureParams;
 
 CUresult cuInit(unsigned int flags);
 CUresult cuDriverGetVersion(int *version);
@@ -656,6 +696,10 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode);
 CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode *after,
                                      const CUgraphEdgeData *edges, size_t count,
                                      CUstreamCaptureMode mode);
+CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                                       CUgraphRecaptureCallback callback, void *data);
+CUresult cuStreamBeginCaptureToCig(CUstream stream, CUstreamCigCaptureParams *params);
+CUresult cuStreamEndCaptureToCig(CUstream stream);
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph);
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status);
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,

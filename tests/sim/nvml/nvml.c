@@ -248,6 +248,8 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     TRY(check(is_device(device) && memory));
     if (memory->version != nvmlMemory_v2)
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (sim_settings()->is_integrated)
+        return NVML_ERROR_NOT_SUPPORTED;
     size_t usable = sim_settings()->memory[device->card];
     size_t used = is_shared ? card_used(device->card) : own_use(device->card).bytes;
     memory->reserved = sim_settings()->nvml_reserved;

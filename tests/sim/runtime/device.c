@@ -48,6 +48,7 @@ static const struct field {
     FIELD(sharedMemPerBlockOptin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
     FIELD(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR),
     FIELD(hostRegisterSupported, HOST_REGISTER_SUPPORTED),
+    FIELD(integrated, INTEGRATED),
     FIELD(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED),
 #if CUDART_VERSION < 13000
     FIELD(clockRate, CLOCK_RATE),

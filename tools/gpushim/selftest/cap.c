@@ -10,7 +10,7 @@ enum route {
 static int take(enum route route, unsigned long long *block)
 {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = 0}};
     if (route == LINEAR)
         return TRY(cuMemAlloc_v2, block, SELFTEST_BLOCK);
     if (route == POOL)

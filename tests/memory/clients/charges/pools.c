@@ -11,7 +11,7 @@ enum origin {
 static CUmemoryPool managed_pool(enum origin origin, CUmemLocationType type, int id)
 {
     CUmemoryPool pool;
-    CUmemPoolProps wanted = {CU_MEM_ALLOCATION_TYPE_MANAGED, .location = {type, id}};
+    CUmemPoolProps wanted = {CU_MEM_ALLOCATION_TYPE_MANAGED, .location = {type, .id = id}};
     if (origin == CREATED)
         MUST(cuMemPoolCreate, &pool, &wanted);
     else if (origin == BY_DEFAULT)

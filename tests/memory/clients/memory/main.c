@@ -119,7 +119,7 @@ static void overfill_pool(char **words)
     CUdeviceptr pointer;
     size_t bytes = client_size(words[0]);
     CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, device},
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, .id = device},
                                  .maxSize = bytes};
     MUST(cuMemPoolCreate, &pool, &properties);
     CUresult status = CUDA(cuMemAllocFromPoolAsync)(&pointer, 2 * bytes, pool, NULL);
