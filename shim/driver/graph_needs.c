@@ -35,10 +35,13 @@ static void note_allocation(struct walk *walk, void *node)
     }
     const CUmemLocation *location = &params.poolProps.location;
     struct gs_graph_block *block = block_at(walk, params.dptr);
-    walk->is_unreadable |= !block;
-    if (!block || location->type != CU_MEM_LOCATION_TYPE_DEVICE || !gs_is_device(location->id))
+    int device = gs_location_device(location);
+    if (device == GS_UNKNOWN_LOCATION)
+        walk->needs->unknown_location_type = location->type;
+    walk->is_unreadable |= !block || device == GS_UNKNOWN_LOCATION;
+    if (!block || !gs_is_device(device))
         return;
-    int device = block->device = location->id;
+    block->device = device;
     block->bytes = params.bytesize;
     walk->is_out_of_order |= block->balance++ != 0;
     walk->held[device] = gs_add_saturating(walk->held[device], block->bytes);

@@ -18,6 +18,7 @@ struct gs_graph_needs {
     /* The least that it can run in. The driver needs more for branches that run side by side. */
     uint64_t peak[GS_MAX_DEVICES];
     struct gs_graph_block *blocks;
+    int unknown_location_type; /* of any of its nodes, or 0 */
 };
 
 /* False if the graph has no memory node. */

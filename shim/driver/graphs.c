@@ -177,6 +177,15 @@ int gs_hook_cuGraphUpload(struct gs_call *call, void *handle, void *stream)
 GS_SAME_HOOK(cuGraphLaunch_ptsz, cuGraphLaunch);
 GS_SAME_HOOK(cuGraphUpload_ptsz, cuGraphUpload);
 
+static bool read_needs(struct gs_graph_needs *needs, void *graph)
+{
+    bool has_memory = gs_graph_needs_read(needs, graph);
+    if (needs->unknown_location_type)
+        gs_warn_of_location(gs_current_call,
+                            &(CUmemLocation){.type = needs->unknown_location_type});
+    return has_memory;
+}
+
 /* False if the host has no memory for it. */
 static bool remember(void *handle, void *graph)
 {
@@ -184,7 +193,7 @@ static bool remember(void *handle, void *graph)
     struct executable *executable = calloc(1, sizeof *executable);
     if (!executable)
         return false;
-    if (!gs_graph_needs_read(&executable->needs, graph)) {
+    if (!read_needs(&executable->needs, graph)) {
         discard(executable);
         return true;
     }
@@ -237,7 +246,7 @@ static int updated(void *handle, void *graph, int status)
     if (!executable)
         return status;
     gs_graph_needs_free(&executable->needs);
-    gs_graph_needs_read(&executable->needs, graph);
+    read_needs(&executable->needs, graph);
     for (int device = 0; device < GS_MAX_DEVICES; device++)
         executable->uploaded_in[device] = 0;
     return status;

@@ -100,12 +100,16 @@ GS_SAME_HOOK(cuMemAllocFromPoolAsync_ptsz, cuMemAllocFromPoolAsync);
  * A managed pool counts wherever it prefers to be, as managed memory does. False if the host
  * has no memory to remember it by, so that it would escape a limit.
  */
-static bool remember(void *handle, const CUmemLocation *location, int type)
+static bool remember(struct gs_call *call, void *handle, const CUmemLocation *location, int type)
 {
-    bool names_device = location->type == CU_MEM_LOCATION_TYPE_DEVICE;
-    int device = names_device ? location->id : 0;
-    if ((!names_device && type != CU_MEM_ALLOCATION_TYPE_MANAGED) || !gs_is_device(device))
+    int device = gs_location_device(location);
+    bool names_device = device >= 0;
+    if (!names_device && type == CU_MEM_ALLOCATION_TYPE_MANAGED)
+        device = 0;
+    if (!gs_is_device(device)) {
+        gs_warn_of_location(call, location);
         return true;
+    }
     struct gs_pool *pool = gs_pool_open(GS_CREATED_POOL, device, handle);
     if (!pool)
         return !gs_settings()->limit.is_set || !gs_may_intervene();
@@ -119,20 +123,26 @@ int gs_hook_cuMemPoolCreate(struct gs_call *call, void **pool, const void *prope
 {
     const CUmemPoolProps *given = properties;
     int status = gs_real_cuMemPoolCreate(call->library, pool, properties);
-    if (status != CUDA_SUCCESS || remember(*pool, &given->location, given->allocType))
+    if (status != CUDA_SUCCESS || remember(call, *pool, &given->location, given->allocType))
         return status;
     gs_real_cuMemPoolDestroy(call->library, *pool);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+/*
+ * A locality domain has a default pool of its own. On a card with one domain that is the device's,
+ * which pool_of knows already. cuMemSetMemPool needs no hook, since its pool has passed through
+ * one.
+ */
 int gs_hook_cuMemGetDefaultMemPool(struct gs_call *call, void **pool, void *location, int type)
 {
     gs_type_cuMemGetDefaultMemPool *real = gs_real_function(call);
     int status = real(pool, location, type);
-    if (status == CUDA_SUCCESS && location && type == CU_MEM_ALLOCATION_TYPE_MANAGED &&
-        !remember(*pool, location, type))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    return status;
+    if (status != CUDA_SUCCESS || !location)
+        return status;
+    int device = gs_location_device(location);
+    bool is_known = gs_is_device(device) && is_default_pool(*pool, device);
+    return is_known || remember(call, *pool, location, type) ? status : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 GS_SAME_HOOK(cuMemGetMemPool, cuMemGetDefaultMemPool);

@@ -28,7 +28,7 @@ int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
     struct gs_memory memory;
     if (free && total)
         memory = gs_memory_of(device, *free, *total);
-    else if (!gs_memory_now(&memory))
+    else if (!gs_memory_by_driver(&memory))
         return status;
     report_figures(call, &memory, free, total);
     return status;
@@ -38,7 +38,7 @@ int gs_hook_cuMemGetInfo(struct gs_call *call, unsigned *free, unsigned *total)
 {
     struct gs_memory memory;
     int status = gs_real_cuMemGetInfo(gs_driver(), free, total);
-    if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_memory_now(&memory))
+    if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_memory_by_driver(&memory))
         return status;
     size_t wide_free, wide_total;
     report_figures(call, &memory, &wide_free, &wide_total);
@@ -54,7 +54,8 @@ static uint64_t budget_of(int device, uint64_t total)
 {
     bool is_limited = device >= 0 && device < GS_MAX_DEVICES && gs_account_is_limited(device);
     uint64_t budget = is_limited ? gs_min(total, gs_account_limit(device)) : total;
-    return gs_may_intervene() ? gs_add_saturating(budget, gs_settings()->spill) : budget;
+    bool may_spill = gs_may_intervene() && gs_settings()->spill && !gs_device_is_integrated(device);
+    return may_spill ? gs_add_saturating(budget, gs_settings()->spill) : budget;
 }
 
 int gs_hook_cuDeviceTotalMem_v2(struct gs_call *call, size_t *total, int device)

@@ -21,6 +21,9 @@ static inline int gs_serve_allocation(struct gs_call *call, struct gs_allocation
 /* The same with no rescue, for a call that cannot be repeated. */
 int gs_finish_allocation(struct gs_call *call, const struct gs_allocation *allocation, int status);
 
+/* For a location that the driver has accepted. It is silent unless the kind is unknown. */
+void gs_warn_of_location(struct gs_call *call, const CUmemLocation *location);
+
 /* Call it once the driver has started. */
 void gs_look_for_wsl(void);
 

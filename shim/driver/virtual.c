@@ -1,9 +1,23 @@
-/* Virtual memory management. No context owns it, and its properties name the device. */
+/* Virtual memory management. No context owns it, and a location in its properties names the device.
+ */
 #include "base/figures.h"
 #include "driver/serve.h"
 #include "memory/account.h"
 #include "record/record.h"
 #include "settings/settings.h"
+
+void gs_warn_of_location(struct gs_call *call, const CUmemLocation *location)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    if (gs_location_device(location) != GS_UNKNOWN_LOCATION || !gs_settings()->limit.is_set)
+        return;
+    struct gs_text why = GS_TEXT(128);
+    gs_text_add(&why, "location type %d is unknown to this gpushim, so its memory may go uncounted",
+                location->type);
+    gs_record_notice(call, "unknown_location", why.data, &(struct gs_details){0});
+    if (gs_may_intervene() && !atomic_flag_test_and_set(&said))
+        gs_say(GS_QUIET, "THE LIMIT MAY NOT HOLD: %s", why.data);
+}
 
 /* 0 if the driver will not say. */
 static size_t granule_of(const CUmemAllocationProp *properties, int *status)
@@ -80,17 +94,19 @@ int gs_hook_cuMemCreate(struct gs_call *call, unsigned long long *handle, size_t
                                        .arguments = &r,
                                        .find_other_error = judge_fabric_handle,
                                        .can_spill = handle};
-    if (!properties || r.properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-        !gs_is_device(r.properties->location.id)) {
+    int device = properties ? gs_location_device(&r.properties->location) : -1;
+    if (!gs_is_device(device)) {
         int status = gs_real_cuMemCreate(call->library, handle, bytes, properties, flags);
+        if (status == CUDA_SUCCESS && properties)
+            gs_warn_of_location(call, &r.properties->location);
         /* NCCL tries host memory at its start, which a container may forbid with any status. */
-        if (status != CUDA_ERROR_OUT_OF_MEMORY && properties &&
-            r.properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE && has_valid_arguments(&r))
+        if (status != CUDA_ERROR_OUT_OF_MEMORY &&
+            (device == GS_ON_HOST || device == GS_UNKNOWN_LOCATION) && has_valid_arguments(&r))
             allocation.outlook = GS_IS_A_PROBE;
         return gs_record_pinning(call, status, &allocation);
     }
     allocation.has_device = true;
-    allocation.block.device = r.properties->location.id;
+    allocation.block.device = device;
     allocation.handle_types = r.properties->requestedHandleTypes;
     allocation.looks_wrong =
         !has_valid_arguments(&r) ||

@@ -6,6 +6,14 @@
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
+/* What CUDA's figure leaves out is there for the libraries already, and need not be hidden. */
+static uint64_t automatic_reserve(const struct gs_memory *memory)
+{
+    uint64_t wanted = gs_frameworks_reserve(memory);
+    uint64_t available = wanted ? gs_device_available(memory->device, memory->free) : memory->free;
+    return gs_sub_saturating(wanted, available - memory->free);
+}
+
 struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
 {
     gs_pools_refresh(device);
@@ -19,18 +27,26 @@ struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
         .others = usage.others,
     };
     if (gs_may_intervene())
-        memory.reserve = gs_settings()->reserve == GS_AUTO ? gs_frameworks_reserve(&memory)
-                                                           : gs_settings()->reserve;
+        memory.reserve =
+            gs_settings()->reserve == GS_AUTO ? automatic_reserve(&memory) : gs_settings()->reserve;
     return memory;
 }
 
-bool gs_memory_now(struct gs_memory *memory)
+bool gs_memory_by_driver(struct gs_memory *memory)
 {
     int device;
     size_t free = 0, total = 0;
     if (!gs_current_device(&device) || gs_card_memory(&free, &total) != CUDA_SUCCESS)
         return false;
     *memory = gs_memory_of(device, free, total);
+    return true;
+}
+
+bool gs_memory_now(struct gs_memory *memory)
+{
+    if (!gs_memory_by_driver(memory))
+        return false;
+    memory->free = gs_device_available(memory->device, memory->free);
     return true;
 }
 

@@ -8,6 +8,9 @@
 struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total);
 
 /* For the device of this thread's context. False if there is none, or it is dead. */
+bool gs_memory_by_driver(struct gs_memory *memory);
+
+/* The same for gpushim's own judgements, with `free` as gs_device_available gives it. */
 bool gs_memory_now(struct gs_memory *memory);
 
 /* The card's own figures can be had only for that device. For another, `total` and `free` are 0. */

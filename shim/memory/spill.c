@@ -38,12 +38,12 @@ static int spill_physical(struct gs_block *block, int handle_types)
     int node = 0;
     gs_real_cuDeviceGetAttribute(gs_driver(), &node, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID,
                                  block->device);
-    CUmemLocation nearest = {CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node};
+    CUmemLocation nearest = {CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = node < 0 ? 0 : node};
     int status = create_at(block, nearest, handle_types);
     if (status != CUDA_SUCCESS && handle_types)
         status = create_at(block, nearest, 0);
     if (status != CUDA_SUCCESS)
-        status = create_at(block, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0}, 0);
+        status = create_at(block, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, .id = 0}, 0);
     return status;
 }
 
@@ -52,6 +52,8 @@ const char *gs_allocate_on_host(struct gs_allocation *allocation)
     struct gs_block block = allocation->block;
     block.charged = 0;
     block.spilled = block.bytes;
+    if (gs_device_is_integrated(block.device))
+        return "an integrated GPU's memory is the host's, so there is nowhere else to spill it to";
     /* Pinned memory cannot be swapped out, so taking too much would get some process killed. */
     if (block.bytes > gs_host_memory_available())
         return "the host has too little memory available to spill it";

@@ -27,6 +27,8 @@ static void add_device(struct gs_text *json, int device)
     gs_json_string(json, "name", card.name);
     gs_json_string(json, "capability", capability.data);
     gs_json_size(json, "total", card.total);
+    if (card.is_integrated)
+        gs_json_raw(json, "integrated", "true");
     if (card.is_exclusive || card.is_prohibited)
         gs_json_string(json, "compute_mode", card.is_prohibited ? "prohibited" : "exclusive");
     gs_text_add(json, "}");

@@ -185,6 +185,8 @@ static void advise_spilling(struct diagnosis *diagnosis)
     const struct record *failure = diagnosis->failure;
     uint64_t bytes =
         gs_max(gs_mul_saturating(failure->driver.bytes, 2), gs_budget(&failure->memory) / 2);
+    if (diagnosis->card && diagnosis->card->is_integrated)
+        return;
     if (failure->driver.bytes && failure->memory.total && bytes < 1024 * GS_GIB)
         say(&diagnosis->advice, "Or finish slowly, in host memory: " RUN "--spill %s" JOB,
             setting_size(gs_round_up(bytes, GS_GIB)).text);

@@ -239,7 +239,7 @@ static void add_notice(struct digest *digest, struct process *process, const str
     } else if (is_kind(notice, "driver_too_old")) {
         add_failure(process, notice);
     } else if (is_kind(notice, "arch_mismatch") || is_kind(notice, "unhooked") ||
-               is_kind(notice, "wsl")) {
+               is_kind(notice, "unknown_location") || is_kind(notice, "wsl")) {
         count_in(digest->warnings, GS_COUNT(digest->warnings), notice);
     } else if (!is_kind(notice, "log_trimmed") && !is_kind(notice, "waiting")) {
         process->lacked_its_need |= is_kind(notice, "need_not_met");

@@ -259,7 +259,8 @@ static void read_card(struct gs_card *card, const json_t *json)
         (struct gs_card){.device = member_int(json, "device", 0),
                          .capability = major < 100 && minor < 10 ? (int)(major * 10 + minor) : 0,
                          .total = member_size(json, "total"),
-                         .is_exclusive = member_is(json, "compute_mode", "exclusive")};
+                         .is_exclusive = member_is(json, "compute_mode", "exclusive"),
+                         .is_integrated = json_is_true(json_object_get(json, "integrated"))};
     MEMBER_TEXT(card->name, json, "name");
 }
 
