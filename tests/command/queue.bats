@@ -232,3 +232,53 @@ fifty_jobs() {
     started second
     let_go second
 }
+
+@test "systemd-tmpfiles spares a live job's queue and roster, and their folders" {
+    export GPUSIM_DEVICES=1
+    launch first gpushim run --gpus 1 --limit 500M -- memory start 0 take linear 400M shell "$(hold first)"
+    started first
+    local before
+    before=$(find "$GPUSHIM_RUNTIME_DIR" -printf '%i %p\n' | sort)
+    assert_regex "$before" '\.queue.*\.roster|\.roster.*\.queue'
+    mkdir "$GPUSHIM_RUNTIME_DIR/control"
+    touch "$GPUSHIM_RUNTIME_DIR"/{control,queue}/plain
+    sleep 1.5
+    echo "e $GPUSHIM_RUNTIME_DIR - - - 1s" >clean.conf
+    systemd-tmpfiles --clean "$PWD/clean.conf"
+    assert_equal "$(find "$GPUSHIM_RUNTIME_DIR" -printf '%i %p\n' | sort)" "$before"
+}
+
+@test "a claim holds though its file and folder are deleted, until its job ends" {
+    claiming first 1
+    started first
+    rm -r "$GPUSHIM_RUNTIME_DIR"
+    assert_equal "$(visible_to --gpus 1 --queue-dir "$GPUSHIM_RUNTIME_DIR/./queue")" 1
+    assert_equal "$(visible_to --gpus 2 --queue-dir another)" 0,1
+    run -125 visible_to --gpus 2 --wait 0
+    assert_output --partial "device 0 is claimed by sh (pid ${PIDS[first]})"
+    claiming second 2
+    waits second
+    let_go first
+    started second
+}
+
+@test "a run inside a run is not kept out by the outer claim on a deleted file" {
+    run -0 timeout 60 gpushim run --gpus 2 -- sh -c \
+        'rm -r "$GPUSHIM_RUNTIME_DIR"; gpushim run --gpus 2 --wait 0 -- printenv CUDA_VISIBLE_DEVICES'
+    assert_output 0,1
+}
+
+@test "no file lands on a closed standard descriptor, and the job inherits them closed" {
+    not_sanitized "LeakSanitizer cannot run under strace"
+    local most look='for n in 0 1 2; do [ ! -e /proc/$$/fd/$n ] || exit 9; done'
+    # With few descriptors the queue's file cannot be moved to a high one.
+    for most in 1024 64; do
+        run -0 strace -f -y -o calls -e trace=openat,open sh -c "ulimit -n $most; exec <&- >&- 2>&- \
+            gpushim run --gpus 2 --limit 1G -- gpushim run --gpus 1 -- sh -c '$look; $(hold job)' &
+            until [ -e started.job ] || ! kill -0 \$!; do sleep 0.02; done
+            gpushim run --gpus 2 --wait 0 -- true; refused=\$?; touch go.job; wait \$! && [ \$refused = 125 ]"
+        assert_equal "$(grep -E "= [012]<$GPUSHIM_RUNTIME_DIR" calls)" ""
+        grep -q "<$GPUSHIM_RUNTIME_DIR/queue" calls
+        rm started.job go.job
+    done
+}

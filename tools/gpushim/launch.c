@@ -8,6 +8,8 @@
  */
 #include "launch.h"
 
+#include "base/files.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -100,7 +102,7 @@ static enum place place_of(const char *entry, const char *ours, bool is_preload)
 
 static void insert(const char *variable, const char *separators, const char *ours)
 {
-    const char *list = getenv(variable) ? getenv(variable) : "";
+    const char *given = getenv(variable), *list = given ? given : "";
     bool is_preload = strcmp(variable, "LD_PRELOAD") == 0;
     char *joined = NULL;
     size_t size;
@@ -172,7 +174,7 @@ bool locate_program(const char *name, struct gs_text *path)
 static bool read_at(const char *path, void *data, size_t bytes, uint64_t offset)
 {
     memset(data, 0, bytes);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int descriptor = gs_file_open(AT_FDCWD, path, O_RDONLY, 0);
     if (descriptor < 0)
         return false;
     ssize_t got = pread(descriptor, data, bytes, (off_t)offset);

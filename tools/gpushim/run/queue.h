@@ -5,6 +5,8 @@
  *   byte 0                  is locked by the job that has claimed the device
  *   byte ARRIVAL            by each waiter, so a lock on any lower byte is a waiter ahead
  *   byte NEWCOMERS+ARRIVAL  by a waiter that does not know yet whether it must wait
+ *   byte MARKS+HASH         by the claim's holder too. HASH is of the file's path, so that the
+ *                           claim is still found in /proc/locks if the file is deleted
  *
  * Runs inside a run that has claimed the device use the same layout one level up in the file.
  *
@@ -27,13 +29,17 @@ struct queue {
     int descriptor;
     unsigned level;   /* jobs inside a job that has claimed the device queue among themselves */
     uint64_t arrival; /* in microseconds, and unique in this queue */
+    uint64_t mark;
+    long orphan;        /* who holds a claim on a deleted file of this name, or NOBODY */
+    uint64_t looked_at; /* when that was last checked, in microseconds */
     char path[PATH_MAX];
 };
 
 /* Takes a place at the back. This and the next exit if the file cannot be used. */
 void queue_join(struct queue *queue, const struct gs_uuid *uuid, unsigned level, uint64_t arrival);
 
-/* Joins again, with the same time of arrival, if the file has been deleted. */
+/* Joins again, with the same time of arrival, if the file has been deleted. Call it at each look.
+ */
 void queue_mend(struct queue *queue);
 
 /* A pid, 0 for a process in another namespace, or NOBODY. */
@@ -44,6 +50,7 @@ long queue_waiter_ahead(const struct queue *queue);
 bool queue_has_newcomer_ahead(const struct queue *queue);
 void queue_settle(const struct queue *queue);
 
+/* It fails on a file that has been deleted, where a later job might not see it. */
 bool queue_claim(const struct queue *queue);
 void queue_unclaim(const struct queue *queue);
 
