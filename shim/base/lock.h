@@ -54,6 +54,8 @@ enum {
     GS_WAIT_FOR_PYTHON_TASK_MS = 60000,
     /* A caller for the thread that loads NVML. It goes on without NVML. */
     GS_WAIT_FOR_NVML_MS = 2000,
+    /* A new context for its turn to be measured, under count_context. It goes on without. */
+    GS_WAIT_TO_MEASURE_MS = 30000,
     /* A reader of a config file for another thread to leave iconv. The file is refused. */
     GS_WAIT_FOR_ICONV_MS = 2000,
 };

@@ -15,24 +15,19 @@
 #include "vendor/driver.h"
 #include "vendor/nvml.h"
 
+#include <stdlib.h>
+
 #define NONE (-1)
 /* Our own status for a device with less free than `need`. */
 #define TOO_FULL (-1)
 #define UNKNOWN GS_UNLIMITED
+/* Inlined, these would add their buffers to a frame that stays on the stack under the driver's. */
+#define OWN_FRAME __attribute__((noinline))
 
 static atomic_int kept_device = NONE, created_contexts;
 static atomic_bool has_started, was_declined;
 
-struct request {
-    struct gs_call *call;
-    void **context;
-    int device;
-    unsigned flags;
-    void *parameters;
-    int parameter_count;
-};
-
-static int forward(const struct request *r)
+int gs_forward_context_request(const struct gs_context_request *r)
 {
     struct gs_library *driver = gs_driver();
     switch (r->call->function) {
@@ -48,6 +43,12 @@ static int forward(const struct request *r)
     default:
         return gs_real_cuCtxCreate_v4(driver, r->context, r->parameters, r->flags, r->device);
     }
+}
+
+static int make_context(struct gs_context_request *request)
+{
+    return gs_settings()->count_context ? gs_make_counted_context(request)
+                                        : gs_forward_context_request(request);
 }
 
 struct admission {
@@ -88,10 +89,12 @@ static uint64_t need(void)
 static uint64_t free_on(const struct admission *admission, int device)
 {
     struct gs_uuid uuid = gs_device_uuid(device);
-    struct gs_card_survey card;
-    bool is_known = (admission->has_nvml && gs_nvml_survey(&uuid, &card)) ||
-                    (need() && gs_probe_device(device, &card.free) == CUDA_SUCCESS);
-    return is_known ? card.free : UNKNOWN;
+    struct gs_card_survey *card = admission->has_nvml ? malloc(sizeof *card) : NULL;
+    bool is_known = card && gs_nvml_survey(&uuid, card);
+    uint64_t bytes = is_known ? card->free : UNKNOWN;
+    free(card);
+    return is_known || (need() && gs_probe_device(device, &bytes) == CUDA_SUCCESS) ? bytes
+                                                                                   : UNKNOWN;
 }
 
 static bool is_too_full(const struct admission *admission, int device)
@@ -151,7 +154,26 @@ static bool describe_holders(const struct admission *admission, struct gs_text *
     return who->length > 0;
 }
 
-static bool wait_for_any(struct admission *admission)
+/* For a context that the limit has refused. Only the end of the group's other charges can help. */
+static OWN_FRAME bool wait_for_group(struct admission *admission, uint64_t bytes)
+{
+    int device = admission->device;
+    struct gs_holders holders;
+    if (!admission->wait.has_begun && !gs_may_wait())
+        return false;
+    gs_find_holders(&(struct gs_holders_query){device, .only_group = true,
+                                               .is_waiting = admission->wait.has_begun},
+                    &holders);
+    struct gs_usage usage = gs_account_usage(device);
+    if (usage.own + gs_sub_saturating(usage.others, holders.releasable) + bytes >
+        gs_account_limit(device))
+        return gs_wait_in_doubt(&admission->wait);
+    return gs_wait_for(&admission->wait,
+                       "%s for a context on device %d: the group's limit is held by %s",
+                       gs_readable_size(bytes).text, device, holders.names);
+}
+
+static OWN_FRAME bool wait_for_any(struct admission *admission)
 {
     struct gs_text who = GS_TEXT(320), what = GS_TEXT(64);
     if (!admission->wait.has_begun && !gs_may_wait())
@@ -164,7 +186,7 @@ static bool wait_for_any(struct admission *admission)
 }
 
 /* The runtime goes on to the next device only if it is told that this one is unavailable. */
-static int decline(struct gs_call *call, int device, int status)
+static OWN_FRAME int decline(struct gs_call *call, int device, int status)
 {
     static atomic_flag said = ATOMIC_FLAG_INIT;
     if (status != TOO_FULL && !(status == CUDA_ERROR_OUT_OF_MEMORY && kept_device != NONE))
@@ -181,21 +203,25 @@ static int decline(struct gs_call *call, int device, int status)
     return kept_device != NONE ? CUDA_ERROR_DEVICE_UNAVAILABLE : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static int create_when_free(const struct request *request)
+static OWN_FRAME int create_when_free(struct gs_context_request *request)
 {
     struct gs_call *call = request->call;
     int device = request->device;
     struct admission admission = {device, need() && gs_nvml_open(),
                                   .wait = {call, &(struct gs_details){0}, .device = device}};
+    const struct gs_allocation *own = &request->allocation;
     int status;
     if (kept_device != NONE && !gs_primary_is_active(kept_device))
         keep(NONE); /* the program has reset it, and another job may have it by now */
     do {
-        status = is_too_full(&admission, device) ? TOO_FULL : forward(request);
+        status = is_too_full(&admission, device) ? TOO_FULL : make_context(request);
+        if (own->refused_by)
+            continue;
         if (!is_unavailable(device, status) || kept_device != NONE || keep_another(&admission))
             break;
         admission.has_nvml = admission.has_nvml || (gs_may_wait() && gs_nvml_open());
-    } while (wait_for_any(&admission));
+    } while (own->refused_by ? wait_for_group(&admission, own->block.bytes)
+                             : wait_for_any(&admission));
     if (admission.has_nvml)
         gs_nvml_close();
     gs_wait_end(&admission.wait, status == CUDA_SUCCESS || kept_device != NONE);
@@ -203,16 +229,18 @@ static int create_when_free(const struct request *request)
                                                                 : status;
 }
 
-static int admit(const struct request *request)
+static int admit(struct gs_context_request *request)
 {
     struct gs_call *call = request->call;
     int device = request->device;
     bool is_gated = (gs_settings()->wait || need()) && gs_may_intervene() && gs_is_device(device) &&
                     !holds_a_context();
-    int status = is_gated ? create_when_free(request) : forward(request);
+    int status = is_gated ? create_when_free(request) : make_context(request);
     if (!gs_is_device(device))
         return status;
     if (status != CUDA_SUCCESS) {
+        if (request->allocation.refused_by && status == CUDA_ERROR_OUT_OF_MEMORY)
+            gs_record_allocation(call, status, &request->allocation);
         was_declined = true;
         return status;
     }
@@ -227,13 +255,14 @@ static int admit(const struct request *request)
 
 int gs_hook_cuDevicePrimaryCtxRetain(struct gs_call *call, void **context, int device)
 {
-    return admit(&(struct request){call, context, .device = device});
+    return admit(&(struct gs_context_request){call, context, .device = device});
 }
 
 int gs_hook_cuCtxCreate_v3(struct gs_call *call, void **context, void *parameters, int count,
                            unsigned flags, int device)
 {
-    int status = admit(&(struct request){call, context, device, flags, parameters, count});
+    int status = admit(&(struct gs_context_request){call, context, device, flags, parameters,
+                                                    .parameter_count = count});
     gs_count_created_contexts(status == CUDA_SUCCESS);
     return status;
 }

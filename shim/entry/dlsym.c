@@ -153,7 +153,7 @@ static struct gs_dlsym_route route(struct lookup *lookup, const void *caller)
     void *answer = real_answer(lookup);
     if (!answer)
         return route_not_found(lookup);
-    if (gs_settings()->mode != GS_MODE_OFF)
+    if (gs_wraps_lookups())
         answer = swap(lookup, answer);
     dlerror(); /* a lookup that succeeds leaves no error */
     return (struct gs_dlsym_route){answer, NULL};

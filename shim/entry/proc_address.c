@@ -128,7 +128,7 @@ static void swap(struct gs_call *call, const char *name, void **function, int ve
         gs_library_adopt(gs_driver(), variant, request.answer);
         *function = gs_driver_entry(0, variant);
     } else if (expected >= 0 && row(expected)->role == GS_ROLE_HOOK &&
-               gs_settings()->limit.is_set) {
+               gs_settings()->limit.is_set && gs_settings()->mode != GS_MODE_OFF) {
         warn_unhooked(&request);
     }
 }

@@ -19,16 +19,21 @@ static void note_first_use(struct gs_call *call)
         gs_warn_of_mismatches(call);
 }
 
-/* For a library's first call, and every call that is traced or that gpushim is off for. */
+/* For a library's first call, and every one that is before cuInit, traced, or under mode=off. */
 static bool begin_unsettled(struct gs_call *call)
 {
+    bool is_driver = call->library == gs_driver();
+    bool is_final = gs_settings_update(is_driver && call->function == GS_cuInit);
     bool is_traced = gs_trace_is_on(), is_on = gs_settings()->mode != GS_MODE_OFF;
     if (is_on && !call->library->used)
         note_first_use(call);
     GS_ENTER(call, call->library, call->function, call->outer);
     call->traced_bytes = 0;
     call->began = is_traced ? gs_epoch_nanoseconds() : 0;
-    call->library->is_settled = is_on && !is_traced;
+    call->library->is_settled = is_on && !is_traced && is_final;
+    if (!is_on && is_driver && gs_wraps_lookups() &&
+        (call->function == GS_cuGetProcAddress || call->function == GS_cuGetProcAddress_v2))
+        is_on = call->is_recorded = true;
     gs_current_call = is_on ? call : call->outer;
     errno = call->saved_errno;
     return is_on;

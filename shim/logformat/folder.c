@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/numbers.h"
+#include "settings/values.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -26,9 +27,9 @@ enum choice {
 
 bool gs_log_folder_choice(struct gs_text *path, int nth)
 {
-    const char *root = secure_getenv(nth == STATE_HOME ? "XDG_STATE_HOME"
-                                     : nth == HOME     ? "HOME"
-                                                       : "TMPDIR");
+    const char *root = gs_getenv(nth == STATE_HOME ? "XDG_STATE_HOME"
+                                 : nth == HOME     ? "HOME"
+                                                   : "TMPDIR");
     if (!root || *root != '/')
         root = nth >= TEMPORARY ? "/tmp" : NULL;
     gs_text_cut_to(path, 0);

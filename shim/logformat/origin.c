@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/proc.h"
 #include "logformat/json.h"
+#include "settings/values.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -86,7 +87,7 @@ static uint64_t identify_process_tree(void)
 static void add_run(struct gs_text *json)
 {
     static _Atomic uint64_t tree;
-    const char *job = getenv("SLURM_JOB_ID");
+    const char *job = gs_getenv("SLURM_JOB_ID");
     struct gs_text run = GS_TEXT(48);
     if (job && *job) {
         gs_text_add(&run, "slurm-%s", job);

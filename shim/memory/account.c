@@ -57,6 +57,7 @@ void gs_account_open(int device)
     struct account *account = &accounts[device];
     if (account->is_open)
         return;
+    gs_settings_update(true); /* CUDA may have been initialised out of our sight */
     struct gs_uuid uuid = gs_device_uuid(device);
     uint64_t limit = gs_account_limit(device);
     if (*gs_settings()->group && limit != GS_UNLIMITED &&

@@ -30,6 +30,7 @@ const struct gs_route_row gs_routes[GS_ROUTE_COUNT] = {
     [GS_ROUTE_MIPMAP] = {GS_MIPMAPS, .ends_with_context = true},
     [GS_ROUTE_PHYSICAL] = {.space = GS_PHYSICAL_HANDLES},
     [GS_ROUTE_MAPPING] = {.space = GS_MAPPINGS},
+    [GS_ROUTE_CONTEXT] = {.space = GS_CONTEXTS},
 };
 
 static struct gs_block *roots[GS_SPACE_COUNT];
@@ -266,6 +267,8 @@ int gs_block_free(const struct gs_block *block, void *stream)
         return gs_real_cuMemRelease(gs_driver(), block->handle);
     case GS_ROUTE_MAPPING:
         return gs_real_cuMemUnmap(gs_driver(), block->handle, block->bytes);
+    case GS_ROUTE_CONTEXT:
+        return CUDA_SUCCESS; /* its hook ends the context */
     default:
         return stream ? free_on_stream(block->handle, stream)
                       : gs_real_cuMemFree_v2(gs_driver(), block->handle);

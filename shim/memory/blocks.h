@@ -23,6 +23,7 @@ enum gs_space {
     GS_ARRAYS,
     GS_MIPMAPS,
     GS_PHYSICAL_HANDLES,
+    GS_CONTEXTS,
     GS_SPACE_COUNT
 };
 
@@ -35,6 +36,7 @@ enum gs_route {
     GS_ROUTE_MIPMAP,
     GS_ROUTE_PHYSICAL, /* cuMemCreate. It lives while a handle or a mapping holds it */
     GS_ROUTE_MAPPING,  /* cuMemMap of such memory. It has no charge of its own */
+    GS_ROUTE_CONTEXT,  /* a context's own memory. Its hook names the context that it ends with */
     GS_ROUTE_COUNT
 };
 

@@ -56,6 +56,7 @@ static struct {
 
 static atomic_bool started, exiting;
 static atomic_uint written_inventory;
+static const struct gs_settings *_Atomic started_with;
 
 static void forget_parent(void)
 {
@@ -185,12 +186,17 @@ static char *describe(void (*add)(struct gs_text *))
     return NULL;
 }
 
+/* Settings that change before cuInit get a new start record, in the place that they name. */
 static void start(void)
 {
+    const struct gs_settings *settings = gs_settings();
     char *fields = describe(gs_start_add);
     lock_log();
-    if (!started)
+    if (started && started_with != settings)
+        gs_log_file_forget();
+    if (!started || started_with != settings)
         append("start", fields ? fields : "");
+    started_with = settings;
     started = true;
     gs_unlock(GS_LOCK_LOG);
     free(fields);
@@ -205,7 +211,7 @@ void gs_log_write(enum gs_event event, const struct gs_text *fields)
                                     [GS_EVENT_CALL] = "call"};
     if (gs_settings()->log.kind == GS_LOG_OFF)
         return;
-    if (!started)
+    if (!started || started_with != gs_settings())
         start();
     char *inventory = written_inventory != gs_inventory_size() ? describe(gs_inventory_add) : NULL;
     lock_log();
@@ -337,7 +343,7 @@ void gs_log_mention(void)
 __attribute__((destructor)) static void summarise(void)
 {
     exiting = true;
-    if (!started || gs_held_locks)
+    if (!started || gs_held_locks || started_with != gs_settings())
         return;
     int saved_errno = errno;
     lock_log();

@@ -85,7 +85,7 @@ void gs_warn_of_mismatches(struct gs_call *call);
 /* A runtime gives up on an old driver with no failing call, just after asking for its version. */
 void gs_warn_of_old_driver(struct gs_call *call, int driver_version);
 
-/* True until the settings have been read, so that one test keeps a call on its fast path. */
+/* True until the settings are final, so that one test keeps a call on its fast path. */
 extern atomic_bool gs_may_trace;
 
 /* It reads the settings, and brings gs_may_trace up to date. */

@@ -15,7 +15,7 @@ bool gs_trace_is_on(void)
     const struct gs_settings *settings = gs_settings();
     bool is_on =
         settings->trace && settings->mode != GS_MODE_OFF && settings->log.kind != GS_LOG_OFF;
-    if (!is_on && gs_may_trace)
+    if (!is_on && gs_may_trace && settings == gs_final_settings)
         gs_may_trace = false;
     return is_on;
 }

@@ -203,7 +203,7 @@ static bool expand_variable(const char **text, struct gs_text *out, struct gs_te
                        "only $NAME and ${NAME} are replaced; single quotes keep a $ as it is");
     struct gs_text name = GS_TEXT(128);
     gs_text_add(&name, "%.*s", (int)length, *text + braced);
-    const char *value = secure_getenv(name.data);
+    const char *value = gs_getenv(name.data);
     if (!value || !*value)
         return gs_fail(error, "the variable %s is not set", name.data);
     gs_text_add(out, "%s", value);

@@ -1,10 +1,13 @@
 /*
- * The settings are read at their first use, and never change afterwards.
+ * A program may set a variable after it has imported its framework, which has looked up the driver
+ * or asked NVML by then. So each reading before cuInit is provisional, and is repeated when the
+ * environment has changed. The one at cuInit is final. A reading that has been published is never
+ * changed or freed, since another thread may be using it.
  *
  * No lock is held while they are read. A config file in UTF-16 makes iconv load a module, which
  * needs the loader's lock, and a thread that has that lock may be asking for the settings from a
  * constructor. So threads that arrive together each read a copy, and the first to finish publishes
- * its own. Only the later arrivals allocate one.
+ * its own. The first provisional reading and the final one allocate no copy.
  */
 #include "settings/settings.h"
 
@@ -14,12 +17,13 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 
-const struct gs_settings *_Atomic gs_loaded_settings;
+const struct gs_settings *_Atomic gs_final_settings;
 
-static struct gs_sources first_sources;
-static atomic_flag first_is_taken = ATOMIC_FLAG_INIT;
+static const struct gs_sources *_Atomic latest;
+static _Atomic uint64_t latest_environment;
 
 /* A script runs under its interpreter's name, but the kernel remembers the script's own. */
 static bool is_excluded(const struct gs_settings *settings)
@@ -29,37 +33,63 @@ static bool is_excluded(const struct gs_settings *settings)
            (executed && gs_is_excluded(settings, gs_file_name(executed)));
 }
 
-static void read_and_publish(struct gs_sources *sources)
+/* Publishes `sources` unless they say nothing new, or another thread has been quicker. */
+static bool read_and_publish(struct gs_sources *sources, bool is_final)
 {
-    const struct gs_settings *none = NULL;
+    const struct gs_sources *earlier = sources->earlier = latest;
+    uint64_t environment = gs_environment_hash();
     gs_sources_read(sources, &(struct gs_flags){0});
-    if (is_excluded(&sources->settings))
+    /* `exclude` keeps gpushim wholly out of a program, so its lookups are not wrapped either. */
+    if (is_excluded(&sources->settings)) {
         sources->settings.mode = GS_MODE_OFF;
-    if (!atomic_compare_exchange_strong(&gs_loaded_settings, &none, &sources->settings) &&
-        sources != &first_sources)
-        free(sources);
+        is_final = true;
+    }
+    bool is_new = !earlier || memcmp((const char *)earlier, (const char *)sources,
+                                     offsetof(struct gs_sources, earlier)) != 0;
+    const struct gs_settings *none = NULL, *settings = &(is_new ? sources : earlier)->settings;
+    if (is_final)
+        return atomic_compare_exchange_strong(&gs_final_settings, &none, settings) && is_new;
+    bool is_published = is_new && atomic_compare_exchange_strong(&latest, &earlier, sources);
+    latest_environment = environment;
+    return is_published;
 }
 
-const struct gs_settings *gs_settings_load(void)
+/* With no memory for a copy, another thread is reading, or there is an earlier reading to go by. */
+static void read_settings(bool is_final)
 {
+    static struct gs_sources first_copies[2];
+    static atomic_bool is_taken[2];
     int saved_errno = errno, cancel_state;
     /* Reading a file must not make a CUDA call a cancellation point. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    while (!gs_loaded_settings) {
-        bool is_first = !atomic_flag_test_and_set(&first_is_taken);
-        struct gs_sources *sources = is_first ? &first_sources : calloc(1, sizeof *sources);
-        if (sources)
-            read_and_publish(sources);
-    }
+    bool is_first = !atomic_exchange(&is_taken[is_final], true);
+    struct gs_sources *sources = is_first ? &first_copies[is_final] : calloc(1, sizeof *sources);
+    if (sources && !read_and_publish(sources, is_final) && !is_first)
+        free(sources);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
-    return gs_loaded_settings;
+}
+
+const struct gs_settings *gs_provisional_settings(void)
+{
+    while (!latest && !gs_final_settings)
+        read_settings(false);
+    return gs_final_settings ? gs_final_settings : &latest->settings;
+}
+
+bool gs_settings_update(bool cuda_starts)
+{
+    while (cuda_starts && !gs_final_settings)
+        read_settings(true);
+    if (!gs_final_settings && gs_environment_hash() != latest_environment)
+        read_settings(false);
+    return gs_final_settings;
 }
 
 static __attribute__((format(printf, 1, 0))) void say(const char *format, va_list arguments)
 {
     int saved_errno = errno;
-    struct gs_text line = GS_TEXT(1024);
+    struct gs_text line = GS_TEXT(912);
     gs_text_add(&line, "gpushim: ");
     gs_text_add_list(&line, format, arguments);
 

@@ -10,6 +10,7 @@
 #define GS_SETTINGS(X)                                                                             \
     X(limit, limit, "none", "Cap on each device: 6G, 50%, or by ordinal 0=6G,1=2G")                \
     X(group, name, "", "Processes that name the same group share one limit")                       \
+    X(count_context, switch, "off", "Charge each context's own memory to the limit too")           \
     X(reserve, reserve, "auto", "Memory hidden from the framework, for the libraries")             \
     X(reclaim, switch, "on", "Empty the framework's cache when a library is starved")              \
     X(fft_workspace, threshold, "auto", "Largest work area of an unsplit FFT plan")                \
@@ -59,6 +60,7 @@ struct gs_log_setting {
 struct gs_settings {
     struct gs_limit limit;
     char group[GS_NAME_CAPACITY];
+    bool count_context;
     uint64_t reserve; /* or GS_AUTO */
     bool reclaim;
     uint64_t fft_workspace; /* or GS_AUTO, GS_UNLIMITED */

@@ -162,76 +162,87 @@ static bool parse_cap(const char *text, struct gs_cap *cap, struct gs_text *erro
     return false;
 }
 
-static bool parse_device_cap(const char *item, struct gs_limit *limit, uint64_t *seen,
-                             struct gs_text *error)
-{
-    struct number ordinal;
-    if (!scan_number(item, &ordinal) || ordinal.denominator != 1 ||
-        *skip_space(ordinal.unit) != '=')
-        return gs_fail(error,
-                       "each part must be a device's ordinal and its limit, as in 0=6G,1=2G");
-    if (ordinal.numerator >= GS_MAX_DEVICES)
-        return gs_fail(error, "device ordinals end at %d", GS_MAX_DEVICES - 1);
-    unsigned device = (unsigned)ordinal.numerator;
-    if (*seen >> device & 1)
-        return gs_fail(error, "device %u is named twice", device);
-    *seen |= UINT64_C(1) << device;
-    return parse_cap(skip_space(ordinal.unit) + 1, &limit->of_device[device], error);
-}
-
-static bool parse_device_caps(const char *text, struct gs_limit *limit, struct gs_text *error)
-{
-    for (uint64_t seen = 0;; text++) {
-        int length = (int)strcspn(text, ",");
-        struct gs_text item = GS_TEXT(64);
-        gs_text_add(&item, "%.*s", length, text);
-        if (item.cut)
-            return gs_fail(error, "one of its parts is too long");
-        if (!parse_device_cap(item.data, limit, &seen, error))
-            return false;
-        text += length;
-        if (!*text)
-            return true;
-    }
-}
-
 static uint64_t lower_cap(uint64_t a, uint64_t b)
 {
     return a && b ? gs_min(a, b) : gs_max(a, b);
 }
 
-static bool tighten(const char *text, struct gs_limit *limit, struct gs_text *error)
+/* `devices` is a mask of ordinals. */
+static void tighten(struct gs_limit *limit, uint64_t devices, struct gs_cap next)
 {
-    struct gs_limit term = {0};
-    bool by_device = strchr(text, '=');
-    if (!(by_device ? parse_device_caps(text, &term, error)
-                    : parse_cap(text, &term.of_device[0], error)))
-        return false;
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
-        struct gs_cap *cap = &limit->of_device[device],
-                      next = term.of_device[by_device ? device : 0];
-        cap->bytes = lower_cap(cap->bytes, next.bytes);
-        cap->millionths = lower_cap(cap->millionths, next.millionths);
+        struct gs_cap *cap = &limit->of_device[device];
+        if (devices >> device & 1)
+            *cap = (struct gs_cap){lower_cap(cap->bytes, next.bytes),
+                                   lower_cap(cap->millionths, next.millionths)};
         limit->is_set |= cap->bytes || cap->millionths;
     }
+}
+
+/* One of the terms that `&` joins, as far as it has been read. */
+struct term {
+    uint64_t named;     /* the devices that have had their caps */
+    struct gs_cap rest; /* for the others */
+    bool has_rest;
+};
+
+static bool parse_device_cap(const char *item, struct gs_limit *limit, struct term *term,
+                             struct gs_text *error)
+{
+    struct number ordinal;
+    bool is_rest = *skip_space(item) == '*';
+    bool is_ordinal = scan_number(item, &ordinal) && ordinal.denominator == 1;
+    const char *sign = skip_space(ordinal.unit + is_rest);
+    if (!(is_ordinal || is_rest) || *sign != '=')
+        return gs_fail(error,
+                       "each part must be a device's ordinal and its limit, as in 0=6G,1=2G");
+    if (is_rest && term->has_rest)
+        return gs_fail(error, "* is given twice");
+    term->has_rest |= is_rest;
+    if (is_rest)
+        return parse_cap(sign + 1, &term->rest, error);
+    if (ordinal.numerator >= GS_MAX_DEVICES)
+        return gs_fail(error, "device ordinals end at %d", GS_MAX_DEVICES - 1);
+    unsigned device = (unsigned)ordinal.numerator;
+    if (term->named >> device & 1)
+        return gs_fail(error, "device %u is named twice", device);
+    term->named |= UINT64_C(1) << device;
+    struct gs_cap cap;
+    if (!parse_cap(sign + 1, &cap, error))
+        return false;
+    tighten(limit, UINT64_C(1) << device, cap);
+    return true;
+}
+
+/* Reads up to the next `&` or the end, and leaves `*text` there. */
+static bool parse_term(const char **text, struct gs_limit *limit, struct gs_text *error)
+{
+    struct term term = {0};
+    bool by_device = (*text)[strcspn(*text, "=&")] == '=';
+    for (;; ++*text) {
+        int length = (int)strcspn(*text, by_device ? ",&" : "&");
+        struct gs_text item = GS_TEXT(128);
+        gs_text_add(&item, "%.*s", length, *text);
+        if (item.cut)
+            return gs_fail(error, by_device ? "one of its parts is too long" : "it is too long");
+        if (!(by_device ? parse_device_cap(item.data, limit, &term, error)
+                        : parse_cap(item.data, &term.rest, error)))
+            return false;
+        *text += length;
+        if (**text != ',')
+            break;
+    }
+    tighten(limit, ~term.named, term.rest);
     return true;
 }
 
 bool gs_parse_limit(const char *text, struct gs_limit *limit, struct gs_text *error)
 {
     memset(limit, 0, sizeof *limit);
-    for (;; text++) {
-        int length = (int)strcspn(text, "&");
-        struct gs_text term = GS_TEXT(2048);
-        gs_text_add(&term, "%.*s", length, text);
-        if (term.cut)
-            return gs_fail(error, "it is too long");
-        if (!tighten(term.data, limit, error))
-            return false;
-        text += length;
-        if (!*text)
+    while (parse_term(&text, limit, error))
+        if (!*text++)
             return true;
-    }
+    return false;
 }
 
 bool gs_limit_is_within(const struct gs_limit *limit, const struct gs_limit *other)

@@ -36,4 +36,7 @@ uint64_t gs_cap_bytes(struct gs_cap cap, uint64_t total);
 /* Whether `text` is `word`, apart from case and surrounding space. */
 bool gs_is_word(const char *text, const char *word);
 
+/* As secure_getenv, but a variable that the process started with, and has dropped, still holds. */
+const char *gs_getenv(const char *name);
+
 #endif

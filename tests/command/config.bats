@@ -227,6 +227,7 @@ init status=SUCCESS"
     output=$(tr -s ' ' <<<"$output")
     assert_output --partial "limit = 5G # the flag --limit
 group = site # /etc/gpushim.conf:5
+count_context = off # the default
 reserve = 4G # the environment variable GPUSHIM_RESERVE
 reclaim = on # the default
 fft_workspace = 3G # $FILE:3

@@ -27,7 +27,7 @@ load ../common/helpers
 }
 
 @test "no setting ignores a bad value, even when quiet" {
-    for setting in RESERVE RECLAIM FFT_WORKSPACE CONV_WORKSPACE WAIT NEED SPILL MODE TRACE VERBOSITY; do
+    for setting in COUNT_CONTEXT RESERVE RECLAIM FFT_WORKSPACE CONV_WORKSPACE WAIT NEED SPILL MODE TRACE VERBOSITY; do
         run -0 shimmed GPUSHIM_VERBOSITY=quiet "GPUSHIM_$setting=lots" memory init
         assert_line --partial "bad ${setting,,} \"lots\" in the environment variable GPUSHIM_$setting"
         assert_line "init status=INVALID_VALUE"

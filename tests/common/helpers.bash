@@ -18,7 +18,7 @@ common_setup() {
     bats_load_library bats-support
     bats_load_library bats-assert
     unset "${!GPUSHIM_@}" "${!GPUSIM_@}" "${!SLURM_@}" CUDA_VISIBLE_DEVICES RANK WSL_DISTRO_NAME \
-        XDG_CONFIG_HOME
+        XDG_CONFIG_HOME "${!CUDA_DEVICE_MEMORY_LIMIT@}"
     ulimit -c 0
     export HOME=$BATS_TEST_TMPDIR/home XDG_STATE_HOME=$BATS_TEST_TMPDIR/state
     export GPUSHIM_RUNTIME_DIR=$BATS_TEST_TMPDIR/runtime

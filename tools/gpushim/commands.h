@@ -8,7 +8,7 @@
 /* X(name, arguments, what it does) */
 #define COMMANDS(X)                                                                                \
     X(run, "[FLAG...] [--] COMMAND...", "Run a command, and all that it starts, under gpushim")    \
-    X(config, "[FLAG...]", "Show each setting and where it came from")                             \
+    X(config, "[--json] [FLAG...]", "Show each setting and where it came from")                    \
     X(explain, "[--json] [LOG...]", "Name the cause of a failure, by default in the latest run")   \
     X(report, "[LOG...] -o FILE", "Write a page (.html), or a trace for Perfetto (.json)")         \
     X(doctor, "[-- COMMAND...]", "Check the driver and the libraries, or those of a command")      \

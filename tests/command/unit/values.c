@@ -48,6 +48,8 @@ static void bad_limits(char **arguments)
     expect_bad_limit("100.1%", "percentage");
     expect_bad_limit("99999999999999999999999999999999999999999999G", "too large");
     expect_bad_limit("16777216T", "too large");
+    expect_bad_limit("*=6G,*=2G", "* is given twice");
+    expect_bad_limit("*1=6G", "each part");
     expect_bad_limit("0=6G,0=2G", "device 0 is named twice");
     expect_bad_limit("64=1G", "end at 63");
     expect_bad_limit("0=6G,", "each part");

@@ -11,8 +11,9 @@
 
 #include <string.h>
 
-static const enum gs_setting_id binding[] = {GS_SETTING_limit, GS_SETTING_group, GS_SETTING_mode,
-                                             GS_SETTING_exclude, GS_SETTING_runtime_dir};
+static const enum gs_setting_id binding[] = {GS_SETTING_limit,       GS_SETTING_group,
+                                             GS_SETTING_mode,        GS_SETTING_exclude,
+                                             GS_SETTING_runtime_dir, GS_SETTING_count_context};
 static const struct gs_origin outer_run = {.source = GS_FROM_OUTER_RUN};
 
 #define OUTER_VARIABLE(id)                                                                         \
@@ -62,6 +63,9 @@ void obey_outer_run(struct gs_sources *sources)
         enum gs_setting_id id = binding[i];
         if (id == GS_SETTING_limit)
             tighten_limit(sources);
+        else if (id == GS_SETTING_count_context &&
+                 (sources->settings.count_context || !*outer_value(id)))
+            continue; /* counting more only tightens the limit */
         else if (!gs_setting_values_agree(id, sources->values[id], outer_value(id)))
             keep_outer(sources, id);
     }

@@ -84,9 +84,9 @@ static void export_settings(const struct gs_sources *sources)
 static void warn_of_idle_limit(const struct gs_sources *sources)
 {
     struct gs_origin mode = sources->origins[GS_SETTING_mode];
+    enum gs_source of_limit = sources->origins[GS_SETTING_limit].source;
     if (!sources->settings.limit.is_set || sources->settings.mode == GS_MODE_ON ||
-        mode.source >= GS_FROM_ENVIRONMENT ||
-        mode.source >= sources->origins[GS_SETTING_limit].source)
+        mode.source >= GS_FROM_ENVIRONMENT || (mode.source >= of_limit && of_limit != GS_FROM_HAMI))
         return;
     struct gs_text where = GS_TEXT(PATH_MAX + 16);
     gs_sources_describe(sources, GS_SETTING_mode, mode, &where);

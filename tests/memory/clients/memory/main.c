@@ -264,6 +264,12 @@ static void create_context(char **words)
     MUST(cuCtxCreate, &context, 0, device);
 }
 
+static void try_context(char **words)
+{
+    (void)words;
+    printf("create status=%s\n", DRIVER_STATUS(CUDA(cuCtxCreate)(&context, 0, device)));
+}
+
 static void kill_self(char **words)
 {
     (void)words;
@@ -345,6 +351,52 @@ static void race_threads(char **words)
     printf("most_held_at_once=%zu\n", (size_t)race.most);
 }
 
+static void set_variable(char **words)
+{
+    EXPECT_EQUAL(setenv(words[0], words[1], true), 0);
+}
+
+static void unset_variable(char **words)
+{
+    EXPECT_EQUAL(unsetenv(words[0]), 0);
+}
+
+static void clear_environment(char **words)
+{
+    (void)words;
+    EXPECT_EQUAL(clearenv(), 0);
+}
+
+/* As a careless setproctitle does. */
+static void overwrite_environment(char **words)
+{
+    (void)words;
+    for (char **variable = environ; *variable; variable++)
+        memset(*variable, 'x', strlen(*variable));
+}
+
+static void change_folder(char **words)
+{
+    EXPECT_EQUAL(chdir(words[0]), 0);
+}
+
+/* As a framework does when it is imported: it looks up what it will call, and starts nothing. */
+static __typeof__(&cuMemAlloc) early_allocate;
+
+static void import(char **words)
+{
+    (void)words;
+    int version;
+    early_allocate = CUDA(cuMemAlloc);
+    MUST(cuDriverGetVersion, &version);
+}
+
+static void take_as_imported(char **words)
+{
+    CUdeviceptr pointer;
+    printf("take status=%s\n", DRIVER_STATUS(early_allocate(&pointer, client_size(words[0]))));
+}
+
 static const struct step {
     const char *name;
     int word_count;
@@ -381,6 +433,14 @@ static const struct step {
     {"fork-shell", 1, fork_shell},
     {"shell", 1, run_shell},
     {"exec-shell", 1, become_shell},
+    {"setenv", 2, set_variable},
+    {"unsetenv", 1, unset_variable},
+    {"clearenv", 0, clear_environment},
+    {"overwrite-environment", 0, overwrite_environment},
+    {"chdir", 1, change_folder},
+    {"import", 0, import},
+    {"take-as-imported", 1, take_as_imported},
+    {"try-context", 0, try_context},
 };
 
 int main(int argc, char **argv)
