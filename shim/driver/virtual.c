@@ -95,7 +95,7 @@ int gs_hook_cuMemCreate(struct gs_call *call, unsigned long long *handle, size_t
                                        .find_other_error = judge_fabric_handle,
                                        .can_spill = handle};
     int device = properties ? gs_location_device(&r.properties->location) : -1;
-    if (!gs_is_device(device)) {
+    if (!properties || !gs_is_device(device)) {
         int status = gs_real_cuMemCreate(call->library, handle, bytes, properties, flags);
         if (status == CUDA_SUCCESS && properties)
             gs_warn_of_location(call, &r.properties->location);
