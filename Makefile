@@ -70,7 +70,7 @@ objects_of = $(patsubst %,$(OBJECTS)/%.o,$(basename $(1)))
 SHIM_OBJECTS := $(call objects_of,$(notdir $(GENERATED_SOURCES)) \
 	$(wildcard shim/*/*.[cS] shim/*/*/*.c) $(EXTRA_SOURCES))
 SHIM_CFLAGS = $(BASE_CFLAGS) $(INCLUDES) -fPIC -pthread -fvisibility=hidden \
-	-ftls-model=initial-exec $(CPPFLAGS) $(CFLAGS)
+	-fexceptions -ftls-model=initial-exec $(CPPFLAGS) $(CFLAGS)
 
 # A sanitizer calls dlsym before it is ready.
 $(call objects_of,shim/entry/dlsym_route shim/base/loader): SHIM_CFLAGS += -fno-sanitize=all

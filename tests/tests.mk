@@ -89,7 +89,7 @@ loader-parts: portable $(patsubst %,$(LOADER)/lib%.so,interposer through early f
 loader-tests: loader-parts unoptimised $(if $(shell command -v aarch64-linux-gnu-gcc),aarch64)
 
 unoptimised:
-	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS=-O0 LDFLAGS= portable
+	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS="-O0 -g1" LDFLAGS= portable
 aarch64:
 	$(MAKE) BUILD=$(BUILD)/$@ CFLAGS=-O0 LDFLAGS= CC=aarch64-linux-gnu-gcc portable
 

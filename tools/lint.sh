@@ -10,7 +10,7 @@ files() {
 }
 
 echo "clang-format"
-files '*.c' '*.h' | xargs -0 clang-format --dry-run -Werror
+files '*.c' '*.h' '*.cpp' | xargs -0 clang-format --dry-run -Werror
 echo "shellcheck"
 files '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --external-sources
 # Left out for bats: each test is a subshell on purpose (2030, 2031), `run` sets $stderr (2154),

@@ -8,6 +8,8 @@
 
 #include "base/numbers.h"
 
+#include <pthread.h>
+
 #define GS_NESTED_CAPACITY 8
 
 enum gs_refuser {
@@ -46,11 +48,43 @@ struct gs_call {
     struct gs_call *outer;
     uint64_t began; /* in nanoseconds if it is traced, else 0 */
     uint64_t traced_bytes;
-    int saved_errno;
+    int *errno_of_thread, saved_errno;
     struct gs_attempt attempt; /* the latest */
 };
 
 extern __thread struct gs_call *gs_current_call;
+
+/*
+ * A call does not always return: a signal handler may jump out of it, an exception may pass through
+ * it, or its thread may be cancelled. GS_GUARDED evaluates to `expression`, an int, and calls
+ * `undo(argument)` if that is left in any of these ways. Use it around whatever can take long while
+ * something is held. glibc's longjmp runs the handlers on the thread's old list of cleanups, and
+ * the cleanup attribute, with -fexceptions, serves the other two ways.
+ */
+#define GS_GUARDED(undo, argument, expression)                                                     \
+    ({                                                                                             \
+        struct gs_guard guard_ __attribute__((cleanup(gs_guard_end)));                             \
+        guard_.must_undo = true;                                                                   \
+        _pthread_cleanup_push(&guard_.cleanup, undo, argument);                                    \
+        int result_ = (expression);                                                                \
+        guard_.must_undo = false;                                                                  \
+        result_;                                                                                   \
+    })
+
+struct gs_guard {
+    struct _pthread_cleanup_buffer cleanup;
+    int must_undo;
+};
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): glibc exports them, but declares only their buffer. */
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*undo)(void *), void *argument);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int runs);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static inline void gs_guard_end(struct gs_guard *guard)
+{
+    _pthread_cleanup_pop(&guard->cleanup, guard->must_undo);
+}
 
 /* The entries of `nested` are left as they are, since clearing them would slow every call. */
 #define GS_ATTEMPT_BEGIN(call)                                                                     \

@@ -27,9 +27,11 @@ static inline uint64_t gs_group_used(const struct gs_memory *memory)
     return gs_add_saturating(memory->used, memory->others);
 }
 
+/* Only whole pages of the limit count, since a request is rounded up to them. */
 static inline uint64_t gs_room(const struct gs_memory *memory)
 {
-    return gs_min(memory->free, gs_sub_saturating(memory->limit, gs_group_used(memory)));
+    uint64_t under_limit = gs_sub_saturating(memory->limit, gs_group_used(memory));
+    return gs_min(memory->free, under_limit / GS_PAGE_BYTES * GS_PAGE_BYTES);
 }
 
 /* Above 0 while there is any room, because Kaldi asserts that. */

@@ -193,16 +193,39 @@ void *gs_file_map(int descriptor, size_t bytes, int protection)
  * Moving a low descriptor afterwards would leave a moment in which another thread could write to
  * it. So those that are closed are taken first, by descriptors that refuse reads and writes.
  */
+struct fillers {
+    int descriptors[STDERR_FILENO + 1];
+};
+
+static struct fillers fill_low_descriptors(void)
+{
+    struct fillers fillers;
+    for (int low = 0; low <= STDERR_FILENO; low++)
+        fillers.descriptors[low] = fcntl(low, F_GETFD) < 0 ? open("/", O_PATH | O_CLOEXEC) : -1;
+    return fillers;
+}
+
+static void close_fillers(const struct fillers *fillers)
+{
+    for (int low = 0; low <= STDERR_FILENO; low++)
+        if (fillers->descriptors[low] >= 0)
+            gs_file_close(fillers->descriptors[low]);
+}
+
 int gs_file_open(int folder, const char *path, int flags, mode_t mode)
 {
-    int fillers[STDERR_FILENO + 1];
-    for (int low = 0; low <= STDERR_FILENO; low++)
-        fillers[low] = fcntl(low, F_GETFD) < 0 ? open("/", O_PATH | O_CLOEXEC) : -1;
+    struct fillers fillers = fill_low_descriptors();
     int descriptor = openat(folder, path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, mode);
-    for (int low = 0; low <= STDERR_FILENO; low++)
-        if (fillers[low] >= 0)
-            gs_file_close(fillers[low]);
+    close_fillers(&fillers);
     return descriptor;
+}
+
+bool gs_pipe_open(int ends[2])
+{
+    struct fillers fillers = fill_low_descriptors();
+    bool is_open = pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0;
+    close_fillers(&fillers);
+    return is_open;
 }
 
 DIR *gs_folder_open(const char *path)

@@ -64,7 +64,8 @@ void *gs_file_map(int descriptor, size_t bytes, int protection);
  */
 int gs_file_open(int folder, const char *path, int flags, mode_t mode);
 
-/* As opendir, in the same way. */
+/* As pipe and opendir, in the same way. */
+bool gs_pipe_open(int ends[2]);
 DIR *gs_folder_open(const char *path);
 
 /* As close, but errno stays as it was. */

@@ -1,19 +1,35 @@
 #include "base/lock.h"
 
 #include "base/clock.h"
+#include "base/numbers.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
-/* Most holders are gone within nanoseconds, so an adaptive mutex spins a little before it sleeps.
- */
 struct gs_mutex gs_mutexes[GS_LOCK_COUNT] = {
-    [0 ... GS_LOCK_COUNT - 1] = {.mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}};
+    [0 ... GS_LOCK_COUNT - 1] = {.mutex = PTHREAD_MUTEX_INITIALIZER}};
 __thread volatile unsigned gs_held_locks;
 
-static void (*_Atomic resets[GS_LOCK_COUNT])(void);
+/* No lock has more than two modules. */
+static void (*_Atomic resets[2 * GS_LOCK_COUNT])(void);
 static atomic_int walkers, forkers;
 static __thread bool locked_for_fork;
+
+void gs_wait_for_lock(struct gs_mutex *mutex)
+{
+    for (int spins = 0; spins < GS_SPINS_FOR_LOCK; spins++)
+        if (!mutex->holder && pthread_mutex_trylock(&mutex->mutex) == 0)
+            return;
+    pthread_mutex_lock(&mutex->mutex);
+}
+
+void gs_unlock_all(void)
+{
+    for (int lock = GS_LOCK_COUNT - 1; lock >= 0; lock--)
+        if (gs_mutexes[lock].holder == &gs_held_locks)
+            gs_unlock(lock);
+    gs_held_locks = 0;
+}
 
 bool gs_start_thread(void *(*run)(void *), void *argument)
 {
@@ -28,9 +44,14 @@ bool gs_start_thread(void *(*run)(void *), void *argument)
     return has_started;
 }
 
-void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void))
+void gs_reset_after_fork(void (*reset)(void))
 {
-    resets[lock] = reset;
+    for (size_t i = 0; i < GS_COUNT(resets) && resets[i] != reset; i++) {
+        void (*found)(void) = NULL;
+        if (!resets[i] &&
+            (atomic_compare_exchange_strong(&resets[i], &found, reset) || found == reset))
+            return;
+    }
 }
 
 void gs_begin_loader_walk(void)
@@ -69,9 +90,8 @@ static void after_fork_in_child(void)
 {
     walkers = 0;
     forkers = 1;
-    for (int lock = 0; locked_for_fork && lock < GS_LOCK_COUNT; lock++)
-        if (resets[lock])
-            resets[lock]();
+    for (size_t i = 0; locked_for_fork && i < GS_COUNT(resets) && resets[i]; i++)
+        resets[i]();
     after_fork();
 }
 

@@ -18,15 +18,15 @@ enum gs_lock {
     GS_LOCK_PLANS,       /* cufft/plans.c: the program's FFT handles */
     GS_LOCK_DESCRIPTORS, /* cudnn/: the program's descriptors */
     GS_LOCK_MESSAGES,    /* record/messages.c: what stderr has had */
-    GS_LOCK_LOG,         /* record/log.c: the log and its file */
+    GS_LOCK_LOG_FILE,    /* record/log.c: held while lines are written, which may be slow */
+    GS_LOCK_LOG,         /* record/log.c: the counts and repeats; never held over a write */
     GS_LOCK_TOLD,        /* slicing/: the workspace sizes that the program was told */
     GS_LOCK_GRAPHS,      /* driver/graphs.c: executable graphs */
-    GS_LOCK_BLOCKS,    /* memory/blocks.c: the table of blocks; driver/contexts.c: green contexts */
-    GS_LOCK_POOLS,     /* memory/pools.c: the driver's pools */
-    GS_LOCK_PENDING,   /* memory/pending.c: frees that their streams have not reached */
-    GS_LOCK_ACCOUNT,   /* memory/account.c: each device's charge and its history */
-    GS_LOCK_ROSTER,    /* group/: held while a roster is open, so that no fork inherits it */
-    GS_LOCK_LIBRARIES, /* vendor/library.c: the real libraries that have been found */
+    GS_LOCK_POOLS,       /* memory/pools.c: the driver's pools */
+    GS_LOCK_PENDING,     /* memory/pending.c: frees that their streams have not reached */
+    GS_LOCK_MEMORY,      /* memory/: the table of blocks and the accounts; the green contexts */
+    GS_LOCK_ROSTER,      /* group/: held while a roster is open, so that no fork inherits it */
+    GS_LOCK_LIBRARIES,   /* vendor/library.c: the real libraries that have been found */
     GS_LOCK_COUNT
 };
 
@@ -39,7 +39,7 @@ enum {
     /* The same after such a timeout, and a process that only reads the roster. */
     GS_WAIT_FOR_ROSTER_AGAIN_MS = 1,
     GS_WAIT_TO_READ_ROSTER_MS = 100,
-    /* A writer for the log's file lock, under GS_LOCK_LOG. It appends, but does not trim. */
+    /* A writer for the log's file lock, under GS_LOCK_LOG_FILE. It appends, but does not trim. */
     GS_WAIT_FOR_LOG_MS = 3000,
     /* A request for its turn at a pool, which is held across CUDA calls. It goes on without. */
     GS_WAIT_FOR_POOL_TURN_MS = 2000,
@@ -61,11 +61,15 @@ enum {
 };
 
 /* Files are used under these, where a cancelled thread would keep the lock for ever. */
-#define GS_LOCKS_OVER_FILES (1U << GS_LOCK_LOG | 1U << GS_LOCK_ROSTER)
+#define GS_LOCKS_OVER_FILES (1U << GS_LOCK_LOG_FILE | 1U << GS_LOCK_ROSTER)
+
+/* Most holders are gone within nanoseconds, so a thread looks this often before it sleeps. */
+#define GS_SPINS_FOR_LOCK 2000
 
 extern struct gs_mutex {
     _Alignas(64) pthread_mutex_t mutex;
-    int cancel_state; /* its holder's, from before */
+    const volatile unsigned *_Atomic holder; /* that thread's gs_held_locks, or NULL */
+    int cancel_state;                        /* its holder's, from before */
 } gs_mutexes[GS_LOCK_COUNT];
 
 /*
@@ -74,24 +78,34 @@ extern struct gs_mutex {
  */
 extern __thread volatile unsigned gs_held_locks;
 
+void gs_wait_for_lock(struct gs_mutex *mutex);
+
 static inline void gs_lock(enum gs_lock lock)
 {
+    struct gs_mutex *mutex = &gs_mutexes[lock];
     gs_held_locks++;
-    pthread_mutex_lock(&gs_mutexes[lock].mutex);
+    if (pthread_mutex_trylock(&mutex->mutex) != 0)
+        gs_wait_for_lock(mutex);
+    atomic_store_explicit(&mutex->holder, &gs_held_locks, memory_order_relaxed);
     if (GS_LOCKS_OVER_FILES >> lock & 1)
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &gs_mutexes[lock].cancel_state);
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mutex->cancel_state);
 }
 
 static inline void gs_unlock(enum gs_lock lock)
 {
+    struct gs_mutex *mutex = &gs_mutexes[lock];
     if (GS_LOCKS_OVER_FILES >> lock & 1)
-        pthread_setcancelstate(gs_mutexes[lock].cancel_state, NULL);
-    pthread_mutex_unlock(&gs_mutexes[lock].mutex);
+        pthread_setcancelstate(mutex->cancel_state, NULL);
+    atomic_store_explicit(&mutex->holder, NULL, memory_order_relaxed);
+    pthread_mutex_unlock(&mutex->mutex);
     gs_held_locks--;
 }
 
-/* Has a forked child call `reset` to drop the state behind `lock`, which is the parent's. */
-void gs_reset_after_fork(enum gs_lock lock, void (*reset)(void));
+/* For a thread that a signal handler has made jump out of the library. */
+void gs_unlock_all(void);
+
+/* Has a forked child call `reset` to drop a module's state, which is the parent's. */
+void gs_reset_after_fork(void (*reset)(void));
 
 /*
  * Call these around dl_iterate_phdr and the unwinder. glibc does not reset their lock in a forked

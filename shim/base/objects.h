@@ -44,4 +44,8 @@ size_t gs_stack(const void **frames, size_t capacity);
 /* Fills `names` with the file names on this thread's stack: innermost first, each once, not us. */
 size_t gs_callers(const char **names, size_t capacity);
 
+/* Whether an address on this thread's stack is in a frame that is not ours. False if it is in
+ * doubt. */
+bool gs_is_in_foreign_frame(uintptr_t address);
+
 #endif

@@ -32,6 +32,32 @@ size_t gs_stack(const void **frames, size_t capacity)
     return walk.count;
 }
 
+struct search {
+    uintptr_t address;
+    const void *candidate; /* the code of the latest frame that starts at or below it */
+    bool has_passed;
+};
+
+static _Unwind_Reason_Code look_for_frame(struct _Unwind_Context *frame, void *context)
+{
+    struct search *search = context;
+    search->has_passed = _Unwind_GetCFA(frame) > search->address;
+    if (!search->has_passed)
+        search->candidate = (const void *)_Unwind_GetIP(frame);
+    return search->has_passed ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+bool gs_is_in_foreign_frame(uintptr_t address)
+{
+    struct search search = {.address = address};
+    struct gs_object object;
+    gs_begin_loader_walk();
+    _Unwind_Backtrace(look_for_frame, &search);
+    gs_end_loader_walk();
+    return search.has_passed &&
+           !(gs_object_at(search.candidate, &object) && gs_object_is_us(&object));
+}
+
 static size_t add_once(const char **names, size_t count, const char *name)
 {
     for (size_t i = 0; i < count; i++)

@@ -165,9 +165,7 @@ int gs_hook_cuArrayDestroy(struct gs_call *call, void *array)
     gs_type_cuArrayDestroy *real = gs_real_function(call);
     struct gs_block *block = gs_blocks_take(
         call->function == GS_cuArrayDestroy ? GS_ARRAYS : GS_MIPMAPS, (uintptr_t)array, 0);
-    int status = real(array);
-    gs_blocks_settle(block, status == CUDA_SUCCESS, NULL);
-    return status;
+    return GS_FREE(block, real(array));
 }
 
 GS_SAME_HOOK(cuMipmappedArrayDestroy, cuArrayDestroy);

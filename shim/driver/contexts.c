@@ -20,23 +20,23 @@ static size_t green_count;
 
 static void add_green(struct green green)
 {
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     if (green.context && green_count < GS_COUNT(greens))
         greens[green_count++] = green;
-    gs_unlock(GS_LOCK_BLOCKS);
+    gs_unlock(GS_LOCK_MEMORY);
 }
 
 /* Takes one out, by its context or else by its device. It has no context if there is none. */
 static struct green take_green(const void *context, int device)
 {
     struct green found = {0};
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     for (size_t i = 0; i < green_count && !found.context; i++)
         if (greens[i].context == context || greens[i].device == device) {
             found = greens[i];
             greens[i] = greens[--green_count];
         }
-    gs_unlock(GS_LOCK_BLOCKS);
+    gs_unlock(GS_LOCK_MEMORY);
     return found;
 }
 

@@ -5,12 +5,6 @@
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
-static int settled(struct gs_block *block, int status)
-{
-    gs_blocks_settle(block, status == CUDA_SUCCESS, NULL);
-    return status;
-}
-
 /* The driver's own call cannot free such a block. */
 static int free_spilled(const struct gs_block *block, void *stream)
 {
@@ -21,14 +15,14 @@ static int free_spilled(const struct gs_block *block, void *stream)
 int gs_hook_cuMemFree_v2(struct gs_call *call, CUdeviceptr pointer)
 {
     struct gs_block *block = gs_blocks_take(GS_ADDRESSES, pointer, 0);
-    return settled(block, block && block->spilled ? free_spilled(block, NULL)
+    return GS_FREE(block, block && block->spilled ? free_spilled(block, NULL)
                                                   : gs_real_cuMemFree_v2(call->library, pointer));
 }
 
 int gs_hook_cuMemFree(struct gs_call *call, unsigned pointer)
 {
     struct gs_block *block = gs_blocks_take(GS_ADDRESSES, pointer, 0);
-    return settled(block, gs_real_cuMemFree(call->library, pointer));
+    return GS_FREE(block, gs_real_cuMemFree(call->library, pointer));
 }
 
 /* A program that asks what kind of pointer it holds frees a spilled one so. */
@@ -36,7 +30,7 @@ int gs_hook_cuMemFreeHost(struct gs_call *call, void *pointer)
 {
     struct gs_block *block =
         gs_settings()->spill ? gs_blocks_take(GS_ADDRESSES, (uintptr_t)pointer, 0) : NULL;
-    return settled(block, gs_real_cuMemFreeHost(call->library, pointer));
+    return GS_FREE(block, gs_real_cuMemFreeHost(call->library, pointer));
 }
 
 /* Under capture the call only makes a node, and the block lives until that graph is launched. */
@@ -45,7 +39,9 @@ int gs_hook_cuMemFreeAsync(struct gs_call *call, CUdeviceptr pointer, void *stre
     gs_type_cuMemFreeAsync *real = gs_real_function(call);
     void *named = gs_explicit_stream(call, stream);
     struct gs_block *block = gs_blocks_take(GS_ADDRESSES, pointer, 0);
-    int status = block && block->spilled ? free_spilled(block, named) : real(pointer, stream);
+    int status =
+        GS_GUARDED(gs_blocks_put_back, block,
+                   block && block->spilled ? free_spilled(block, named) : real(pointer, stream));
     bool is_freed = status == CUDA_SUCCESS,
          is_limited = gs_settings()->limit.is_set && gs_may_intervene();
     bool is_of_graph = block && block->route == GS_ROUTE_GRAPH;

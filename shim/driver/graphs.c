@@ -58,7 +58,8 @@ static void note_launch(const struct gs_graph_needs *needs)
         gs_blocks_settle(gs_blocks_take(GS_ADDRESSES, left->pointer, 0), true, NULL);
         if (left->balance > 0)
             gs_blocks_add(&(struct gs_block){left->pointer, left->bytes, .route = GS_ROUTE_GRAPH,
-                                             .device = left->device});
+                                             .device = left->device},
+                          0);
     }
 }
 
@@ -155,12 +156,10 @@ static int run(struct gs_call *call, void *handle, void *stream, bool launches)
     for (int device = 0; device < GS_MAX_DEVICES && !pool; device++)
         if (executable->needs.peak[device] && gs_account_is_limited(device))
             pool = gs_pool_open(GS_GRAPH_MEMORY, device, NULL);
-    bool has_turn = pool && gs_pool_take_turn(pool);
-    int status = admit_and_run(call, executable, stream, launches);
-    if (has_turn)
-        gs_pool_end_turn(pool);
-    if (pool)
-        gs_pool_release(pool);
+    if (!pool)
+        return admit_and_run(call, executable, stream, launches);
+    int status = GS_IN_TURN(pool, admit_and_run(call, executable, stream, launches));
+    gs_pool_release(pool);
     return status;
 }
 

@@ -12,8 +12,8 @@ int gs_hook_cuMemAlloc_v2(struct gs_call *call, CUdeviceptr *pointer, size_t byt
         .can_spill = pointer,
     };
     int status = gs_serve_allocation(call, &allocation);
-    if (allocation.block.spilled && pointer)
-        *pointer = allocation.block.handle;
+    if (pointer && (allocation.block.spilled || allocation.was_undone))
+        *pointer = status == CUDA_SUCCESS ? allocation.block.handle : 0;
     return status;
 }
 

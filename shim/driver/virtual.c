@@ -120,9 +120,7 @@ int gs_hook_cuMemCreate(struct gs_call *call, unsigned long long *handle, size_t
 int gs_hook_cuMemRelease(struct gs_call *call, unsigned long long handle)
 {
     struct gs_block *block = gs_blocks_take(GS_PHYSICAL_HANDLES, handle, 0);
-    int status = gs_real_cuMemRelease(call->library, handle);
-    gs_blocks_settle(block, status == CUDA_SUCCESS, NULL);
-    return status;
+    return GS_FREE(block, gs_real_cuMemRelease(call->library, handle));
 }
 
 int gs_hook_cuMemRetainAllocationHandle(struct gs_call *call, unsigned long long *handle,
@@ -140,7 +138,7 @@ int gs_hook_cuMemMap(struct gs_call *call, CUdeviceptr address, size_t bytes, si
 {
     struct gs_block mapping = gs_block_for_mapping(address, bytes, handle);
     int status = gs_real_cuMemMap(call->library, address, bytes, offset, handle, flags);
-    if (status == CUDA_SUCCESS && mapping.physical && !gs_blocks_add(&mapping)) {
+    if (status == CUDA_SUCCESS && mapping.physical && !gs_blocks_add(&mapping, 0)) {
         gs_block_free(&mapping, NULL);
         status = CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -152,7 +150,5 @@ int gs_hook_cuMemMap(struct gs_call *call, CUdeviceptr address, size_t bytes, si
 int gs_hook_cuMemUnmap(struct gs_call *call, CUdeviceptr address, size_t bytes)
 {
     struct gs_block *mappings = gs_blocks_take_mappings(address, bytes);
-    int status = gs_real_cuMemUnmap(call->library, address, bytes);
-    gs_blocks_settle(mappings, status == CUDA_SUCCESS, NULL);
-    return status;
+    return GS_FREE(mappings, gs_real_cuMemUnmap(call->library, address, bytes));
 }

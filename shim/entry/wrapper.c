@@ -9,9 +9,15 @@
 
 #include <errno.h>
 
+#define CONFIRMED_MARK (GS_FRAME_MARK + 1)
+
+__thread struct gs_watched_call gs_watched;
+
 /* Before the program's first CUDA call no card is known, so cuInit's hook looks again. */
 static void note_first_use(struct gs_call *call)
 {
+    /* Our copy of the unwinder aborts in a guard's cleanup, unless it has walked a stack before. */
+    gs_stack(&(const void *){NULL}, 1);
     gs_note_stderr();
     call->library->used = true;
     if (call->library->api != &gs_nvml_api && atomic_exchange(&gs_cuda_is_in_use, true) &&
@@ -20,17 +26,18 @@ static void note_first_use(struct gs_call *call)
 }
 
 /* For a library's first call, and every one that is before cuInit, traced, or under mode=off. */
-static bool begin_unsettled(struct gs_call *call)
+static GS_SELDOM bool begin_unsettled(struct gs_call *call)
 {
     bool is_driver = call->library == gs_driver();
     bool is_final = gs_settings_update(is_driver && call->function == GS_cuInit);
     bool is_traced = gs_trace_is_on(), is_on = gs_settings()->mode != GS_MODE_OFF;
     if (is_on && !call->library->used)
         note_first_use(call);
-    GS_ENTER(call, call->library, call->function, call->outer);
+    GS_ATTEMPT_BEGIN(call);
     call->traced_bytes = 0;
     call->began = is_traced ? gs_epoch_nanoseconds() : 0;
     call->library->is_settled = is_on && !is_traced && is_final;
+    /* A script may still turn gpushim on, so its lookups get wrappers, and nothing is logged. */
     if (!is_on && is_driver && gs_wraps_lookups() &&
         (call->function == GS_cuGetProcAddress || call->function == GS_cuGetProcAddress_v2))
         is_on = call->is_recorded = true;
@@ -40,21 +47,56 @@ static bool begin_unsettled(struct gs_call *call)
 }
 
 /*
+ * The frame of a call in progress lies above that of one inside it, and has its mark. A frame that
+ * was left can look so too, and only a walk of the stack can tell. That is slow, so it is done once
+ * for a call, and not for a library's call of a function of its own that we only watch.
+ */
+static bool watched_call_is_in_progress(const struct gs_call *inner)
+{
+    volatile uintptr_t *mark = gs_watched.mark;
+    const struct gs_api *api = inner->library->api;
+    if ((uintptr_t)mark < (uintptr_t)inner || (*mark != GS_FRAME_MARK && *mark != CONFIRMED_MARK))
+        return false;
+    if (*mark == CONFIRMED_MARK || (api == gs_watched.call.library->api &&
+                                    api->functions[inner->function].role == GS_ROLE_WATCH))
+        return true;
+    if (gs_is_in_foreign_frame((uintptr_t)mark))
+        return false;
+    *mark = CONFIRMED_MARK;
+    return true;
+}
+
+static GS_SELDOM void forget_watched_call_if_left(const struct gs_call *inner)
+{
+    if (gs_held_locks || watched_call_is_in_progress(inner))
+        return;
+    GS_ATTEMPT_BEGIN(&gs_watched.call);
+    gs_current_call = NULL;
+}
+
+/*
  * Some libraries call their own exports, which must not be split or charged twice. A call from a
  * signal handler that has interrupted us under a lock would deadlock.
  */
 bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function)
 {
-    struct gs_call *outer = gs_current_call;
-    if ((outer && outer->library->api == library->api) || gs_held_locks)
+    call->library = library;
+    call->function = function;
+    if (gs_current_call && gs_current_call == &gs_watched.call)
+        forget_watched_call_if_left(call);
+    call->outer = gs_current_call;
+    if ((call->outer && call->outer->library->api == library->api) || gs_held_locks)
         return false;
-    GS_ENTER(call, library, function, outer);
+    call->is_recorded = call->is_rescued = call->is_last_try = call->creates_handle = false;
     call->began = 0;
+    GS_ATTEMPT_BEGIN(call);
+    gs_current_call = call;
+    call->errno_of_thread = &errno;
     call->saved_errno = errno;
-    return library->is_settled || begin_unsettled(call);
+    return call->library->is_settled || begin_unsettled(call);
 }
 
-static void record(struct gs_call *call, int status)
+static GS_SELDOM void record(struct gs_call *call, int status)
 {
     uint64_t ended = call->began ? gs_epoch_nanoseconds() : 0;
     if (status != 0 && !call->is_recorded)
@@ -72,18 +114,25 @@ int gs_call_end(struct gs_call *call, int status)
     if (status || call->attempt.nested_count || call->began)
         record(call, status);
     gs_current_call = call->outer;
-    errno = call->saved_errno;
+    *call->errno_of_thread = call->saved_errno;
     return status;
 }
 
-int gs_watched_call_failed(struct gs_library *library, int function, int status,
-                           const struct gs_attempt *attempt)
+void gs_call_abandon(void *call)
+{
+    gs_unlock_all();
+    gs_current_call = ((struct gs_call *)call)->outer;
+    if (gs_current_call == &gs_watched.call)
+        *gs_watched.mark = GS_FRAME_MARK; /* the same jump may leave that call too */
+}
+
+int gs_watched_call_failed(struct gs_library *library, int function, int status)
 {
     struct gs_call call;
-    if (!gs_call_begin(&call, library, function))
-        return status;
-    if (attempt)
-        call.attempt = *attempt;
-    gs_call_end(&call, status);
-    return status;
+    bool has_begun = gs_call_begin(&call, library, function);
+    if (library == gs_watched.call.library) {
+        call.attempt = gs_watched.call.attempt;
+        GS_ATTEMPT_BEGIN(&gs_watched.call);
+    }
+    return has_begun ? gs_call_end(&call, status) : status;
 }

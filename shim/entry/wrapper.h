@@ -26,25 +26,26 @@ static inline void *gs_entry(const struct gs_library *library, int function)
     return gs_entry_lookups[api]((int)(library - library->api->libraries), function);
 }
 
-/* Makes `call` the one in progress, with all that a driver call inside it may read. */
-#define GS_ENTER(call, library_, function_, outer_)                                                \
-    do {                                                                                           \
-        (call)->library = (library_);                                                              \
-        (call)->function = (function_);                                                            \
-        (call)->outer = (outer_);                                                                  \
-        (call)->is_recorded = (call)->is_rescued = (call)->is_last_try = (call)->creates_handle =  \
-            false;                                                                                 \
-        GS_ATTEMPT_BEGIN(call);                                                                    \
-        gs_current_call = (call);                                                                  \
-    } while (0)
-
 /* False if the call must go straight to the real function, with no gs_call_end. */
 bool gs_call_begin(struct gs_call *call, struct gs_library *library, int function);
 int gs_call_end(struct gs_call *call, int status);
 
-/* Records a watched call that failed, or inside which a driver call did. `attempt` may be NULL. */
-int gs_watched_call_failed(struct gs_library *library, int function, int status,
-                           const struct gs_attempt *attempt);
+/* Takes the place of gs_call_end for a call that never returns. */
+void gs_call_abandon(void *call);
+
+/*
+ * A guard would cost a watched call half as much again, so its record is kept off the stack, where
+ * a jump cannot leave it dangling. It is believed only while its frame still has its mark.
+ */
+#define GS_FRAME_MARK ((uintptr_t)0x6773686d)
+
+extern __thread struct gs_watched_call {
+    struct gs_call call;
+    volatile uintptr_t *mark;
+} gs_watched;
+
+/* Records a watched call that failed, or inside which a driver call did. */
+int gs_watched_call_failed(struct gs_library *library, int function, int status);
 
 #define GS_SELDOM __attribute__((noinline, cold))
 #define GS_SHARED __attribute__((noinline))
@@ -68,27 +69,29 @@ int gs_watched_call_failed(struct gs_library *library, int function, int status,
     if (!real || gs_may_trace)                                                                     \
         return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
-    return status ? gs_watched_call_failed(library, GS_##name, status, NULL) : 0
+    return status ? gs_watched_call_failed(library, GS_##name, status) : 0
 
 /* For a library's call, inside which the driver's calls must find it in progress. */
 #define GS_BRANCH(name, arguments, library_, watched)                                              \
     gs_type_##name *real = (library_)->slots[GS_##name];                                           \
     if (!real || !(library_)->is_settled || gs_current_call)                                       \
         return watched arguments;                                                                  \
-    struct gs_call call;                                                                           \
-    GS_ENTER(&call, library_, GS_##name, NULL);                                                    \
+    volatile uintptr_t mark = GS_FRAME_MARK;                                                       \
+    gs_watched.mark = &mark;                                                                       \
+    gs_watched.call.library = (library_);                                                          \
+    gs_current_call = &gs_watched.call;                                                            \
     int status = real arguments;                                                                   \
     gs_current_call = NULL;                                                                        \
-    return status || call.attempt.nested_count                                                     \
-               ? gs_watched_call_failed(library_, GS_##name, status, &call.attempt)                \
+    return status || gs_watched.call.attempt.nested_count                                          \
+               ? gs_watched_call_failed(library_, GS_##name, status)                               \
                : 0
 
 #define GS_WATCH(name, arguments)                                                                  \
     GS_FIND_REAL(name);                                                                            \
     struct gs_call call;                                                                           \
-    bool begun = gs_call_begin(&call, library, GS_##name);                                         \
-    int status = real arguments;                                                                   \
-    return begun ? gs_call_end(&call, status) : status
+    if (!gs_call_begin(&call, library, GS_##name))                                                 \
+        return real arguments;                                                                     \
+    return gs_call_end(&call, GS_GUARDED(gs_call_abandon, &call, real arguments))
 
 /* Until the library is loaded `real` is someone's stub, which comes back through dlsym. */
 #define GS_HOOK(name, arguments, hook_arguments)                                                   \
@@ -96,14 +99,14 @@ int gs_watched_call_failed(struct gs_library *library, int function, int status,
     struct gs_call call;                                                                           \
     if (!library->found || !gs_call_begin(&call, library, GS_##name))                              \
         return real arguments;                                                                     \
-    return gs_call_end(&call, gs_hook_##name hook_arguments)
+    return gs_call_end(&call, GS_GUARDED(gs_call_abandon, &call, gs_hook_##name hook_arguments))
 
 #define GS_HOOK_VOID(name, arguments, hook_arguments)                                              \
     gs_type_##name *real = gs_library_function(library, GS_##name, true);                          \
     struct gs_call call;                                                                           \
     if (real && library->found && gs_call_begin(&call, library, GS_##name)) {                      \
-        gs_hook_##name hook_arguments;                                                             \
-        gs_call_end(&call, 0);                                                                     \
+        gs_call_end(&call,                                                                         \
+                    GS_GUARDED(gs_call_abandon, &call, (gs_hook_##name hook_arguments, 0)));       \
     } else if (real)                                                                               \
     real arguments
 

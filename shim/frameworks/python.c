@@ -76,6 +76,13 @@ struct request {
 static atomic_int abandoned_helpers;
 static __thread bool is_in_task;
 
+static void end_task(void *unused)
+{
+    (void)unused;
+    is_in_task = false;
+    gs_captures_resume();
+}
+
 /* Python may run any code here, such as a plan's destructor, and that must meet our hooks. */
 static bool run_task(bool (*task)(void *data), void *data)
 {
@@ -86,11 +93,10 @@ static bool run_task(bool (*task)(void *data), void *data)
     is_in_task = true;
     void *type, *value, *traceback;
     gs_python.PyErr_Fetch(&type, &value, &traceback);
-    bool succeeded = task(data);
+    bool succeeded = GS_GUARDED(end_task, NULL, task(data));
     gs_python.PyErr_Restore(type, value, traceback);
-    is_in_task = false;
     gs_current_call = interrupted;
-    gs_captures_resume();
+    end_task(NULL);
     return succeeded;
 }
 

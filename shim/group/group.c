@@ -86,7 +86,7 @@ static bool take_slot(struct gs_membership *own)
         gs_roster_take_slot(&roster, &slot) && gs_roster_write(&roster, slot.number, &own->record);
     gs_slot_leave(has_slot ? &own->slot : &slot);
     if (has_slot) {
-        slot.counts[slot.number] = own->count;
+        *slot.count = own->count;
         own->slot = slot;
         own->known_slots = own->has_group ? gs_roster_recount(&roster, &slot).slots : 0;
         own->file_system = roster.file_system;
@@ -167,7 +167,7 @@ static bool open_and_mend(struct gs_membership *own, struct gs_roster *roster)
         gs_roster_close(roster);
         return false;
     }
-    if (atomic_exchange(&own->slot.counts[own->slot.number], own->count) != own->count)
+    if (atomic_exchange(own->slot.count, own->count) != own->count)
         warn(own, DAMAGED);
     gs_roster_write(roster, own->slot.number, &own->record);
     return true;
@@ -193,7 +193,7 @@ static void set_count(struct gs_membership *own, uint64_t word)
 {
     own->count = word;
     if (own->slot.counts)
-        own->slot.counts[own->slot.number] = word;
+        *own->slot.count = word;
 }
 
 /* With `counts` false, the others are not counted and the claim always fits. */
@@ -249,8 +249,8 @@ void gs_group_recount(struct gs_membership *own)
 {
     if (!own->has_group)
         return;
-    gs_group_claim(own, GS_COUNT_BYTES(own->count), GS_UNLIMITED, gs_epoch_nanoseconds());
-    if (own->others)
+    gs_group_publish(own, GS_COUNT_BYTES(own->count), gs_epoch_nanoseconds());
+    if (!own->slot.counts || !gs_group_read_counts(own) || own->others)
         claim_in_file(own, own->count, GS_UNLIMITED, true);
 }
 

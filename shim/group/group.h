@@ -41,16 +41,17 @@ bool gs_group_join(struct gs_membership *own);
 /* Brings `others` up to date from the counts, the dead's included. False if they are damaged. */
 static inline bool gs_group_read_counts(struct gs_membership *own)
 {
+    const _Atomic uint64_t *counts = own->slot.counts;
     uint64_t sum = 0, word;
     int slot = 0;
-    for (; own->has_group && slot < GS_MOST_SLOTS && (word = own->slot.counts[slot]); slot++) {
+    for (; slot < GS_MOST_SLOTS && (word = counts[slot]); slot++) {
         if (!GS_COUNT_IS_SOUND(word))
             return false;
-        sum += slot == own->slot.number ? 0 : GS_COUNT_BYTES(word);
+        sum += GS_COUNT_BYTES(word);
     }
-    if (slot < own->known_slots || own->slot.counts[own->slot.number] != own->count)
+    if (slot < own->known_slots || sum < GS_COUNT_BYTES(own->count))
         return false;
-    own->others = sum;
+    own->others = sum - GS_COUNT_BYTES(own->count);
     own->known_slots = slot;
     return true;
 }
@@ -58,22 +59,39 @@ static inline bool gs_group_read_counts(struct gs_membership *own)
 bool gs_group_claim_through_file(struct gs_membership *own, uint64_t held, uint64_t ceiling,
                                  uint64_t now);
 
+#define GS_MAPPING_SERVES(own, held, now)                                                          \
+    ((own)->slot.count && (now) - (own)->checked_at < GS_ROSTER_CHECK_INTERVAL_NS &&               \
+     (held) <= GS_LARGEST_COUNT && *(own)->slot.count == (own)->count)
+
+/* Publishes that this member holds `held` bytes, whatever the others do. */
+static inline void gs_group_publish(struct gs_membership *own, uint64_t held, uint64_t now)
+{
+    if (GS_MAPPING_SERVES(own, held, now))
+        *own->slot.count = own->count = GS_COUNT_WORD(held);
+    else
+        gs_group_claim_through_file(own, held, GS_UNLIMITED, now);
+}
+
 /*
- * Publishes that this member holds `held` bytes, unless the group would then pass `ceiling`. The
- * counts are read before the write too, so that a claim that cannot fit never hinders another.
+ * The same, unless the group would then pass `ceiling`. The counts are read before the write too,
+ * so that a claim that cannot fit never hinders another.
  */
 static inline bool gs_group_claim(struct gs_membership *own, uint64_t held, uint64_t ceiling,
                                   uint64_t now)
 {
     if (held > ceiling)
         return false;
-    if (own->slot.counts && now - own->checked_at < GS_ROSTER_CHECK_INTERVAL_NS &&
-        held <= GS_LARGEST_COUNT && gs_group_read_counts(own) && own->others <= ceiling - held) {
-        uint64_t before = own->count;
-        own->slot.counts[own->slot.number] = own->count = GS_COUNT_WORD(held);
-        if (ceiling == GS_UNLIMITED || (gs_group_read_counts(own) && own->others <= ceiling - held))
+    if (!own->has_group || ceiling == GS_UNLIMITED) {
+        gs_group_publish(own, held, now);
+        return true;
+    }
+    uint64_t before = own->count;
+    if (GS_MAPPING_SERVES(own, held, now) && gs_group_read_counts(own) &&
+        own->others <= ceiling - held) {
+        *own->slot.count = own->count = GS_COUNT_WORD(held);
+        if (gs_group_read_counts(own) && own->others <= ceiling - held)
             return true;
-        own->slot.counts[own->slot.number] = own->count = before;
+        *own->slot.count = own->count = before;
     }
     return gs_group_claim_through_file(own, held, ceiling, now);
 }

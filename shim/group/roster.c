@@ -123,13 +123,14 @@ bool gs_roster_take_slot(const struct gs_roster *roster, struct gs_slot *slot)
     if (is_deleted(roster) || !gs_roster_allocate(roster))
         return false;
     *slot = (struct gs_slot){
-        number, gs_file_map(roster->descriptor, GS_COUNTS_BYTES, PROT_READ | PROT_WRITE)};
+        number, gs_file_map(roster->descriptor, GS_COUNTS_BYTES, PROT_READ | PROT_WRITE), NULL};
     if (!slot->counts)
         return false;
     /* The member that has the update lock may be stopped between taking its slot and its count. */
     for (int lower = 0; !roster->is_locked && lower < number; lower++)
         atomic_compare_exchange_strong(&slot->counts[lower], &(uint64_t){0}, NOTHING_HELD);
-    slot->counts[number] = NOTHING_HELD;
+    slot->count = &slot->counts[number];
+    *slot->count = NOTHING_HELD;
     return true;
 }
 
@@ -138,7 +139,7 @@ void gs_slot_leave(struct gs_slot *slot)
     int error = errno;
     if (slot->counts)
         munmap(slot->counts, GS_COUNTS_BYTES);
-    slot->counts = NULL;
+    slot->counts = slot->count = NULL;
     errno = error;
 }
 

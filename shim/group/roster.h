@@ -62,6 +62,7 @@ struct gs_roster {
 struct gs_slot {
     int number;
     _Atomic uint64_t *counts; /* of all members; NULL for no slot */
+    _Atomic uint64_t *count;  /* this member's among them */
 };
 
 /*

@@ -19,7 +19,6 @@ struct history {
 };
 
 static struct account {
-    atomic_bool is_open;
     unsigned waiting_threads;
     uint64_t enforced_limit;
     uint64_t charged;
@@ -28,6 +27,7 @@ static struct account {
     struct gs_membership membership;
 } accounts[GS_MAX_DEVICES];
 
+atomic_bool gs_account_is_open[GS_MAX_DEVICES];
 static uint64_t spilled;
 static _Atomic uint64_t most_spilled;
 
@@ -36,7 +36,7 @@ static void forget_parent(void)
 {
     most_spilled = spilled = 0;
     for (int device = 0; device < GS_MAX_DEVICES; device++)
-        if (accounts[device].is_open)
+        if (atomic_exchange(&gs_account_is_open[device], false))
             memset(&accounts[device], 0, sizeof accounts[device]);
 }
 
@@ -55,7 +55,7 @@ bool gs_account_is_limited(int device)
 void gs_account_open(int device)
 {
     struct account *account = &accounts[device];
-    if (account->is_open)
+    if (gs_account_is_open[device])
         return;
     gs_settings_update(true); /* CUDA may have been initialised out of our sight */
     struct gs_uuid uuid = gs_device_uuid(device);
@@ -66,20 +66,20 @@ void gs_account_open(int device)
                "group \"%s\": the driver gave no UUID for device %d. The limit there may hold "
                "for this process alone",
                gs_settings()->group, device);
-    gs_lock(GS_LOCK_ACCOUNT);
-    gs_reset_after_fork(GS_LOCK_ACCOUNT, forget_parent);
-    if (!account->is_open) {
+    gs_lock(GS_LOCK_MEMORY);
+    gs_reset_after_fork(forget_parent);
+    if (!gs_account_is_open[device]) {
         account->enforced_limit = gs_may_intervene() ? limit : GS_UNLIMITED;
         gs_group_prepare(&account->membership, device, uuid, limit);
-        account->is_open = true;
+        gs_account_is_open[device] = true;
     }
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
 }
 
 static struct account *lock_account(int device)
 {
     gs_account_open(device);
-    gs_lock(GS_LOCK_ACCOUNT);
+    gs_lock(GS_LOCK_MEMORY);
     return &accounts[device];
 }
 
@@ -92,7 +92,7 @@ bool gs_account_join_group(void)
     for (int device = 0; has_joined && device < count; device++) {
         struct gs_membership *membership = &lock_account(device)->membership;
         has_joined = gs_group_join(membership);
-        gs_unlock(GS_LOCK_ACCOUNT);
+        gs_unlock(GS_LOCK_MEMORY);
         if (!has_joined && !atomic_flag_test_and_set(&said))
             gs_say(GS_QUIET, "cannot join group \"%s\": %s: %m. Set %s to a local folder of yours",
                    group, membership->path, gs_setting_variable(GS_SETTING_runtime_dir).text);
@@ -101,7 +101,7 @@ bool gs_account_join_group(void)
 }
 
 /* Joins the older half in pairs, and keeps their peaks. */
-static void compact(struct history *history)
+static __attribute__((cold)) void compact(struct history *history)
 {
     struct gs_sample *samples = history->samples;
     const size_t half = SAMPLE_COUNT / 2, quarter = half / 2;
@@ -114,7 +114,7 @@ static void compact(struct history *history)
     history->has_filled = true;
 }
 
-static void add_sample(struct history *history, uint64_t used, uint64_t now)
+static inline void add_sample(struct history *history, uint64_t used, uint64_t now)
 {
     if (history->has_filled && history->taken < history->count) {
         struct gs_sample *last = &history->samples[history->count - 1];
@@ -132,59 +132,68 @@ static void add_sample(struct history *history, uint64_t used, uint64_t now)
 bool gs_account_take_sample(int device, struct gs_sample *sample)
 {
     struct history *history = &accounts[device].history;
-    gs_lock(GS_LOCK_ACCOUNT);
+    gs_lock(GS_LOCK_MEMORY);
     bool has_one = history->taken < history->count;
     if (has_one)
         *sample = history->samples[history->taken++];
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
     return has_one;
 }
 
 bool gs_account_reserve(int device, uint64_t bytes, uint64_t idle)
 {
     struct account *account = &accounts[device];
-    if (!account->is_open)
-        gs_account_open(device);
-    uint64_t now = gs_epoch_nanoseconds();
-    gs_lock(GS_LOCK_ACCOUNT);
-    bool fits = gs_group_claim(&account->membership,
-                               gs_add_saturating(account->charged + account->reserved, bytes),
-                               gs_add_saturating(account->enforced_limit, idle), now);
+    uint64_t now = gs_epoch_nanoseconds(), held;
+    uint64_t ceiling =
+        idle ? gs_add_saturating(account->enforced_limit, idle) : account->enforced_limit;
+    gs_lock(GS_LOCK_MEMORY);
+    bool fits = !__builtin_add_overflow(account->charged + account->reserved, bytes, &held) &&
+                gs_group_claim(&account->membership, held, ceiling, now);
     account->reserved += fits ? bytes : 0;
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
     return fits;
 }
 
-void gs_account_settle(int device, uint64_t reserved, uint64_t charged)
+bool gs_account_settle_locked(int device, uint64_t reserved, uint64_t charged, bool may_refuse)
 {
     struct account *account = &accounts[device];
     uint64_t now = gs_epoch_nanoseconds();
-    gs_lock(GS_LOCK_ACCOUNT);
+    uint64_t held = account->charged + account->reserved - reserved + charged;
+    if (charged > reserved && may_refuse) {
+        if (!gs_group_claim(&account->membership, held, account->enforced_limit, now))
+            return false;
+    } else if (charged != reserved) {
+        gs_group_publish(&account->membership, held, now);
+    }
     account->reserved -= reserved;
     account->charged += charged;
     if (charged)
         add_sample(&account->history, account->charged, now);
-    if (charged != reserved)
-        gs_group_claim(&account->membership, account->charged + account->reserved, GS_UNLIMITED,
-                       now);
-    gs_unlock(GS_LOCK_ACCOUNT);
+    return true;
+}
+
+void gs_account_settle(int device, uint64_t reserved, uint64_t charged)
+{
+    gs_lock(GS_LOCK_MEMORY);
+    gs_account_settle_locked(device, reserved, charged, false);
+    gs_unlock(GS_LOCK_MEMORY);
 }
 
 void gs_account_refund(int device, uint64_t bytes)
 {
     struct account *account = &accounts[device];
     uint64_t now = gs_epoch_nanoseconds();
-    gs_lock(GS_LOCK_ACCOUNT);
+    gs_lock(GS_LOCK_MEMORY);
     account->charged = gs_sub_saturating(account->charged, bytes);
     add_sample(&account->history, account->charged, now);
-    gs_group_claim(&account->membership, account->charged + account->reserved, GS_UNLIMITED, now);
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_group_publish(&account->membership, account->charged + account->reserved, now);
+    gs_unlock(GS_LOCK_MEMORY);
 }
 
 static void publish_and_unlock(struct account *account)
 {
     gs_group_publish_record(&account->membership);
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
 }
 
 bool gs_account_reserve_spill(int device, uint64_t bytes)
@@ -209,9 +218,9 @@ void gs_account_refund_spill(int device, uint64_t bytes)
 
 void gs_account_confirm_spill(void)
 {
-    gs_lock(GS_LOCK_ACCOUNT);
+    gs_lock(GS_LOCK_MEMORY);
     most_spilled = gs_max(most_spilled, spilled);
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
 }
 
 uint64_t gs_account_most_spilled(void)
@@ -226,7 +235,7 @@ void gs_account_mark_active(int device)
         membership->record.is_active = true;
         gs_group_publish_record(membership);
     }
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
 }
 
 void gs_account_mark_waiting(int device, bool begins)
@@ -241,7 +250,7 @@ int gs_account_slot(int device)
 {
     const struct gs_slot *slot = &lock_account(device)->membership.slot;
     int number = slot->counts ? slot->number : -1;
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
     return number;
 }
 
@@ -250,13 +259,13 @@ struct gs_usage gs_account_last_usage(int device)
     const struct account *account = lock_account(device);
     struct gs_usage usage = {account->charged + account->reserved, account->membership.others,
                              account->membership.record.spilled};
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
     return usage;
 }
 
 struct gs_usage gs_account_usage(int device)
 {
     gs_group_recount(&lock_account(device)->membership);
-    gs_unlock(GS_LOCK_ACCOUNT);
+    gs_unlock(GS_LOCK_MEMORY);
     return gs_account_last_usage(device);
 }

@@ -8,8 +8,10 @@
 #ifndef GS_MEMORY_ACCOUNT_H
 #define GS_MEMORY_ACCOUNT_H
 
+#include "base/numbers.h"
 #include "vendor/uuid.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 /* In bytes, or GS_UNLIMITED. Under mode=observe it is reported but not enforced. */
@@ -18,8 +20,9 @@ uint64_t gs_account_limit(int device);
 /* Whether a request on this device can be refused at all. */
 bool gs_account_is_limited(int device);
 
-/* First use calls CUDA, so this comes before any use under a lock. */
+/* It calls CUDA, so hold no lock. An account must be open before it is charged. */
 void gs_account_open(int device);
+extern atomic_bool gs_account_is_open[GS_MAX_DEVICES];
 
 /* Joins the group that the settings name, on every device. On failure it has told stderr why. */
 bool gs_account_join_group(void);
@@ -29,6 +32,9 @@ bool gs_account_reserve(int device, uint64_t bytes, uint64_t idle);
 
 /* Ends a reservation and charges what the driver has given, which can pass the limit. */
 void gs_account_settle(int device, uint64_t reserved, uint64_t charged);
+/* The same under GS_LOCK_MEMORY. If the limit may refuse, and does, the reservation stands. */
+bool gs_account_settle_locked(int device, uint64_t reserved, uint64_t charged, bool may_refuse);
+
 void gs_account_refund(int device, uint64_t bytes);
 
 /* Host memory in place of the device's, within `spill` for the whole process. */

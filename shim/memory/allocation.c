@@ -1,12 +1,22 @@
 #include "memory/allocation.h"
 
 #include "base/captures.h"
+#include "base/lock.h"
 #include "memory/account.h"
 #include "memory/pending.h"
 #include "vendor/driver.h"
 
+#include <errno.h>
+
 /* No card holds this much, so without a limit it is left to the driver to refuse. */
 #define ABSURD_SIZE (UINT64_C(1) << 50)
+
+/* What the card gives for a block, but for a small one that shares its page. */
+#define OWN_CHARGE(block)                                                                          \
+    (!gs_routes[(block)->route].is_paged || (block)->bytes >= ABSURD_SIZE ? (block)->bytes         \
+     : GS_SHARES_PAGE(block)                                                                       \
+         ? 0                                                                                       \
+         : ((block)->bytes + GS_PAGE_BYTES - 1) / GS_PAGE_BYTES * GS_PAGE_BYTES)
 
 /* What is done before each new try of a request that the limit has refused. */
 enum effort {
@@ -29,28 +39,54 @@ static void undo(struct gs_allocation *allocation)
         gs_block_free(&allocation->block, allocation->block.pool ? allocation->stream : NULL);
 }
 
+/* What a request holds while the driver has its call. */
+struct reservation {
+    const struct gs_block *block;
+    uint64_t bytes;
+};
+
+static void abandon_reservation(void *argument)
+{
+    const struct reservation *reservation = argument;
+    gs_unlock_all();
+    if (reservation->block->pool)
+        gs_pool_end_growth(reservation->block->pool, reservation->bytes);
+    else if (reservation->bytes)
+        gs_account_settle(reservation->block->device, reservation->bytes, 0);
+}
+
+/* For a block that the table would not take. Without its entry it would stay charged for ever. */
+static int undo_unentered(struct gs_allocation *allocation)
+{
+    allocation->lacked_host_memory = errno != EDQUOT;
+    undo(allocation);
+    return allocation->lacked_host_memory ? CUDA_ERROR_OUT_OF_MEMORY : refuse(allocation);
+}
+
 /* For a block that has a charge of its own, whose size may be known only after the call. */
 static int charge_block(struct gs_allocation *allocation)
 {
     struct gs_block *block = &allocation->block;
     bool asks_first = allocation->looks_wrong ||
                       (block->bytes >= ABSURD_SIZE && !gs_account_is_limited(block->device));
-    uint64_t reserved = asks_first ? 0 : block->bytes;
-    if (reserved && !gs_account_reserve(block->device, reserved, 0))
+    uint64_t asked = block->bytes;
+    block->charged = OWN_CHARGE(block);
+    struct reservation reserved = {block, asks_first ? 0 : block->charged};
+    if (!gs_account_is_open[block->device])
+        gs_account_open(block->device);
+    if (reserved.bytes && !gs_account_reserve(block->device, reserved.bytes, 0))
         return refuse(allocation);
 
-    int status = allocation->call_driver(allocation);
-    if (status == CUDA_SUCCESS && block->bytes > reserved) {
-        if (gs_account_reserve(block->device, block->bytes - reserved, 0)) {
-            reserved = block->bytes;
-        } else {
-            undo(allocation);
-            status = refuse(allocation);
-        }
+    int status = GS_GUARDED(abandon_reservation, &reserved, allocation->call_driver(allocation));
+    if (status == CUDA_SUCCESS && block->handle) {
+        if (block->bytes != asked)
+            block->charged = OWN_CHARGE(block);
+        if (gs_blocks_add(block, reserved.bytes))
+            return status;
+        status = undo_unentered(allocation);
     }
-    block->charged = status == CUDA_SUCCESS ? block->bytes : 0;
-    if (reserved)
-        gs_account_settle(block->device, reserved, block->charged);
+    if (reserved.bytes)
+        gs_account_settle(block->device, reserved.bytes, 0);
     return status;
 }
 
@@ -88,7 +124,8 @@ static int charge_pool(struct gs_allocation *allocation, enum effort effort)
         return refuse(allocation);
 
     gs_pool_expect_growth(block->pool, growth);
-    int status = allocation->call_driver(allocation);
+    struct reservation reserved = {block, growth};
+    int status = GS_GUARDED(abandon_reservation, &reserved, allocation->call_driver(allocation));
     struct gs_pool_state after = gs_pool_end_growth(block->pool, growth);
     if (status != CUDA_SUCCESS || after.reserved <= before.reserved + growth ||
         !is_far_over_limit(block->device))
@@ -101,30 +138,31 @@ static int charge_pool(struct gs_allocation *allocation, enum effort effort)
 /* With no limit there is nothing to reserve, and the pool's charge only follows the driver. */
 static int allocate_from_pool(struct gs_allocation *allocation, enum effort effort)
 {
-    struct gs_pool *pool = allocation->block.pool;
-    if (!gs_account_is_limited(allocation->block.device)) {
-        int status = allocation->call_driver(allocation);
-        gs_pool_refresh(pool);
-        return status;
+    struct gs_block *block = &allocation->block;
+    int status;
+    if (gs_account_is_limited(block->device)) {
+        status = GS_IN_TURN(block->pool, charge_pool(allocation, effort));
+    } else {
+        status = allocation->call_driver(allocation);
+        gs_pool_refresh(block->pool);
     }
-    bool has_turn = gs_pool_take_turn(pool);
-    int status = charge_pool(allocation, effort);
-    if (has_turn)
-        gs_pool_end_turn(pool);
-    return status;
+    return status == CUDA_SUCCESS && block->handle && !gs_blocks_add(block, 0)
+               ? undo_unentered(allocation)
+               : status;
 }
 
 int gs_allocate(struct gs_allocation *allocation)
 {
     struct gs_block *block = &allocation->block;
     if (gs_routes[block->route].ends_with_context) {
-        block->context = gs_current_context();
+        GS_ASK_DRIVER(cuCtxGetCurrent, &block->context);
         allocation->has_device = gs_current_device(&block->device);
     }
     int status;
     enum effort effort = AT_FIRST;
     do {
         allocation->refused_by = GS_REFUSED_BY_NONE;
+        allocation->lacked_host_memory = false;
         block->handle = 0;
         status = !allocation->has_device ? allocation->call_driver(allocation)
                  : block->pool           ? allocate_from_pool(allocation, effort)
@@ -132,15 +170,7 @@ int gs_allocate(struct gs_allocation *allocation)
     } while (allocation->refused_by && ++effort <= AFTER_WAIT_AND_TRIM &&
              gs_pools_trim(block->device, block->bytes, effort == AFTER_WAIT_AND_TRIM));
 
-    /* Without its entry a block would stay charged for ever. */
-    if (status == CUDA_SUCCESS && allocation->has_device && block->handle &&
-        !gs_blocks_add(block)) {
-        undo(allocation);
-        if (block->charged)
-            gs_account_refund(block->device, block->charged);
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    if (status != CUDA_ERROR_OUT_OF_MEMORY)
+    if (status != CUDA_ERROR_OUT_OF_MEMORY || allocation->lacked_host_memory)
         return status;
     if (allocation->find_other_error)
         status = allocation->find_other_error(allocation);

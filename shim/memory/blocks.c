@@ -11,10 +11,11 @@
 #include "memory/pending.h"
 #include "vendor/driver.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define PRIORITY(block) ((block)->serial * (block)->serial * UINT64_C(0x9e3779b97f4a7c15))
+#define PRIORITY_OF(serial) ((unsigned)((serial) * (serial)*UINT64_C(0x9e3779b97f4a7c15) >> 32))
 
 enum {
     LOWER,
@@ -22,7 +23,7 @@ enum {
 };
 
 const struct gs_route_row gs_routes[GS_ROUTE_COUNT] = {
-    [GS_ROUTE_LINEAR] = {GS_ADDRESSES, .ends_with_context = true},
+    [GS_ROUTE_LINEAR] = {GS_ADDRESSES, .ends_with_context = true, .is_paged = true},
     [GS_ROUTE_SPILLED] = {GS_ADDRESSES, .ends_with_context = true},
     [GS_ROUTE_POOL] = {.space = GS_ADDRESSES},
     [GS_ROUTE_GRAPH] = {.space = GS_ADDRESSES},
@@ -36,6 +37,8 @@ const struct gs_route_row gs_routes[GS_ROUTE_COUNT] = {
 static struct gs_block *roots[GS_SPACE_COUNT];
 static uint64_t totals[GS_MAX_DEVICES][GS_ROUTE_COUNT];
 static _Atomic uint64_t last_serial;
+/* The entry that was freed last, which serves the next block. */
+static struct gs_block *_Atomic spare;
 
 /* The parent's blocks are not freed, as that would copy their pages into every child. */
 static void forget_parent(void)
@@ -78,44 +81,37 @@ static struct gs_block *containing(enum gs_space space, uint64_t address)
                : NULL;
 }
 
+/* Another small block in the page of one that is not in the tree. A search passes its neighbours.
+ */
+static struct gs_block *page_mate(const struct gs_block *block)
+{
+    uint64_t address = block->handle;
+    struct gs_block *other = roots[GS_ADDRESSES];
+    while (other && !((other->handle ^ address) < GS_PAGE_BYTES && GS_SHARES_PAGE(other) &&
+                      other->device == block->device))
+        other = other->children[address > other->handle];
+    return other;
+}
+
 /* Merges the block's two subtrees into its place. */
-static struct gs_block *unlink_at(struct gs_block **link)
+static inline struct gs_block *unlink_at(struct gs_block **link)
 {
     struct gs_block *block = *link, *sides[2] = {block->children[LOWER], block->children[HIGHER]};
     while (sides[LOWER] && sides[HIGHER]) {
-        int side = PRIORITY(sides[HIGHER]) > PRIORITY(sides[LOWER]);
+        int side = sides[HIGHER]->priority > sides[LOWER]->priority;
         *link = sides[side];
         link = &sides[side]->children[!side];
         sides[side] = *link;
     }
     *link = sides[LOWER] ? sides[LOWER] : sides[HIGHER];
-    block->children[LOWER] = block->children[HIGHER] = NULL;
     totals[block->device][block->route] -= block->bytes;
-    return block;
-}
 
-/*
- * Puts the block where its priority belongs, and splits what was there into its subtrees. Returns a
- * block with the same handle, which the driver must have freed out of our sight, or NULL.
- */
-static struct gs_block *insert(struct gs_block *block)
-{
-    enum gs_space space = gs_routes[block->route].space;
-    struct gs_block **link = link_to(space, block->handle);
-    struct gs_block *stale = *link ? unlink_at(link) : NULL;
-    for (link = &roots[space]; *link && PRIORITY(*link) > PRIORITY(block);)
-        link = &(*link)->children[block->handle > (*link)->handle];
-    struct gs_block **ends[2] = {&block->children[LOWER], &block->children[HIGHER]};
-    for (struct gs_block *rest = *link; rest;) {
-        int side = rest->handle > block->handle;
-        *ends[side] = rest;
-        ends[side] = &rest->children[!side];
-        rest = *ends[side];
+    struct gs_block *heir = block->charged && GS_SHARES_PAGE(block) ? page_mate(block) : NULL;
+    if (heir && !heir->charged) {
+        heir->charged = block->charged;
+        block->charged = 0;
     }
-    *ends[LOWER] = *ends[HIGHER] = NULL;
-    *link = block;
-    totals[block->device][block->route] += block->bytes;
-    return stale;
+    return block;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): a mapping lets go of its physical block, which holds nothing. */
@@ -124,7 +120,9 @@ static void let_go(struct gs_block *block, unsigned holds, void *stream)
     if (atomic_fetch_sub(&block->holders, holds) != holds)
         return;
     gs_block_refund(block, stream);
-    free(block);
+    struct gs_block *older = atomic_exchange(&spare, block);
+    if (older)
+        free(older);
 }
 
 void gs_block_refund(const struct gs_block *block, void *stream)
@@ -145,77 +143,153 @@ void gs_block_refund(const struct gs_block *block, void *stream)
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static void drop_references(struct gs_block *block)
+/* For blocks that the driver has freed with no call that names them. It takes locks. */
+static void drop_all(struct gs_block *chain)
 {
-    unsigned references = block->references;
-    block->references = 0;
-    let_go(block, references, NULL);
+    for (struct gs_block *next; chain; chain = next) {
+        next = chain->next;
+        let_go(chain, chain->dropped_references, NULL);
+    }
 }
 
-bool gs_blocks_add(struct gs_block *block)
+static void add_to_dropped(struct gs_block *block, struct gs_block **chain)
 {
-    struct gs_block *entry = malloc(sizeof *entry);
+    block->dropped_references = block->references;
+    block->references = 0;
+    block->next = *chain;
+    *chain = block;
+}
+
+/*
+ * Puts the block where its priority belongs, and splits what was there into its subtrees. A block
+ * with the same handle must have been freed out of our sight, and is added to `dropped`.
+ */
+static inline void insert(struct gs_block *block, struct gs_block **dropped)
+{
+    struct gs_block **root = &roots[gs_routes[block->route].space], **place = NULL, **link = root;
+    uint64_t handle = block->handle;
+    while (*link) {
+        if ((*link)->handle == handle) {
+            add_to_dropped(unlink_at(link), dropped);
+            link = root;
+            place = NULL;
+            continue;
+        }
+        if (!place && (*link)->priority < block->priority)
+            place = link;
+        link = &(*link)->children[handle > (*link)->handle];
+    }
+    place = place ? place : link;
+
+    struct gs_block **ends[2] = {&block->children[LOWER], &block->children[HIGHER]};
+    for (struct gs_block *rest = *place; rest;) {
+        int side = rest->handle > handle;
+        *ends[side] = rest;
+        ends[side] = &rest->children[!side];
+        rest = *ends[side];
+    }
+    *ends[LOWER] = *ends[HIGHER] = NULL;
+    *place = block;
+    totals[block->device][block->route] += block->bytes;
+}
+
+bool gs_blocks_add(struct gs_block *block, uint64_t reserved)
+{
+    struct gs_block *entry = atomic_exchange(&spare, NULL), *dropped = NULL;
+    if (!entry) {
+        gs_reset_after_fork(forget_parent);
+        entry = malloc(sizeof *entry);
+    }
     if (!entry)
         return false;
-    block->serial = ++last_serial;
-    if (block->serial == 1)
-        gs_reset_after_fork(GS_LOCK_BLOCKS, forget_parent);
     *entry = *block;
     entry->references = 1;
     atomic_init(&entry->holders, 1);
-    gs_lock(GS_LOCK_BLOCKS);
-    struct gs_block *stale = insert(entry);
-    if (stale)
-        drop_references(stale);
-    gs_unlock(GS_LOCK_BLOCKS);
-    return true;
+
+    gs_lock(GS_LOCK_MEMORY);
+    if (GS_SHARES_PAGE(entry)) {
+        /* A mate at the very same address is about to be dropped, with its charge. */
+        const struct gs_block *mate = page_mate(entry);
+        if (!mate || (mate->handle == entry->handle && mate->charged))
+            entry->charged = GS_PAGE_BYTES;
+    }
+    bool fits = (!reserved && !entry->charged) ||
+                gs_account_settle_locked(entry->device, reserved, entry->charged, true);
+    if (fits) {
+        block->serial = entry->serial = ++last_serial;
+        entry->priority = PRIORITY_OF(entry->serial);
+        insert(entry, &dropped);
+    }
+    gs_unlock(GS_LOCK_MEMORY);
+
+    if (dropped)
+        drop_all(dropped);
+    if (!fits) {
+        free(entry);
+        errno = EDQUOT;
+    }
+    return fits;
 }
 
 struct gs_block *gs_blocks_take(enum gs_space space, uint64_t handle, uint64_t serial)
 {
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     struct gs_block **link = link_to(space, handle), *block = *link;
     if (block && serial && block->serial != serial)
         block = NULL;
     if (block && --block->references == 0)
         unlink_at(link);
-    gs_unlock(GS_LOCK_BLOCKS);
+    gs_unlock(GS_LOCK_MEMORY);
     return block;
 }
 
-/* Those that are out of the table are chained by their higher child. */
 struct gs_block *gs_blocks_take_mappings(uint64_t address, uint64_t bytes)
 {
     struct gs_block *taken = NULL, *block;
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     while ((block = nearest(GS_MAPPINGS, address, HIGHER)) && block->handle - address < bytes) {
-        unlink_at(link_to(GS_MAPPINGS, block->handle))->children[HIGHER] = taken;
+        unlink_at(link_to(GS_MAPPINGS, block->handle))->next = taken;
         block->references = 0;
         taken = block;
     }
-    gs_unlock(GS_LOCK_BLOCKS);
+    gs_unlock(GS_LOCK_MEMORY);
     return taken;
 }
 
-static void add_reference(struct gs_block *block)
+static void add_reference_and_unlock(struct gs_block *block)
 {
-    struct gs_block *stale = block->references++ ? NULL : insert(block);
-    if (stale)
-        drop_references(stale);
+    struct gs_block *dropped = NULL;
+    if (block && block->references++ == 0) {
+        block->next = NULL;
+        insert(block, &dropped);
+    }
+    gs_unlock(GS_LOCK_MEMORY);
+    drop_all(dropped);
 }
 
 void gs_blocks_settle(struct gs_block *taken, bool is_freed, void *stream)
 {
     for (struct gs_block *next; taken; taken = next) {
-        next = taken->route == GS_ROUTE_MAPPING ? taken->children[HIGHER] : NULL;
+        next = taken->next;
         if (is_freed) {
             let_go(taken, 1, stream);
             continue;
         }
-        gs_lock(GS_LOCK_BLOCKS);
-        add_reference(taken);
-        gs_unlock(GS_LOCK_BLOCKS);
+        gs_lock(GS_LOCK_MEMORY);
+        add_reference_and_unlock(taken);
     }
+}
+
+void gs_blocks_put_back(void *taken)
+{
+    gs_unlock_all();
+    gs_blocks_settle(taken, false, NULL);
+}
+
+static void abandon_wait(void *visit)
+{
+    gs_context_leave(visit);
+    gs_captures_resume();
 }
 
 /* Programs count on a free to wait for the kernels that use the block, and cuMemFreeHost may not.
@@ -227,7 +301,7 @@ static int wait_for_context(void *context)
     if (!gs_captures_hold())
         return status;
     if (gs_context_enter(&visit, context) == CUDA_SUCCESS) {
-        status = gs_real_cuCtxSynchronize(gs_driver());
+        status = GS_GUARDED(abandon_wait, &visit, gs_real_cuCtxSynchronize(gs_driver()));
         gs_context_leave(&visit);
     }
     gs_captures_resume();
@@ -277,43 +351,41 @@ int gs_block_free(const struct gs_block *block, void *stream)
 
 bool gs_blocks_find(enum gs_space space, uint64_t address, struct gs_block *block)
 {
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     const struct gs_block *found = containing(space, address);
     if (found)
-        memcpy(block, found, offsetof(struct gs_block, references));
-    gs_unlock(GS_LOCK_BLOCKS);
+        memcpy(block, found, offsetof(struct gs_block, priority));
+    gs_unlock(GS_LOCK_MEMORY);
     return found;
 }
 
 struct gs_block gs_block_for_mapping(uint64_t address, uint64_t bytes, uint64_t handle)
 {
     struct gs_block mapping = {address, bytes, .route = GS_ROUTE_MAPPING};
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     mapping.physical = *link_to(GS_PHYSICAL_HANDLES, handle);
     if (mapping.physical) {
         mapping.physical->holders++;
         mapping.device = mapping.physical->device;
         mapping.spilled = gs_min(mapping.physical->spilled, bytes);
     }
-    gs_unlock(GS_LOCK_BLOCKS);
+    gs_unlock(GS_LOCK_MEMORY);
     return mapping;
 }
 
 /* The handle may be a new one, for memory that only its mappings have kept alive. */
 void gs_blocks_retain(uint64_t handle, uint64_t address)
 {
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     struct gs_block *block = *link_to(GS_PHYSICAL_HANDLES, handle);
     const struct gs_block *mapping = block ? NULL : containing(GS_MAPPINGS, address);
     if (mapping && !mapping->physical->references) {
         block = mapping->physical;
         block->handle = handle;
     }
-    if (block) {
+    if (block)
         block->holders++;
-        add_reference(block);
-    }
-    gs_unlock(GS_LOCK_BLOCKS);
+    add_reference_and_unlock(block);
 }
 
 static bool passes(const struct gs_block *block, const struct gs_block_filter *filter)
@@ -325,22 +397,22 @@ static bool passes(const struct gs_block *block, const struct gs_block_filter *f
 struct gs_block_tally gs_blocks_tally(struct gs_block_filter filter)
 {
     struct gs_block_tally tally = {0};
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     for (int space = 0; space < GS_SPACE_COUNT; space++)
         for (const struct gs_block *block = after(space, 0); block;
              block = after(space, block->handle))
             if (passes(block, &filter))
                 tally =
                     (struct gs_block_tally){tally.count + 1, gs_max(tally.largest, block->bytes)};
-    gs_unlock(GS_LOCK_BLOCKS);
+    gs_unlock(GS_LOCK_MEMORY);
     return tally;
 }
 
 uint64_t gs_blocks_total(int device, enum gs_route route)
 {
-    gs_lock(GS_LOCK_BLOCKS);
+    gs_lock(GS_LOCK_MEMORY);
     uint64_t bytes = totals[device][route];
-    gs_unlock(GS_LOCK_BLOCKS);
+    gs_unlock(GS_LOCK_MEMORY);
     return bytes;
 }
 
@@ -351,7 +423,8 @@ uint64_t gs_blocks_last_serial(void)
 
 static void disown(const void *context, uint64_t last, void *heir, bool are_freed)
 {
-    gs_lock(GS_LOCK_BLOCKS);
+    struct gs_block *dropped = NULL;
+    gs_lock(GS_LOCK_MEMORY);
     for (int space = 0; context && space < GS_SPACE_COUNT; space++)
         for (struct gs_block *block = after(space, 0), *next; block; block = next) {
             next = after(space, block->handle);
@@ -359,9 +432,10 @@ static void disown(const void *context, uint64_t last, void *heir, bool are_free
                 continue;
             block->context = heir;
             if (are_freed)
-                drop_references(unlink_at(link_to(space, block->handle)));
+                add_to_dropped(unlink_at(link_to(space, block->handle)), &dropped);
         }
-    gs_unlock(GS_LOCK_BLOCKS);
+    gs_unlock(GS_LOCK_MEMORY);
+    drop_all(dropped);
 }
 
 void gs_blocks_end_context(const void *context, uint64_t last)

@@ -12,6 +12,8 @@
 #ifndef GS_MEMORY_BLOCKS_H
 #define GS_MEMORY_BLOCKS_H
 
+#include "base/call.h"
+#include "base/figures.h"
 #include "memory/pools.h"
 
 #include <stdatomic.h>
@@ -43,6 +45,7 @@ enum gs_route {
 struct gs_route_row {
     enum gs_space space;
     bool ends_with_context; /* and is made on the device of this thread's context */
+    bool is_paged;          /* the driver gives a large block whole pages, and small ones share */
 };
 
 extern const struct gs_route_row gs_routes[GS_ROUTE_COUNT];
@@ -63,14 +66,26 @@ struct gs_block {
     int device;
 
     /* The rest is the table's. */
+    unsigned priority;
     unsigned references; /* the program's, to the handle. It is in the table while there are any */
     atomic_uint holders; /* those, the ones that have been taken out, and its mappings */
+    unsigned dropped_references;
     struct gs_block *children[2];
+    struct gs_block *next; /* among those that were taken out together */
 };
 
-/* Enters a copy of a block that has been charged, and sets its serial. False with no host memory.
+/*
+ * Only its address tells whether a small block has taken a new page, so it is charged as it is
+ * entered. One block in each such page carries the charge, and passes it on when it goes.
  */
-bool gs_blocks_add(struct gs_block *block);
+#define GS_SHARES_PAGE(block) ((block)->bytes <= GS_MIB && gs_routes[(block)->route].is_paged)
+
+/*
+ * Enters a copy of a block, sets its serial, and turns the `reserved` bytes into its charge. It
+ * fails with ENOMEM if the host has no memory, and with EDQUOT if the limit refuses a charge beyond
+ * them.
+ */
+bool gs_blocks_add(struct gs_block *block, uint64_t reserved);
 
 /* Takes a block out, still charged, or gives NULL. A `serial` other than 0 must match too. */
 struct gs_block *gs_blocks_take(enum gs_space space, uint64_t handle, uint64_t serial);
@@ -80,6 +95,17 @@ struct gs_block *gs_blocks_take_mappings(uint64_t address, uint64_t bytes);
 
 /* `stream` is that of an asynchronous free, and else NULL. `taken` may be NULL. */
 void gs_blocks_settle(struct gs_block *taken, bool is_freed, void *stream);
+
+/* Evaluates to `status`, the real call that frees what was taken, and settles that by it. */
+#define GS_FREE(taken, status)                                                                     \
+    ({                                                                                             \
+        int freed_ = GS_GUARDED(gs_blocks_put_back, taken, status);                                \
+        gs_blocks_settle(taken, freed_ == 0, NULL);                                                \
+        freed_;                                                                                    \
+    })
+
+/* For a free that never returns. Nobody knows if the block is gone, so it stays charged. */
+void gs_blocks_put_back(void *taken);
 
 /* Gives back what a block that is not in the table was charged, or holds of its owner. */
 void gs_block_refund(const struct gs_block *block, void *stream);

@@ -87,7 +87,7 @@ static bool record(void *stream, void *context, int device)
 {
     gs_lock(GS_LOCK_PENDING);
     if (!marker_count)
-        gs_reset_after_fork(GS_LOCK_PENDING, forget_parent);
+        gs_reset_after_fork(forget_parent);
     struct marker *marker = take_marker(identity_of(stream), context, device);
     void *event = marker ? marker->event : NULL;
     gs_unlock(GS_LOCK_PENDING);

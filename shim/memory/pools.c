@@ -59,7 +59,7 @@ struct gs_pool *gs_pool_open(enum gs_pool_kind kind, int device, void *handle)
                                  handle,        .references = 1,
                                  .next = pools, .turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
         pools = pool;
-        gs_reset_after_fork(GS_LOCK_POOLS, forget_parent);
+        gs_reset_after_fork(forget_parent);
     }
     gs_unlock(GS_LOCK_POOLS);
     return pool;
@@ -262,9 +262,10 @@ bool gs_pool_take_turn(struct gs_pool *pool)
     return pthread_mutex_timedlock(&pool->turn, &deadline) == 0;
 }
 
-void gs_pool_end_turn(struct gs_pool *pool)
+void gs_pool_end_turn(void *pool_or_null)
 {
-    pthread_mutex_unlock(&pool->turn);
+    if (pool_or_null)
+        pthread_mutex_unlock(&((struct gs_pool *)pool_or_null)->turn);
 }
 
 bool gs_pools_trim(int device, uint64_t bytes, bool waits)

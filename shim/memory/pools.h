@@ -10,7 +10,7 @@
 #ifndef GS_MEMORY_POOLS_H
 #define GS_MEMORY_POOLS_H
 
-#include "base/numbers.h"
+#include "base/call.h"
 
 #define GS_POOL_STEP (32 * GS_MIB)
 
@@ -61,11 +61,20 @@ void gs_pool_expect_growth(struct gs_pool *pool, uint64_t bytes);
 struct gs_pool_state gs_pool_end_growth(struct gs_pool *pool, uint64_t bytes);
 
 /*
- * Keeps two threads from counting on the same unused memory. CUDA is called during a turn, so after
- * a bounded wait this is false, and the caller goes ahead without. A thread may take it again.
+ * Evaluates to `status` in this thread's turn at a pool, which keeps two threads from counting on
+ * the same unused memory. CUDA is called during a turn, so after a bounded wait a thread goes ahead
+ * without one. It may take a turn inside its own.
  */
+#define GS_IN_TURN(pool, status)                                                                   \
+    ({                                                                                             \
+        struct gs_pool *turn_ = gs_pool_take_turn(pool) ? (pool) : NULL;                           \
+        int in_turn_ = GS_GUARDED(gs_pool_end_turn, turn_, status);                                \
+        gs_pool_end_turn(turn_);                                                                   \
+        in_turn_;                                                                                  \
+    })
+
 bool gs_pool_take_turn(struct gs_pool *pool);
-void gs_pool_end_turn(struct gs_pool *pool);
+void gs_pool_end_turn(void *pool_or_null);
 
 /*
  * Gives unused memory back to the driver, if that could make room for `bytes`. It may first wait

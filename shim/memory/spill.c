@@ -62,7 +62,7 @@ const char *gs_allocate_on_host(struct gs_allocation *allocation)
 
     int status = block.route == GS_ROUTE_PHYSICAL ? spill_physical(&block, allocation->handle_types)
                                                   : spill_linear(&block);
-    if (status == CUDA_SUCCESS && gs_blocks_add(&block)) {
+    if (status == CUDA_SUCCESS && gs_blocks_add(&block, 0)) {
         gs_account_confirm_spill();
         allocation->block = block;
         return NULL;

@@ -1,4 +1,4 @@
-/* Where the log's lines go. Call these under GS_LOCK_LOG. */
+/* Where the log's lines go. Call these under GS_LOCK_LOG_FILE. */
 #ifndef GS_RECORD_FILE_H
 #define GS_RECORD_FILE_H
 

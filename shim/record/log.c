@@ -1,3 +1,7 @@
+/*
+ * The log's file may be on a slow home. So its lock is apart from that of the counts, and a thread
+ * waits for another's write only if it has a record of its own to write.
+ */
 #include "record/log.h"
 
 #include "base/clock.h"
@@ -46,31 +50,40 @@ struct seen {
 };
 
 static struct {
-    bool mentioned, has_failed, has_recovered;
-    uint64_t failures, probes, rescues;
+    _Atomic uint64_t failures, probes, rescues;
     struct run runs[2][RUN_COUNT]; /* probes apart, so that they never displace a real failure */
     unsigned next_run[2];
     struct recoveries recoveries;
     struct seen *seen;
 } state;
 
-static atomic_bool started, exiting;
+/* Under GS_LOCK_LOG_FILE. */
+static bool has_failed, has_recovered;
+
+static atomic_bool started, exiting, mentioned;
 static atomic_uint written_inventory;
 static const struct gs_settings *_Atomic started_with;
 
 static void forget_parent(void)
 {
     memset(&state, 0, sizeof state);
-    started = false;
+    started = mentioned = has_failed = has_recovered = false;
     gs_log_file_forget();
 }
 
 static void lock_log(void)
 {
     gs_lock(GS_LOCK_LOG);
-    gs_reset_after_fork(GS_LOCK_LOG, forget_parent);
+    gs_reset_after_fork(forget_parent);
 }
 
+static void lock_file(void)
+{
+    gs_lock(GS_LOCK_LOG_FILE);
+    gs_reset_after_fork(forget_parent);
+}
+
+/* From here to append_all_unwritten, hold GS_LOCK_LOG_FILE. */
 static struct gs_text begin_line(const char *event, const char *fields)
 {
     static char buffer[2 * START_CAPACITY];
@@ -99,12 +112,6 @@ static void end_line(struct gs_text *line)
     gs_json_string(&notice, "message", "the log was full, so older records were dropped");
     gs_json_size(&notice, "dropped", dropped);
     append_line(&notice);
-}
-
-static void append(const char *event, const char *fields)
-{
-    struct gs_text line = begin_line(event, fields);
-    end_line(&line);
 }
 
 /* Adds `history`, with the samples that no record has had yet. */
@@ -139,21 +146,18 @@ static void mark_if_first(struct gs_text *line, bool *has_been)
 
 static void append_unwritten(struct run *run)
 {
-    if (!run->unwritten)
-        return;
-    struct gs_text fields = GS_TEXT(IDENTITY_CAPACITY + 64);
-    gs_text_add(&fields, "%s", run->identity);
-    if (run->probe)
-        gs_json_raw(&fields, "probe", "true");
-    gs_json_size(&fields, "count", run->unwritten);
-    run->unwritten = 0;
-    append("failure", fields.data);
-}
-
-static void end_runs(void)
-{
-    for (int i = 0; i < RUN_COUNT; i++)
-        state.runs[false][i].began = 0;
+    struct gs_text line = {0};
+    lock_log();
+    if (run->unwritten) {
+        line = begin_line("failure", run->identity);
+        if (run->probe)
+            gs_json_raw(&line, "probe", "true");
+        gs_json_size(&line, "count", run->unwritten);
+        run->unwritten = 0;
+    }
+    gs_unlock(GS_LOCK_LOG);
+    if (line.length)
+        end_line(&line);
 }
 
 /* Ahead of a failure the runs go on, for that failure has just begun one. */
@@ -163,14 +167,18 @@ static void append_all_unwritten(bool before_failure)
         append_unwritten(&state.runs[true][i]);
         append_unwritten(&state.runs[false][i]);
     }
-    if (!*state.recoveries.unwritten)
-        return;
-    struct gs_text line = begin_line("notice", state.recoveries.unwritten);
-    mark_if_first(&line, &state.has_recovered);
-    end_line(&line);
-    *state.recoveries.unwritten = '\0';
-    if (!before_failure)
-        end_runs();
+    struct gs_text line = {0};
+    lock_log();
+    if (*state.recoveries.unwritten) {
+        line = begin_line("notice", state.recoveries.unwritten);
+        mark_if_first(&line, &has_recovered);
+        *state.recoveries.unwritten = '\0';
+        for (int i = 0; !before_failure && i < RUN_COUNT; i++)
+            state.runs[false][i].began = 0;
+    }
+    gs_unlock(GS_LOCK_LOG);
+    if (line.length)
+        end_line(&line);
 }
 
 /* The fields that `add` gives, or NULL. The caller frees them. */
@@ -191,14 +199,16 @@ static void start(void)
 {
     const struct gs_settings *settings = gs_settings();
     char *fields = describe(gs_start_add);
-    lock_log();
+    lock_file();
     if (started && started_with != settings)
         gs_log_file_forget();
-    if (!started || started_with != settings)
-        append("start", fields ? fields : "");
+    if (!started || started_with != settings) {
+        struct gs_text line = begin_line("start", fields ? fields : "");
+        end_line(&line);
+    }
     started_with = settings;
     started = true;
-    gs_unlock(GS_LOCK_LOG);
+    gs_unlock(GS_LOCK_LOG_FILE);
     free(fields);
 }
 
@@ -214,7 +224,7 @@ void gs_log_write(enum gs_event event, const struct gs_text *fields)
     if (!started || started_with != gs_settings())
         start();
     char *inventory = written_inventory != gs_inventory_size() ? describe(gs_inventory_add) : NULL;
-    lock_log();
+    lock_file();
     state.rescues += event == GS_EVENT_RESCUE;
     if (event != GS_EVENT_CALL)
         append_all_unwritten(event == GS_EVENT_FAILURE);
@@ -222,23 +232,30 @@ void gs_log_write(enum gs_event event, const struct gs_text *fields)
     if (inventory)
         gs_json_raw(&line, NULL, inventory);
     if (event == GS_EVENT_FAILURE)
-        mark_if_first(&line, &state.has_failed);
+        mark_if_first(&line, &has_failed);
     if (event == GS_EVENT_FAILURE || event == GS_EVENT_RESCUE)
         add_history(&line);
     end_line(&line);
-    gs_unlock(GS_LOCK_LOG);
+    gs_unlock(GS_LOCK_LOG_FILE);
     free(inventory);
 }
 
+static struct run *run_to_replace(bool probe)
+{
+    return &state.runs[probe][state.next_run[probe] % RUN_COUNT];
+}
+
+/* NULL if the run that must make way has failures to be written first. */
 static struct run *find_run(const char *identity, bool probe)
 {
     for (int i = 0; i < RUN_COUNT; i++)
         if (strcmp(state.runs[probe][i].identity, identity) == 0)
             return &state.runs[probe][i];
 
-    struct run *run = &state.runs[probe][state.next_run[probe]++ % RUN_COUNT];
-    if (started)
-        append_unwritten(run);
+    struct run *run = run_to_replace(probe);
+    if (started && run->unwritten)
+        return NULL;
+    state.next_run[probe]++;
     /* A new failure costs a record in any case, and its recovery only one more. */
     if (!probe && state.recoveries.in_a_row)
         state.recoveries.in_a_row--;
@@ -269,9 +286,17 @@ bool gs_log_count_failure(const struct gs_text *identity, bool probe, uint64_t *
     if (identity->length >= IDENTITY_CAPACITY)
         return probe;
     lock_log();
-    uint64_t now = gs_microseconds();
     *(probe ? &state.probes : &state.failures) += 1;
-    struct run *run = find_run(identity->data, probe);
+    struct run *run;
+    while (!(run = find_run(identity->data, probe))) {
+        struct run *oldest = run_to_replace(probe);
+        gs_unlock(GS_LOCK_LOG);
+        lock_file();
+        append_unwritten(oldest);
+        gs_unlock(GS_LOCK_LOG_FILE);
+        lock_log();
+    }
+    uint64_t now = gs_microseconds();
     bool waits = can_wait(run, now);
     *count = ++run->unwritten;
     if (!waits) {
@@ -285,6 +310,7 @@ bool gs_log_count_failure(const struct gs_text *identity, bool probe, uint64_t *
     return waits;
 }
 
+/* The file is locked first, so that no other thread writes this recovery as its own. */
 void gs_log_recovery(const struct gs_text *fields)
 {
     struct recoveries *recoveries = &state.recoveries;
@@ -293,12 +319,19 @@ void gs_log_recovery(const struct gs_text *fields)
     lock_log();
     if (has_paused(&recoveries->latest, gs_microseconds()))
         recoveries->in_a_row = 0;
-    memcpy(recoveries->unwritten, fields->data, fields->length + 1);
-    if (recoveries->in_a_row < MOST_RECOVERIES_IN_A_ROW || exiting) {
+    bool is_due = recoveries->in_a_row < MOST_RECOVERIES_IN_A_ROW || exiting;
+    if (is_due) {
         recoveries->in_a_row++;
-        append_all_unwritten(false);
+        gs_unlock(GS_LOCK_LOG);
+        lock_file();
+        lock_log();
     }
+    memcpy(recoveries->unwritten, fields->data, fields->length + 1);
     gs_unlock(GS_LOCK_LOG);
+    if (is_due) {
+        append_all_unwritten(false);
+        gs_unlock(GS_LOCK_LOG_FILE);
+    }
 }
 
 /* Forgetting a key costs only a second record. */
@@ -328,15 +361,16 @@ bool gs_log_is_new(uint64_t key)
 
 void gs_log_mention(void)
 {
-    lock_log();
-    if (!state.mentioned && gs_log_file_path()) {
-        state.mentioned = true;
+    if (mentioned)
+        return;
+    lock_file();
+    if (gs_log_file_path() && !atomic_exchange(&mentioned, true)) {
         if (gs_settings()->log.kind == GS_LOG_DEFAULT)
             gs_say(GS_NORMAL, "  run `gpushim explain` for the cause");
         else
             gs_say(GS_NORMAL, "  run `gpushim explain %s` for the cause", gs_log_file_path());
     }
-    gs_unlock(GS_LOCK_LOG);
+    gs_unlock(GS_LOCK_LOG_FILE);
 }
 
 /* Hooks still run after this, from other libraries' destructors, so nothing is freed. */
@@ -346,7 +380,7 @@ __attribute__((destructor)) static void summarise(void)
     if (!started || gs_held_locks || started_with != gs_settings())
         return;
     int saved_errno = errno;
-    lock_log();
+    lock_file();
     append_all_unwritten(false);
     struct gs_text line = begin_line("summary", "");
     gs_json_size(&line, "failures", state.failures);
@@ -355,6 +389,6 @@ __attribute__((destructor)) static void summarise(void)
     gs_json_size(&line, "spilled", gs_account_most_spilled());
     add_history(&line);
     end_line(&line);
-    gs_unlock(GS_LOCK_LOG);
+    gs_unlock(GS_LOCK_LOG_FILE);
     errno = saved_errno;
 }

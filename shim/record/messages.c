@@ -36,7 +36,7 @@ static void forget_parent(void)
 static void lock_state(void)
 {
     gs_lock(GS_LOCK_MESSAGES);
-    gs_reset_after_fork(GS_LOCK_MESSAGES, forget_parent);
+    gs_reset_after_fork(forget_parent);
 }
 
 static void describe_memory(struct gs_text *line, const struct gs_allocation *allocation)

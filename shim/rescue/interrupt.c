@@ -1,10 +1,10 @@
 #include "rescue/interrupt.h"
 
+#include "base/files.h"
 #include "base/numbers.h"
 #include "frameworks/python.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -22,7 +22,7 @@ static void close_pipe(struct gs_listener *listener)
 static void listen_to_python(struct gs_listener *listener)
 {
     listener->pipe[0] = listener->pipe[1] = -1;
-    if (gs_python_is_running() && pipe2(listener->pipe, O_CLOEXEC | O_NONBLOCK) == 0 &&
+    if (gs_python_is_running() && gs_pipe_open(listener->pipe) &&
         !gs_python_replace_wakeup(-1, listener->pipe[1]))
         close_pipe(listener);
 }

@@ -82,12 +82,21 @@ static uint64_t next_pause(struct gs_wait *wait)
     return gs_min(pause, LONGEST_PAUSE_MS);
 }
 
+/* The program's handler for the signal that ends a sleep may never return. */
+static void abandon(void *argument)
+{
+    struct gs_wait *wait = argument;
+    wait->ending = "wait_interrupted";
+    gs_wait_end(wait, false);
+}
+
 static bool pause_for(struct gs_wait *wait, uint64_t milliseconds)
 {
     count_time(wait);
     if (!time_left())
         wait->ending = "wait_timed_out";
-    else if (!gs_sleep(&wait->listener, gs_min(milliseconds, time_left())))
+    else if (!GS_GUARDED(abandon, wait,
+                         gs_sleep(&wait->listener, gs_min(milliseconds, time_left()))))
         interrupted_at = now();
     if (was_just_interrupted())
         wait->ending = "wait_interrupted";

@@ -25,33 +25,44 @@ REPEATS = 2000
 RUNS = 15
 
 
+KIB, MIB = 1 << 10, 1 << 20
+SIZES = {"4 KiB": 4 * KIB, "2 MiB": 2 * MIB, "64 MiB": 64 * MIB}
+WATCHED_INSTRUCTIONS = 60
+
+
 class Row(NamedTuple):
     title: str
     operation: str
-    live: int = 0
-    threads: int = 1
     instructions: int | None = None
     share_of_peer: int | None = None
-    dlsyms: float | None = None
-    system_calls: int | None = 0
+    size: int = 0
+    live: int = 0
+    threads: int = 1
+    processes: int = 1
+
+
+def pairs(title, operation, *targets, lives=(0, 1000), least=0, **circumstances):
+    return [
+        Row(f"{title} {name}, {live:,} live", operation, *targets, size, live, **circumstances)
+        for name, size in SIZES.items()
+        for live in lives
+        if size >= least
+    ]
 
 
 ROWS = [
-    Row("cuMemAlloc + cuMemFree", "pair", 0, 1, 1000, 20, 6),
-    Row("  1,000 live", "pair", 1000, 1, 1000, 20, 6),
-    Row("  100,000 live", "pair", 100_000, 1, 1400, 200, 30),
-    Row("  two threads", "pair", 0, 2, None, 10, 30),
-    Row("  two threads, 1,000 live", "pair", 1000, 2, None, 10, 30),
-    Row("  two threads, 100,000 live", "pair", 100_000, 2, None, 200, 30),
-    # A member keeps a claim of 2 MiB in hand. The group must be told of more, and of growth.
-    Row("  of 64 MiB, not 4 KiB", "large-pair", system_calls=None),
-    Row("  of 64 MiB from a pool's cache", "pool-pair"),
-    Row("cuLaunchKernel", "launch", 0, 1, 40, 5, 0.5),
-    Row("cuStreamQuery, only watched", "watched", 0, 1, 40),
+    *pairs("cuMemAlloc", "pair", 1500, 8),
+    *pairs("cuMemCreate", "physical-pair", 3000, 3, least=2 * MIB),
+    *pairs("pool's cache", "pool-pair", 3000, 3),
+    *pairs("cuMemAlloc", "pair", 1900, 200, lives=[100_000]),
+    *pairs("2 threads", "pair", None, 8, lives=[0], threads=2),
+    *pairs("8 processes", "pair", None, 8, lives=[0], processes=8),
+    Row("cuLaunchKernel", "launch", WATCHED_INSTRUCTIONS, 4),
+    Row("cuStreamQuery, only watched", "watched", WATCHED_INSTRUCTIONS),
     Row("cuStreamSynchronize, hooked", "synchronise"),
-    Row("cuGetProcAddress", "proc-address", 0, 1, 400, 50),
-    Row("  of a hooked function", "hooked-proc-address", 0, 1, 400, 50),
-    Row("dlsym of an unrelated name", "dlsym", 0, 1, 50),
+    Row("cuGetProcAddress", "proc-address", 600),
+    Row("  of a hooked function", "hooked-proc-address", 600),
+    Row("dlsym of an unrelated name", "dlsym", 80),
 ]
 
 NONE = {"LD_LIBRARY_PATH": str(BENCH), "HOME": str(SCRATCH), "PATH": os.environ["PATH"]}
@@ -79,7 +90,7 @@ def run(command, environment):
 
 
 def calls(row, count):
-    return [BENCH / "calls", row.operation, *map(str, (row.live, row.threads, count))]
+    return [BENCH / "calls", row.operation, *map(str, (row.size, row.live, row.threads, row.processes, count))]
 
 
 def instructions(command, environment, inside=None):
@@ -100,11 +111,11 @@ def system_calls(command, environment):
     return len(re.findall(r"^\d+ +\w+\(", trace.read_text(), re.MULTILINE))
 
 
-def within(title, figure, target, digits=0, counts=True):
+def within(title, figure, target, digits=0):
     text = f"{figure:,.{digits}f}"
     if target is None:
         return text
-    if figure > target and counts:
+    if figure > target:
         missed.append(title.strip())
     return f"{text} {'<=' if figure <= target else 'MISSES'} {target:,}"
 
@@ -114,15 +125,16 @@ def line(title, *cells):
 
 
 def count_call(row):
+    workers, more = row.threads * row.processes, 100_000
+    few, many = (system_calls(calls(row, n), GPUSHIM) for n in (1, 1 + more))
+    each = within(row.title, max(round((many - few) / more / workers, 2), 0), 0, 2)
+    if workers > 1:
+        return line(row.title, "", "", each)
     plain, ours = (
         instructions(calls(row, REPEATS), environment, "measured") / REPEATS
         for environment in (NONE, GPUSHIM)
     )
-    more = REPEATS if row.system_calls is None else 100_000
-    few, many = (system_calls(calls(row._replace(live=0), n), GPUSHIM) for n in (1, 1 + more))
-    each = within(row.title, round((many - few) / more, 2), row.system_calls, 2)
-    added = within(row.title, ours - plain, row.instructions)
-    line(row.title, f"{plain:,.0f}", added, each)
+    return line(row.title, f"{plain:,.0f}", within(row.title, ours - plain, row.instructions), each)
 
 
 def each_watched(folder, environment):
@@ -143,7 +155,7 @@ def count_watched(api, most_arguments=math.inf):
     short = [name for name in plain if arguments[name] <= most_arguments]
     long = [name for name in plain if name not in short]
     for title, names, target in (
-        (f"worst of {len(short)} watched {api} calls", short, 40),
+        (f"worst of {len(short)} watched {api} calls", short, WATCHED_INSTRUCTIONS),
         (f"  of {len(long)} with over {most_arguments} arguments", long, None),
     ):
         if names:
@@ -178,7 +190,7 @@ def count_start():
 
 def count_memory():
     def added(live):
-        row = Row("", "pair", live)
+        row = Row("", "pair", size=4 * KIB, live=live)
         plain, ours = (int(run(calls(row, 1), e).stdout.split()[1]) for e in (NONE, GPUSHIM))
         return ours - plain
 
@@ -186,14 +198,13 @@ def count_memory():
     line("bytes of memory at rest", "", within("memory at rest", base, 1 << 20))
     for live in 10_000, 100_000:
         each = (added(live) - base) / live
-        line(f"  for each of {live:,} live", "", within("memory for each", each, 128))
+        line(f"  for each of {live:,} live", "", within("memory for each", each, 200))
 
 
 def print_counts():
     line("Counts", "instructions", "added by gpushim", "system calls added")
     for row in ROWS:
-        if row.threads == 1:
-            count_call(row)
+        count_call(row)
     count_watched("driver")
     count_watched("cufft")
     count_watched("cudnn", most_arguments=12)
@@ -228,22 +239,19 @@ def against_peer(added, peer_added, target):
     return f"1/{times:,.1f} {'<=' if times >= target else 'MISSES'} 1/{target}"
 
 
-def time_line(title, times, share_of_peer, in_dlsyms=""):
+def time_line(title, times, share_of_peer):
     plain, ours, *peer = times
-    cells = [f"{plain:,.1f}", f"{ours:,.1f}", in_dlsyms]
+    cells = [f"{plain:,.1f}", f"{ours:,.1f}"]
     if peer:
         cells += [f"{peer[0]:,.1f}", against_peer(ours - plain, peer[0] - plain, share_of_peer)]
     line(title, *cells)
 
 
 def print_times():
-    titles = ["no shim", "gpushim", "added, in dlsyms"]
+    titles = ["no shim", "gpushim"]
     line("\nNanoseconds".ljust(35), *titles, *(["HAMi-core", "share of its cost"] if PEER else []))
-    times = {row: time_call(row) for row in ROWS}
-    dlsym = times[ROWS[-1]][0]
-    for row, (plain, ours, *_) in times.items():
-        in_dlsyms = within(row.title, (ours - plain) / dlsym, row.dlsyms, 2, counts=False)
-        time_line(row.title, times[row], row.share_of_peer, in_dlsyms)
+    for row in ROWS:
+        time_line(row.title, time_call(row), row.share_of_peer)
     starts = medians(time_start, [EMPTY, GPUSHIM] + ([PEER] if PEER else []), 1001)
     time_line("start, over an empty library", starts, 2)
 

@@ -1,8 +1,8 @@
 /*
- * Usage: calls OPERATION LIVE THREADS COUNT
- * Repeats an operation beside LIVE allocations, and prints the nanoseconds of a thread's time that
- * each took, and the bytes of private memory that the process then has. A COUNT of 0 stands for as
- * many as fit into a window of 60 ms.
+ * Usage: calls OPERATION BYTES LIVE THREADS PROCESSES COUNT
+ * Repeats an operation beside LIVE allocations, in each thread of each process. It prints the
+ * nanoseconds of a thread's time that each took, and the bytes of private memory that the first
+ * process then has. BYTES is the size of a pair. A COUNT of 0 stands for as many as fit into 60 ms.
  */
 #include <cuda.h>
 #include <dlfcn.h>
@@ -11,11 +11,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
-#define BLOCK_BYTES 4096
-#define LARGE_BLOCK_BYTES (64 << 20)
+#define LIVE_BYTES 4096
+#define MOST_WORKERS 8
 #define WARM_UP 200
 #define WINDOW_NS 60e6
 
@@ -25,22 +28,26 @@ static void must(int failed)
         errx(1, "a call failed");
 }
 
+static size_t pair_bytes;
+
 static void pair(void)
 {
     CUdeviceptr pointer;
-    must(cuMemAlloc(&pointer, BLOCK_BYTES) || cuMemFree(pointer));
+    must(cuMemAlloc(&pointer, pair_bytes) || cuMemFree(pointer));
 }
 
-static void large_pair(void)
+static void physical_pair(void)
 {
-    CUdeviceptr pointer;
-    must(cuMemAlloc(&pointer, LARGE_BLOCK_BYTES) || cuMemFree(pointer));
+    static const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                   .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemGenericAllocationHandle handle;
+    must(cuMemCreate(&handle, pair_bytes, &properties, 0) || cuMemRelease(handle));
 }
 
 static void pool_pair(void)
 {
     CUdeviceptr pointer;
-    must(cuMemAllocAsync(&pointer, LARGE_BLOCK_BYTES, NULL) || cuMemFreeAsync(pointer, NULL));
+    must(cuMemAllocAsync(&pointer, pair_bytes, NULL) || cuMemFreeAsync(pointer, NULL));
 }
 
 static void launch(void)
@@ -82,7 +89,7 @@ static const struct operation {
     void (*run)(void);
 } operations[] = {
     {"pair", pair},
-    {"large-pair", large_pair},
+    {"physical-pair", physical_pair},
     {"pool-pair", pool_pair},
     {"launch", launch},
     {"watched", watched},
@@ -100,7 +107,13 @@ struct worker {
 };
 
 static CUcontext context;
-static pthread_barrier_t start;
+static long live;
+
+/* All the processes have it mapped. */
+static struct {
+    pthread_barrier_t start;
+    struct worker workers[MOST_WORKERS];
+} * shared;
 
 static double now(void)
 {
@@ -120,9 +133,11 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
     must(cuCtxSetCurrent(context));
+    for (long taken = 0; taken < live; taken++)
+        must(cuMemAlloc(&(CUdeviceptr){0}, LIVE_BYTES));
     for (int round = 0; round < WARM_UP; round++)
         worker->operation->run();
-    pthread_barrier_wait(&start);
+    pthread_barrier_wait(&shared->start);
     double began = now();
     if (worker->count)
         measured(worker->operation, worker->count);
@@ -156,28 +171,48 @@ static const struct operation *operation_named(const char *name)
     errx(2, "no operation is called %s", name);
 }
 
+static void run_process(struct worker *workers, int threads)
+{
+    must(cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context));
+    for (int i = 0; i < threads; i++)
+        must(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
+    for (int i = 0; i < threads; i++)
+        pthread_join(workers[i].thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
-    struct worker workers[8];
-    int threads = argc == 5 ? atoi(argv[3]) : 0;
-    if (threads < 1 || threads > 8)
-        errx(2, "usage: calls OPERATION LIVE THREADS COUNT");
+    int threads = argc == 7 ? atoi(argv[4]) : 0, processes = argc == 7 ? atoi(argv[5]) : 0;
+    int workers = threads * processes;
+    if (workers < 1 || workers > MOST_WORKERS)
+        errx(2, "usage: calls OPERATION BYTES LIVE THREADS PROCESSES COUNT");
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); /* huge pages would blur the figure for memory */
     libc = dlopen("libc.so.6", RTLD_NOW);
-    must(cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context));
-    for (long live = atol(argv[2]); live > 0; live--)
-        must(cuMemAlloc(&(CUdeviceptr){0}, BLOCK_BYTES));
+    pair_bytes = (size_t)atol(argv[2]);
+    live = atol(argv[3]) / threads;
 
-    pthread_barrier_init(&start, NULL, (unsigned)threads);
-    for (int i = 0; i < threads; i++) {
-        workers[i] = (struct worker){.operation = operation_named(argv[1]), .count = atol(argv[4])};
-        must(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
-    }
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_barrierattr_t attributes;
+    pthread_barrierattr_init(&attributes);
+    pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_barrier_init(&shared->start, &attributes, (unsigned)workers);
+    for (int i = 0; i < workers; i++)
+        shared->workers[i] =
+            (struct worker){.operation = operation_named(argv[1]), .count = atol(argv[6])};
+
+    for (int i = threads; i < workers; i += threads)
+        if (fork() == 0) {
+            run_process(&shared->workers[i], threads);
+            return 0;
+        }
+    run_process(shared->workers, threads);
+    for (int status; wait(&status) > 0;)
+        must(status);
+
     double nanoseconds = 0, count = 0;
-    for (int i = 0; i < threads; i++) {
-        pthread_join(workers[i].thread, NULL);
-        nanoseconds += workers[i].nanoseconds;
-        count += (double)workers[i].count;
+    for (int i = 0; i < workers; i++) {
+        nanoseconds += shared->workers[i].nanoseconds;
+        count += (double)shared->workers[i].count;
     }
     printf("%.2f %ld\n", nanoseconds / count, private_bytes());
     return 0;

@@ -9,14 +9,16 @@
 #include <stdint.h>
 #include <string.h>
 
-#define STEP 4096
+#define SMALL_STEP_BYTES 512
+#define PAGE_BYTES (2 << 20)
 #define POOL_BYTES (128 << 20)
 #define ADDRESSES_OF_A_THREAD (UINT64_C(1) << 40)
 
 atomic_int bench_context_count;
 static __thread CUcontext current __attribute__((tls_model("initial-exec")));
 
-/* A thread gets its last freed address again, as from a real driver. */
+/* As from a real driver, small blocks share pages, and a thread gets its last freed address again.
+ */
 static __thread struct {
     CUdeviceptr next, freed;
 } addresses __attribute__((tls_model("initial-exec")));
@@ -24,10 +26,15 @@ static __thread struct {
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
 {
     static _Atomic uint64_t threads;
+    *address = addresses.freed;
+    addresses.freed = 0;
+    if (*address)
+        return CUDA_SUCCESS;
     if (!addresses.next)
         addresses.next = ++threads * ADDRESSES_OF_A_THREAD;
-    *address = addresses.freed ? addresses.freed : (addresses.next += bytes + STEP);
-    addresses.freed = 0;
+    size_t step = bytes < PAGE_BYTES ? SMALL_STEP_BYTES : PAGE_BYTES;
+    *address = (addresses.next + step - 1) / step * step;
+    addresses.next = *address + bytes;
     return CUDA_SUCCESS;
 }
 
@@ -64,6 +71,12 @@ CUresult cuStreamSynchronize(CUstream stream) DOES()
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                         CUstream stream, void **parameters, void **extra) DOES()
+
+CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,
+                                       CUmemAllocationGranularity_flags option) DOES(*bytes = PAGE_BYTES)
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties,
+                     unsigned long long flags) DOES(cuMemAlloc(handle, bytes))
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) DOES(cuMemFree(handle))
 
 /* One pool, which keeps what a pair needs in its cache. */
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) DOES(*pool = (CUmemoryPool)&bench_context_count)

@@ -135,14 +135,14 @@ old_log() {
 @test "a long history stays short, and keeps its beginning, its peak and its end" {
     shimmed memory start 0 take linear 1M take linear 700M give churn 20000 linear 2M take linear 5M take linear 2G
     assert_equal "$(records failure '.[0].history | [length <= 64, (map(.peak // .used) | max / 1048576), .[-1].used / 1048576, (map(.time) | . == sort)]')" \
-        '[true,701,6,true]'
+        '[true,702,8,true]'
 }
 
 @test "after a pause, a long history takes a new sample for each change" {
     local pause=(shell "sleep 0.2")
     shimmed memory start 0 churn 100 linear 2M take linear 100M "${pause[@]}" give "${pause[@]}" \
         take linear 5M "${pause[@]}" take linear 4K take linear 2G
-    assert_equal "$(records failure '.[0].history[-4:] | map(.used / 1024)')" '[102400,0,5120,5124]'
+    assert_equal "$(records failure '.[0].history[-4:] | map(.used / 1024)')" '[102400,0,6144,8192]'
 }
 
 @test "a forked child does not repeat its parent's history" {
@@ -270,4 +270,10 @@ cost_of_launches() {
     assert [ "$instructions" -gt 0 ]
     assert [ "$instructions" -lt 40 ]
     assert [ $((long[1] - short[1] - plain_long[1] + plain_short[1])) -lt 20 ]
+}
+
+@test "no allocation, and no routine failure, waits for another thread's write to the log" {
+    GPUSHIM_LIMIT=512M GPUSHIM_GROUP=job TIME_LIMIT=20 run -0 shimmed stalled
+    assert_line "done"
+    assert_equal "$(records failure 'map(.call)')" '["cuMemAlloc_v2","cuMemFree_v2"]'
 }

@@ -237,6 +237,57 @@ assert_damage_mends() {
     assert_line --index 1 "granted=3 status=OUT_OF_MEMORY"
 }
 
+# assert_gives_back_after COMMAND...: which starts a member that ends by leaving its files' reach.
+assert_gives_back_after() {
+    local line
+    coproc member { shimmed "$@" pause holding take linear 512M give-all pause freed 2>&1; }
+    local from=${member[0]} to=${member[1]}
+    read -r line <&"$from"
+    assert_equal "$line" holding
+    run -0 shimmed sh -c "$FILL; $UNTIL_NEXT_LOOK"
+    assert_output "granted=3 status=OUT_OF_MEMORY"
+    echo >&"$to"
+    read -r line <&"$from"
+    assert_equal "$line" "take status=OUT_OF_MEMORY"
+    read -r line <&"$from"
+    run -0 shimmed sh -c "$FILL"
+    echo >&"$to"
+    assert_equal "$line" freed
+    assert_output "granted=8 status=OUT_OF_MEMORY"
+}
+
+@test "a member that changes its root stays capped, and gives back what it frees" {
+    need_namespaces
+    assert_gives_back_after unshare --user --map-root-user \
+        memory start 0 repeat 1 linear 640M change-root "$HOME"
+}
+
+@test "a member that changes its user stays capped, and gives back what it frees" {
+    ((EUID == 0)) || skip "only root can change its user"
+    not_sanitized "another user cannot write the counters for coverage"
+    assert_gives_back_after memory start 0 repeat 1 linear 640M become-user 65534
+}
+
+@test "no file of the library's lands on a closed stdin, stdout or stderr" {
+    not_sanitized "strace hinders LeakSanitizer"
+    local trace=$BATS_TEST_TMPDIR/opens
+    GPUSHIM_LOG='' plain strace -f -y -o "$trace" -e trace=open,openat \
+        sh -c 'LD_PRELOAD=$0 exec memory start 0 take linear 64M take linear 2G <&- >&- 2>&-' "$SHIM"
+    run -0 grep -E " = [0-9]+<$BATS_TEST_TMPDIR/" "$trace"
+    assert_output --regexp 'roster2.*jsonl'
+    refute_output --regexp ' = [012]<'
+}
+
+@test "a member outlives its file system's filling up, and a newcomer can still join it" {
+    need_namespaces
+    mkdir "$GPUSHIM_RUNTIME_DIR"
+    run -0 shimmed unshare --user --map-root-user --mount sh -c \
+        'mount -t tmpfs -o size=256k,mode=700 none "$0" && exec "$@"' "$GPUSHIM_RUNTIME_DIR" \
+        memory start 0 shell "cat /dev/zero >$GPUSHIM_RUNTIME_DIR/filler 2>&-; $UNTIL_NEXT_LOOK" \
+        churn 1000 linear 64M repeat 1 linear 640M shell "$FILL" give-all shell "$FILL"
+    assert_lines "granted=3 status=OUT_OF_MEMORY" "granted=8 status=OUT_OF_MEMORY"
+}
+
 @test "a pool's cache gives way once another member has gone" {
     GPUSHIM_LIMIT=256M run -0 shimmed charges cache-yields-after-a-member "memory start 0 take linear 100M shell 'echo ready; sleep 0.3'"
 }

@@ -331,7 +331,7 @@ static void reset_frees_only_its_own(char **arguments)
     MUST(cuMemAllocManaged, &pointer, MIB, CU_MEM_ATTACH_GLOBAL);
     MUST(cuMemAllocAsync, &pointer, 32 * MIB, NULL);
     create_physical(16);
-    EXPECT_USED(4 + 1 + 32 + 16);
+    EXPECT_USED(4 + 2 + 32 + 16);
     MUST(cuDevicePrimaryCtxReset, 0);
     EXPECT_USED(32 + 16);
 }

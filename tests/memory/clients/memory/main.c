@@ -285,6 +285,23 @@ static void reuse_descriptors(char **words)
         EXPECT(open(words[0], O_WRONLY | O_CREAT, 0600) >= 0);
 }
 
+static void become_user(char **words)
+{
+    EXPECT(setuid((uid_t)atol(words[0])) == 0);
+}
+
+static void change_root(char **words)
+{
+    EXPECT(chroot(words[0]) == 0 && chdir("/") == 0);
+}
+
+/* Says so, and goes on once a line has come on stdin. For a process that can run no shell. */
+static void pause_for(char **words)
+{
+    puts(words[0]);
+    EXPECT(getchar() == '\n');
+}
+
 /* The child takes the remaining steps, and then the parent does. */
 static void fork_and_wait(char **words)
 {
@@ -429,6 +446,9 @@ static const struct step {
     {"probe", 0, probe},
     {"kill", 0, kill_self},
     {"reuse-descriptors", 1, reuse_descriptors},
+    {"become-user", 1, become_user},
+    {"change-root", 1, change_root},
+    {"pause", 1, pause_for},
     {"fork", 0, fork_and_wait},
     {"fork-shell", 1, fork_shell},
     {"shell", 1, run_shell},
