@@ -44,15 +44,39 @@ static void slice(const struct gs_fft_plan *plan, struct gs_fft_pass *pass, uint
         pass->slicing = found;
 }
 
-static const char *choose_axes(const struct gs_fft_plan *plan, uint64_t threshold,
-                               struct gs_fft_schedule *schedule)
+static void measure_and_slice(const struct gs_fft_plan *plan, uint64_t threshold,
+                              struct gs_fft_schedule *schedule)
 {
-    const char *obstacle = gs_fft_schedule_axes(&plan->shape, schedule);
-    for (int i = 0; !obstacle && i < schedule->pass_count; i++) {
+    for (int i = 0; i < schedule->pass_count; i++) {
         struct gs_fft_pass *pass = &schedule->passes[i];
         pass->slicing.workspace =
             workspace_of(&(struct sizing){plan, &pass->shape}, pass->slicing.items);
         slice(plan, pass, threshold);
+    }
+}
+
+/*
+ * Replaces `best`, which does not fit, by the split by axis that fits with the fewest loops, or
+ * else by one that needs less. Returns what rules out the finest split, or NULL.
+ */
+static const char *choose_axes(const struct gs_fft_plan *plan, uint64_t threshold,
+                               struct gs_fft_schedule *best)
+{
+    const char *obstacle = NULL;
+    uint64_t fewest_loops = UINT64_MAX; /* of a split that fits */
+    for (enum gs_fft_pairing pairing = 0; pairing < GS_FFT_PAIRINGS; pairing++) {
+        struct gs_fft_schedule candidate;
+        obstacle = gs_fft_schedule_axes(&plan->shape, pairing, &candidate);
+        /* Until it is sliced, a pass has one exec for each turn of its loops. */
+        uint64_t loops = obstacle ? UINT64_MAX : gs_fft_exec_count(&candidate);
+        if (loops >= fewest_loops)
+            continue;
+        measure_and_slice(plan, threshold, &candidate);
+        uint64_t workspace = gs_fft_schedule_workspace(&candidate);
+        if (workspace <= threshold)
+            fewest_loops = loops;
+        if (workspace <= threshold || workspace < gs_fft_schedule_workspace(best))
+            *best = candidate;
     }
     return obstacle;
 }
@@ -80,15 +104,11 @@ const char *gs_fft_choose(const struct gs_fft_plan *plan, uint64_t whole, uint64
     const char *obstacle = find_obstacle(plan);
     if (obstacle)
         return obstacle;
-    *schedule = gs_fft_schedule_batch(&plan->shape);
+    gs_fft_schedule_batch(&plan->shape, schedule);
     schedule->passes[0].slicing.workspace = whole;
     slice(plan, &schedule->passes[0], threshold);
-
-    uint64_t workspace = gs_fft_schedule_workspace(schedule);
-    struct gs_fft_schedule by_axis;
-    if (workspace > threshold && !(obstacle = choose_axes(plan, threshold, &by_axis)) &&
-        gs_fft_schedule_workspace(&by_axis) < workspace)
-        *schedule = by_axis;
+    if (gs_fft_schedule_workspace(schedule) > threshold)
+        obstacle = choose_axes(plan, threshold, schedule);
 
     if (gs_fft_schedule_workspace(schedule) < whole)
         return NULL;

@@ -193,7 +193,8 @@ static int split_planned(void *context)
 
 static int make_whole_afresh(struct job *job)
 {
-    struct gs_fft_schedule schedule = gs_fft_schedule_batch(&job->plan.shape);
+    struct gs_fft_schedule schedule;
+    gs_fft_schedule_batch(&job->plan.shape, &schedule);
     struct gs_fft_split *split;
     int status = GS_ATTEMPT(job->call, gs_fft_split_make(&job->plan, &schedule, &split));
     return status == CUFFT_SUCCESS ? adopt(job, split) : status;

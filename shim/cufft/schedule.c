@@ -9,17 +9,15 @@ const char *gs_fft_layout_obstacle(const struct gs_fft_shape *shape)
     return gs_fft_is_disjoint(shape, GS_FFT_OUT) ? NULL : "its output items may overlap";
 }
 
-struct gs_fft_schedule gs_fft_schedule_batch(const struct gs_fft_shape *shape)
+void gs_fft_schedule_batch(const struct gs_fft_shape *shape, struct gs_fft_schedule *schedule)
 {
-    return (struct gs_fft_schedule){
-        .passes = {{
-            .shape = *shape,
-            .buffer = {GS_FFT_IN, GS_FFT_OUT},
-            .loops = {{.count = 1}, {.count = 1}},
-            .slicing.items = (uint64_t)shape->batch,
-        }},
-        .pass_count = 1,
-        .safe_in_place = gs_fft_items_stay_in_place(shape),
+    *schedule = (struct gs_fft_schedule){.pass_count = 1};
+    schedule->safe_in_place = gs_fft_items_stay_in_place(shape);
+    schedule->passes[0] = (struct gs_fft_pass){
+        .shape = *shape,
+        .buffer = {GS_FFT_IN, GS_FFT_OUT},
+        .loops = {{.count = 1}, {.count = 1}},
+        .slicing.items = (uint64_t)shape->batch,
     };
 }
 

@@ -32,10 +32,18 @@ struct gs_fft_schedule {
 const char *gs_fft_layout_obstacle(const struct gs_fft_shape *shape);
 
 /* One pass over the batch, in a single slice. */
-struct gs_fft_schedule gs_fft_schedule_batch(const struct gs_fft_shape *shape);
+void gs_fft_schedule_batch(const struct gs_fft_shape *shape, struct gs_fft_schedule *schedule);
 
-/* One pass for each axis, each in a single slice. Returns NULL, or why that cannot be done. */
-const char *gs_fft_schedule_axes(const struct gs_fft_shape *shape,
+/* Which two axes of a volume share a 2-D pass, in the order of preference. */
+enum gs_fft_pairing {
+    GS_FFT_INNER_PAIR, /* slabs of planes, and the first axis */
+    GS_FFT_OUTER_PAIR, /* rows, and the first two axes; gaps between the rows then cost no loop */
+    GS_FFT_NO_PAIR,    /* one pass for each axis, which needs the least work area */
+    GS_FFT_PAIRINGS
+};
+
+/* Passes over the axes, each in a single slice. Returns NULL, or why that cannot be done. */
+const char *gs_fft_schedule_axes(const struct gs_fft_shape *shape, enum gs_fft_pairing pairing,
                                  struct gs_fft_schedule *schedule);
 
 /* Slices must start at a multiple of this many items, or the real side would be misaligned. */

@@ -29,4 +29,5 @@ bench-programs: all sim $(CLIENTS)/fft $(CLIENTS)/conv $(WATCHED) \
 
 bench: $(AFTER_SETUP)
 	@+$(BUILD_NOW) bench-programs
+	@python3 tests/bench/fft_passes.py $(BUILD)
 	@PEER=$(PEER) python3 tests/bench/bench.py $(BUILD) $(BENCH_FLAGS)

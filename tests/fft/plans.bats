@@ -13,6 +13,11 @@ own_calls() {
     grep -E '^cufft' "$GPUSIM_TRACE" | grep -E 'plan=1 '
 }
 
+# All that was ever allocated on the card, which is at least what was held at one time.
+bytes_allocated() {
+    sed -n 's/^alloc linear.* bytes=\([0-9]*\).*/\1/p' "$GPUSIM_TRACE" | jq -s add
+}
+
 @test "a plan that stays whole makes the same calls, and under a set size one size query more" {
     for plan in "Xt R2C n=64 batch=20000 caller-area stream" "Many64 n=32x32 batch=400 padded" \
         "1d C2R n=128 batch=10" "n=1024 batch=4000 caller-area" "n=1024 batch=4000 one-step"; do
@@ -149,6 +154,71 @@ split_through() {
     fails_plain "cuMemAlloc failed with status OUT_OF_MEMORY" fft run $image
     run -0 shimmed fft run $image
     assert_rescue '[.by_axis, .slices]' '[true,6]'
+}
+
+# assert_passes PLAN RANKS EXECS: the rank of each pass, in the order of running, and all the execs.
+assert_passes() {
+    forget_log
+    run -0 shimmed fft run $1
+    assert_equal "$1: $(sed -nE 's/^cufft(Xt)?Exec.* (n=[^ ]*).*/\2/p' "$GPUSIM_TRACE" | uniq |
+        awk -F '[x,]' '{ printf "%dD ", NF }')$(execs)" "$1: $2 $3"
+    assert_rescue '[.by_axis, .slices]' "[true,$3]"
+}
+
+@test "a volume runs as slabs of planes and one more pass, whatever its type and layout" {
+    export GPUSHIM_FFT_WORKSPACE=70K
+    for layout in basic "basic in-place" packed "padded in-place"; do
+        assert_passes "C2C n=66x20x24 $layout" "2D 1D" 8
+        assert_passes "R2C n=66x21x45 $layout" "2D 1D" 8
+        assert_passes "C2R n=66x21x45 $layout" "1D 2D" 8
+        assert_passes "R2C double n=66x20x24 $layout" "2D 1D" 8
+        assert_passes "Xt C2R half n=128x16x32 $layout" "1D 2D" 4
+        assert_passes "C2C n=66x20x24 batch=3 $layout" "2D 1D" 23
+    done
+}
+
+@test "a volume with gaps between its rows pairs its first two axes" {
+    export GPUSHIM_FFT_WORKSPACE=70K
+    assert_passes "C2C n=66x20x24 pitch=32 in-place" "1D 2D" 5
+    assert_passes "R2C n=66x20x48 pitch=50" "1D 2D" 6
+    assert_passes "C2R n=66x20x48 pitch=50" "2D 1D" 6
+}
+
+@test "interleaved volumes take a loop over the batch, and not over their planes" {
+    GPUSHIM_FFT_WORKSPACE=70K assert_passes "C2C interleaved n=66x20x24 batch=3" "2D 1D" 23
+}
+
+@test "a volume whose planes are too large pairs its first two axes, or else none" {
+    GPUSHIM_FFT_WORKSPACE=8K assert_passes "n=9x40x70" "1D 2D" 61
+    GPUSHIM_FFT_WORKSPACE=2K assert_passes "n=9x40x70" "1D 1D 1D" 130
+}
+
+@test "a volume of 1024 cubed takes at most 64 execs in 1 GiB" {
+    export GPUSIM_MEMORY=80G GPUSIM_COMPUTE=off GPUSHIM_FFT_WORKSPACE=1G
+    local volume="n=1024x1024x1024 unchecked"
+    assert_passes "3d C2C in-place $volume" "2D 1D" 16
+    assert_passes "Many64 C2R double $volume" "1D 2D" 18
+    assert_passes "Many64 C2C pitch=1040 in-place $volume" "1D 2D" 16
+    assert_passes "Many64 C2C interleaved batch=3 in-place $volume" "2D 1D" 48
+}
+
+@test "a volume in slabs holds less of the card than the whole, and is told no less as its batch grows" {
+    export GPUSIM_MEMORY=2G GPUSIM_COMPUTE=off
+    for threshold in 1K 300K 12M 31M; do
+        local previous=0
+        for batch in 1 2 3 7; do
+            local plan="n=128x131x64 batch=$batch unchecked" whole
+            forget_log
+            run -0 plain fft run $plan
+            whole=$(bytes_allocated)
+            forget_log
+            GPUSHIM_FFT_WORKSPACE=$threshold run -0 shimmed fft run $plan
+            assert_rescue .by_axis true
+            assert [ "$(bytes_allocated)" -lt "$whole" ]
+            assert [ "$(told)" -ge "$previous" ]
+            previous=$(told)
+        done
+    done
 }
 
 @test "the smallest split is used even above the threshold, if it needs less than the whole" {

@@ -33,6 +33,7 @@ tally() {
     local sort
     for sort in Plan{1d,2d,3d,Many} MakePlan{1d,2d,3d,Many,Many64,Xt} \
         {single,double,XtExec}-{C2C,R2C,C2R} batch-rank{1,2,3} axis-rank{2,3} remainder \
+        {inner,outer}-pair-{C2C,R2C,C2R} \
         {batch,axis}-{single,double,half,bfloat16,odd-real,caller-area,auto-area,captured} \
         {batch,axis}-{basic,packed,padded,gapped,interleaved,tiled,overlapping} \
         {batch,axis}-{apart,in-place}-{C2C,R2C,C2R} {,captured-}{whole-in-place,sliced-overlap}; do
@@ -48,8 +49,8 @@ tally() {
 
 @test "unit: schedules for arbitrary layouts give exactly what the whole transform does" {
     run -0 "$BUILD/unit/fft" schedules 30000
-    # Of advanced layouts: by batch and by axis, apart and in place.
-    assert_output --regexp '^([0-9]{4,} ?){4}$'
+    # Of advanced layouts: a line for each pairing of the axes, and one for the split by batch.
+    assert_equal "$(grep -cE '^apart=[0-9]{4,} in_place=[0-9]{3,}$' <<<"$output")" 4
     for case in large-offsets stops-at-failure bluestein; do
         run -0 "$BUILD/unit/fft" "$case"
     done

@@ -58,8 +58,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!gs_fft_is_sane(&shape) || gs_fft_layout_obstacle(&shape))
         return 0;
     HOLDS(gs_fft_worst_workspace(&shape) >= (uint64_t)shape.batch * (uint64_t)shape.n[0]);
-    struct gs_fft_schedule schedule = gs_fft_schedule_batch(&shape);
-    if (next_byte(&input) % 2 && gs_fft_schedule_axes(&shape, &schedule))
+    struct gs_fft_schedule schedule;
+    gs_fft_schedule_batch(&shape, &schedule);
+    uint8_t method = next_byte(&input);
+    if (method % 2 && gs_fft_schedule_axes(&shape, method / 2 % GS_FFT_PAIRINGS, &schedule))
         return 0;
     for (int i = 0; i < schedule.pass_count; i++)
         slice(&schedule.passes[i], &input);

@@ -207,17 +207,19 @@ static void expect_same_as_whole(const struct gs_fft_shape *shape,
 
 static void schedules(char **arguments)
 {
-    int ran[2][2] = {{0}};
+    int ran[GS_FFT_PAIRINGS + 1][2] = {{0}};
     for (size_t round = client_size(arguments[0]); round > 0; round--) {
         struct gs_fft_shape shape = random_shape();
         EXPECT(gs_fft_is_sane(&shape));
         for (int side = GS_FFT_IN; side <= GS_FFT_OUT; side++)
             EXPECT_EQUAL(gs_fft_span_bytes(&shape, side),
                          cells_spanned(&shape, side, false) * cell_bytes(&shape));
-        bool by_axis = between(0, 1);
-        struct gs_fft_schedule schedule = gs_fft_schedule_batch(&shape);
+        /* The method is a pairing, or GS_FFT_PAIRINGS for a split by batch. */
+        long long method = between(shape.rank == 3 ? 0 : GS_FFT_NO_PAIR, GS_FFT_PAIRINGS);
+        struct gs_fft_schedule schedule;
+        gs_fft_schedule_batch(&shape, &schedule);
         if (gs_fft_layout_obstacle(&shape) ||
-            (by_axis && gs_fft_schedule_axes(&shape, &schedule))) {
+            (method < GS_FFT_PAIRINGS && gs_fft_schedule_axes(&shape, method, &schedule))) {
             EXPECT(shape.advanced || shape.rank == 1);
             continue;
         }
@@ -225,10 +227,11 @@ static void schedules(char **arguments)
         slice_at_random(&schedule);
         for (int in_place = 0; in_place <= schedule.safe_in_place; in_place++) {
             expect_same_as_whole(&shape, &schedule, in_place);
-            ran[by_axis][in_place] += shape.advanced;
+            ran[method][in_place] += shape.advanced;
         }
     }
-    printf("%d %d %d %d\n", ran[0][0], ran[0][1], ran[1][0], ran[1][1]);
+    for (size_t method = 0; method < COUNT(ran); method++)
+        printf("apart=%d in_place=%d\n", ran[method][0], ran[method][1]);
 }
 
 static int note_exec(void *last, const struct gs_fft_exec *exec)
@@ -241,7 +244,8 @@ static void large_offsets(char **arguments)
 {
     (void)arguments;
     struct gs_fft_shape shape = {GS_FFT_R2C, GS_FFT_DOUBLE, 1, {1000001}, .batch = 3000001};
-    struct gs_fft_schedule schedule = gs_fft_schedule_batch(&shape);
+    struct gs_fft_schedule schedule;
+    gs_fft_schedule_batch(&shape, &schedule);
     schedule.passes[0].slicing.items = 1000000;
     struct gs_fft_exec last;
     gs_fft_each_exec(&schedule, false, note_exec, &last);
@@ -270,7 +274,7 @@ static void stops_at_failure(char **arguments)
     (void)arguments;
     struct gs_fft_shape shape = {GS_FFT_C2C, GS_FFT_SINGLE, 3, {4, 4, 4}, .batch = 1};
     struct gs_fft_schedule schedule;
-    EXPECT(!gs_fft_schedule_axes(&shape, &schedule));
+    EXPECT(!gs_fft_schedule_axes(&shape, GS_FFT_NO_PAIR, &schedule));
     int count = 0;
     EXPECT_EQUAL(gs_fft_each_exec(&schedule, false, fail_second, &count), 6);
     EXPECT_EQUAL(count, 2);

@@ -4,8 +4,9 @@
  * Programs that use cuFFT. The words describe a plan, as in `fft run R2C n=35x35 batch=4 padded`:
  *
  *     n=, batch=            its lengths and its batch
- *     C2C, R2C, C2R         its kind; problem.c also names the planning calls, precisions and
- * layouts one-step              plan with cufftPlan*, and not with cufftCreate and cufftMakePlan*
+ *     C2C, R2C, C2R         its kind; problem.c names the planning calls, precisions and layouts
+ *     pitch=                the elements from one row to the next, on both sides
+ *     one-step              plan with cufftPlan*, and not with cufftCreate and cufftMakePlan*
  *     caller-area           the program allocates the work area
  *     in-place, shifted     the output is the input, or overlaps it in part
  *     unchecked             check that each line is transformed once, and not the numbers

@@ -155,6 +155,13 @@ struct problem problem_parse(char *const *words)
         problem.sides[OUT].given = false;
     if (word_value(words, "odist="))
         problem.sides[OUT].dist = (long long)client_size(word_value(words, "odist="));
+    /* The rows of both sides lie this many elements apart. */
+    for (enum side side = IN; side <= OUT && word_value(words, "pitch="); side++) {
+        struct embedding *pitched = &problem.sides[side];
+        *pitched = dense(&problem, side, false);
+        pitched->embed[problem.rank - 1] = (long long)client_size(word_value(words, "pitch="));
+        pitched->dist = item_elements(&problem, pitched);
+    }
     return problem;
 }
 

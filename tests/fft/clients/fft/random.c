@@ -64,7 +64,14 @@ static struct problem random_problem(void)
 struct seen {
     int execs, plans;
     bool by_axis, has_remainder;
+    const char *pairing; /* which two axes of a volume shared a pass, or NULL */
 };
+
+/* Whether a 2-D pass has the lengths of a volume's last two axes. */
+static bool has_rows(const struct problem *pass, const struct problem *volume)
+{
+    return pass->kind == volume->kind && pass->n[0] == volume->n[1] && pass->n[1] == volume->n[2];
+}
 
 static struct seen read_trace(FILE *trace, const struct problem *problem)
 {
@@ -72,6 +79,8 @@ static struct seen read_trace(FILE *trace, const struct problem *problem)
     long long first_batch = 0;
     for (struct traced_exec exec; trace_next_exec(trace, &exec, &seen.plans);) {
         seen.by_axis = exec.problem.rank != problem->rank;
+        if (seen.by_axis && exec.problem.rank == 2)
+            seen.pairing = has_rows(&exec.problem, problem) ? "inner-pair-" : "outer-pair-";
         if (!seen.execs++)
             first_batch = exec.problem.batch;
         seen.has_remainder = !seen.by_axis && exec.problem.batch != first_batch;
@@ -112,6 +121,8 @@ static void count_plan(const struct trial *trial, struct seen seen)
           kind_names[problem->kind]);
     if (problem->kind != C2C && problem->n[problem->rank - 1] % 2)
         count(method, "odd-real");
+    if (seen.pairing)
+        count(seen.pairing, kind_names[problem->kind]);
     if (seen.has_remainder)
         count("remainder", "");
     if (trial->captured)
