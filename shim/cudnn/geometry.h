@@ -7,7 +7,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define GS_CONV_MAX_SPATIAL (CUDNN_DIM_MAX - 2)
+/*
+ * cuDNN convolves up to three spatial axes, beside the batch, the channels and perhaps the groups.
+ * A tensor of a higher rank is not read, which keeps a geometry small enough for the stack.
+ */
+#define GS_CONV_MAX_RANK 6
+#define GS_CONV_MAX_SPATIAL (GS_CONV_MAX_RANK - 2)
+
+/* Keeps a function's large locals out of its caller's frame, under which deeper calls are made. */
+#define GS_OWN_FRAME __attribute__((noinline))
 
 /* The alignment that tensor-core kernels need, in bytes. */
 #define GS_CONV_ALIGNMENT 16
@@ -22,8 +30,8 @@ enum gs_conv_pass {
 struct gs_tensor {
     long long type;
     long long rank;
-    long long dims[CUDNN_DIM_MAX];
-    long long strides[CUDNN_DIM_MAX];
+    long long dims[GS_CONV_MAX_RANK];
+    long long strides[GS_CONV_MAX_RANK];
 };
 
 /* Here and below, x, w and y stand also for their gradients. */

@@ -40,8 +40,11 @@ static void add_dims(struct gs_text *brief, const char *label, const struct gs_t
         gs_text_add(brief, "%s%lld", axis ? "x" : label, tensor->dims[axis]);
 }
 
-/* The details point into two buffers that live as long as the caller's block. */
-#define DESCRIBE(facts) describe(facts, GS_TEXT(1024), GS_TEXT(192))
+/*
+ * The details point into two buffers that live as long as the caller's block. They hold any shape
+ * whose numbers fit in 32 bits.
+ */
+#define DESCRIBE(facts) describe(facts, GS_TEXT(624), GS_TEXT(160))
 
 static struct gs_details describe(const struct gs_conv_facts *facts, struct gs_text json,
                                   struct gs_text brief)
@@ -79,10 +82,9 @@ void gs_conv_log_failure(struct gs_call *call, int status, const struct gs_conv_
     gs_record_failure(call, status, &details);
 }
 
-void gs_conv_log_rescue(struct gs_call *call, const struct gs_conv_facts *facts,
-                        const struct gs_conv_change *change)
+GS_OWN_FRAME static void log_change(struct gs_call *call, const struct gs_conv_facts *facts,
+                                    const struct gs_conv_change *change, struct gs_details details)
 {
-    struct gs_details details = DESCRIBE(facts);
     struct gs_text outcome = GS_TEXT(224), message = GS_TEXT(384);
     gs_json_size(&outcome, "workspace", change->whole);
     gs_json_size(&outcome, "new_workspace", change->slicing.workspace);
@@ -118,6 +120,12 @@ void gs_conv_log_rescue(struct gs_call *call, const struct gs_conv_facts *facts,
     }
     details.outcome = outcome.data;
     gs_record_rescue(call, substitutes ? GS_CONV_ALGORITHM : GS_CONV_SLICE, message.data, &details);
+}
+
+void gs_conv_log_rescue(struct gs_call *call, const struct gs_conv_facts *facts,
+                        const struct gs_conv_change *change)
+{
+    log_change(call, facts, change, DESCRIBE(facts));
 }
 
 void gs_conv_log_notice(struct gs_call *call, const struct gs_conv_facts *facts, const char *reason,

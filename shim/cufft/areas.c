@@ -12,14 +12,19 @@
 #include "cufft/split.h"
 #include "slicing/allowance.h"
 
+#include <stdlib.h>
+
 /* Planning could crash a graph capture. */
 static bool split_to_fit(struct gs_call *call, struct gs_fft_plan *plan, uint64_t whole,
                          uint64_t bytes)
 {
-    struct gs_fft_schedule schedule;
+    struct gs_fft_schedule *schedule;
+    if (plan->split || gs_any_capture_is_open() || gs_fft_choose(plan, whole, bytes, &schedule))
+        return false;
     struct gs_fft_split *split;
-    if (plan->split || gs_any_capture_is_open() || gs_fft_choose(plan, whole, bytes, &schedule) ||
-        gs_fft_split_make(plan, &schedule, &split) != CUFFT_SUCCESS)
+    int status = gs_fft_split_make(plan, schedule, &split);
+    free(schedule);
+    if (status != CUFFT_SUCCESS)
         return false;
     if (split->workspace > bytes) {
         gs_fft_split_destroy(split);

@@ -3,6 +3,8 @@
 #include "cufft/split.h"
 #include "slicing/allowance.h"
 
+#include <stdlib.h>
+
 struct gs_workspace gs_fft_workspace(const struct gs_fft_plan *plan)
 {
     struct gs_workspace workspace = gs_workspace_here(GS_FOR_FFT);
@@ -60,23 +62,22 @@ static void measure_and_slice(const struct gs_fft_plan *plan, uint64_t threshold
  * else by one that needs less. Returns what rules out the finest split, or NULL.
  */
 static const char *choose_axes(const struct gs_fft_plan *plan, uint64_t threshold,
-                               struct gs_fft_schedule *best)
+                               struct gs_fft_schedule *best, struct gs_fft_schedule *candidate)
 {
     const char *obstacle = NULL;
     uint64_t fewest_loops = UINT64_MAX; /* of a split that fits */
     for (enum gs_fft_pairing pairing = 0; pairing < GS_FFT_PAIRINGS; pairing++) {
-        struct gs_fft_schedule candidate;
-        obstacle = gs_fft_schedule_axes(&plan->shape, pairing, &candidate);
+        obstacle = gs_fft_schedule_axes(&plan->shape, pairing, candidate);
         /* Until it is sliced, a pass has one exec for each turn of its loops. */
-        uint64_t loops = obstacle ? UINT64_MAX : gs_fft_exec_count(&candidate);
+        uint64_t loops = obstacle ? UINT64_MAX : gs_fft_exec_count(candidate);
         if (loops >= fewest_loops)
             continue;
-        measure_and_slice(plan, threshold, &candidate);
-        uint64_t workspace = gs_fft_schedule_workspace(&candidate);
+        measure_and_slice(plan, threshold, candidate);
+        uint64_t workspace = gs_fft_schedule_workspace(candidate);
         if (workspace <= threshold)
             fewest_loops = loops;
         if (workspace <= threshold || workspace < gs_fft_schedule_workspace(best))
-            *best = candidate;
+            *best = *candidate;
     }
     return obstacle;
 }
@@ -99,18 +100,25 @@ static const char *find_obstacle(const struct gs_fft_plan *plan)
 }
 
 const char *gs_fft_choose(const struct gs_fft_plan *plan, uint64_t whole, uint64_t threshold,
-                          struct gs_fft_schedule *schedule)
+                          struct gs_fft_schedule **chosen)
 {
     const char *obstacle = find_obstacle(plan);
     if (obstacle)
         return obstacle;
+    /* The second is for the candidate that is being measured. */
+    struct gs_fft_schedule *schedule = malloc(2 * sizeof *schedule);
+    if (!schedule)
+        return "the host is out of memory";
     gs_fft_schedule_batch(&plan->shape, schedule);
     schedule->passes[0].slicing.workspace = whole;
     slice(plan, &schedule->passes[0], threshold);
     if (gs_fft_schedule_workspace(schedule) > threshold)
-        obstacle = choose_axes(plan, threshold, schedule);
+        obstacle = choose_axes(plan, threshold, &schedule[0], &schedule[1]);
 
-    if (gs_fft_schedule_workspace(schedule) < whole)
+    if (gs_fft_schedule_workspace(schedule) < whole) {
+        *chosen = schedule;
         return NULL;
+    }
+    free(schedule);
     return obstacle ? obstacle : "no split of it needs a smaller work area";
 }

@@ -21,8 +21,11 @@
 #include "rescue/ladder.h"
 #include "slicing/allowance.h"
 
+#include <stdlib.h>
+
 #define MOST_TRIES 5
 
+/* The schedule and the text are on the heap, since the calling thread may have a small stack. */
 struct job {
     struct gs_call *call;
     enum gs_fft_verb verb;
@@ -33,12 +36,11 @@ struct job {
     struct gs_workspace workspace;
     uint64_t whole; /* the unsplit work area, or GS_UNLIMITED while unknown */
     struct gs_allowance allowance;
-    struct gs_fft_schedule schedule; /* the one to try, or last tried, if `has_schedule` */
-    bool has_schedule;
-    uint64_t told;        /* a size of slices that the program relies on, or GS_UNLIMITED */
-    int rescued_from;     /* the status of the try that lacked memory */
-    const char *obstacle; /* why it was not split */
-    struct gs_fft_text text;
+    struct gs_fft_schedule *schedule; /* the one to try, or last tried, or NULL */
+    uint64_t told;            /* a size of slices that the program relies on, or GS_UNLIMITED */
+    int rescued_from;         /* the status of the try that lacked memory */
+    const char *obstacle;     /* why it was not split */
+    struct gs_fft_text *text; /* that a reclaim is described in, or NULL */
 };
 
 static int forward(const struct job *job)
@@ -55,7 +57,9 @@ static bool lacked_memory(const struct job *job, int status)
 static struct gs_details describe(void *context)
 {
     struct job *job = context;
-    return gs_fft_describe(&job->plan, &job->text);
+    if (!job->text)
+        job->text = malloc(sizeof *job->text);
+    return job->text ? gs_fft_describe(&job->plan, job->text) : (struct gs_details){0};
 }
 
 /* For a step that only a reclaim could help. */
@@ -94,18 +98,26 @@ static bool must_measure_first(const struct job *job)
 
 static uint64_t expected_size(const struct job *job)
 {
-    return job->has_schedule ? gs_fft_schedule_workspace(&job->schedule) : job->whole;
+    return job->schedule ? gs_fft_schedule_workspace(job->schedule) : job->whole;
+}
+
+static void drop_schedule(struct job *job)
+{
+    free(job->schedule);
+    job->schedule = NULL;
 }
 
 /* Looks for a schedule within `threshold`, and takes it if it needs less than the present one. */
 static bool shrink(struct job *job, uint64_t threshold)
 {
-    struct gs_fft_schedule smaller;
+    struct gs_fft_schedule *smaller = NULL;
     job->obstacle = gs_fft_choose(&job->plan, job->whole, threshold, &smaller);
-    if (job->obstacle || gs_fft_schedule_workspace(&smaller) >= expected_size(job))
+    if (job->obstacle || gs_fft_schedule_workspace(smaller) >= expected_size(job)) {
+        free(smaller);
         return false;
+    }
+    free(job->schedule);
     job->schedule = smaller;
-    job->has_schedule = true;
     return true;
 }
 
@@ -117,7 +129,7 @@ static bool shrink(struct job *job, uint64_t threshold)
 static bool may_run_in_place_unsplit(const struct job *job)
 {
     uint64_t data = gs_max(job->workspace.input, job->workspace.output);
-    return !job->schedule.safe_in_place && !job->allowance.is_threshold &&
+    return !job->schedule->safe_in_place && !job->allowance.is_threshold &&
            gs_caller_may_keep_sizes(GS_FOR_FFT) &&
            gs_blocks_tally((struct gs_block_filter){job->workspace.device, GS_ROUTES_WITH_POINTERS,
                                                     .least_bytes = gs_min(data, job->whole)})
@@ -127,17 +139,17 @@ static bool may_run_in_place_unsplit(const struct job *job)
 /* Whether to split, and how. A whole whose size is unknown is split only to keep a told size. */
 static bool choose(struct job *job)
 {
-    job->has_schedule = false;
+    drop_schedule(job);
     if (job->whole == GS_UNLIMITED)
         job->allowance = was_told(job) ? gs_threshold_of(job->told) : GS_LEAVE_WHOLE;
     else
         job->allowance = gs_allowance_for(&job->workspace, job->whole);
     if (job->whole > job->allowance.most && shrink(job, job->allowance.aim) &&
         may_run_in_place_unsplit(job)) {
-        job->has_schedule = false;
+        drop_schedule(job);
         job->obstacle = "its slices could not run in place, and the program may hold its work area";
     }
-    return job->has_schedule;
+    return job->schedule;
 }
 
 static int adopt(struct job *job, struct gs_fft_split *split)
@@ -155,7 +167,7 @@ static int make_sub_plans(struct job *job, struct gs_fft_split **split)
 {
     uint64_t promised = gs_min(job->told, gs_max(job->allowance.aim, expected_size(job)));
     for (int tries = 1;; tries++) {
-        int status = GS_ATTEMPT(job->call, gs_fft_split_make(&job->plan, &job->schedule, split));
+        int status = GS_ATTEMPT(job->call, gs_fft_split_make(&job->plan, job->schedule, split));
         if (status != CUFFT_SUCCESS || (*split)->workspace <= promised || tries == MOST_TRIES)
             return status;
         double understatement = (double)expected_size(job) / (double)(*split)->workspace;
@@ -206,7 +218,7 @@ static int make_whole(struct job *job)
         return make_whole_afresh(job);
     int status = forward(job);
     job->plan.has_failed |= job->verb == GS_FFT_MAKE && lacked_memory(job, status);
-    if (status != CUFFT_SUCCESS || !job->plan.options.caller_allocates || job->has_schedule ||
+    if (status != CUFFT_SUCCESS || !job->plan.options.caller_allocates || job->schedule ||
         *job->size == job->whole)
         return status;
 
@@ -249,7 +261,7 @@ static bool make_smaller(struct job *job)
 static int try_smaller(void *context, int status)
 {
     struct job *job = context;
-    bool whole_is_untried = job->has_schedule && !was_told(job);
+    bool whole_is_untried = job->schedule && !was_told(job);
     struct gs_attempt first = job->call->attempt;
     bool is_rescued = make_smaller(job);
     job->call->attempt = first;
@@ -307,7 +319,7 @@ static void report_outcome(const struct job *job)
             "its handle had failed for lack of memory, so it is planned on another");
     if (job->obstacle)
         gs_fft_report_notice(job->call, plan, "not_split", job->obstacle);
-    else if (job->has_schedule && plan->planned)
+    else if (job->schedule && plan->planned)
         gs_fft_report_notice(job->call, plan, "not_split", "its slices could not be planned");
 }
 
@@ -370,7 +382,7 @@ static bool rehearse(struct job *job)
     int status = make_sub_plans(job, &split);
     if (status != CUFFT_SUCCESS)
         return was_told(job) || lacked_memory(job, status);
-    job->schedule = split->schedule;
+    *job->schedule = split->schedule;
     gs_fft_split_destroy(split);
     return true;
 }
@@ -441,17 +453,10 @@ static int pass_through(struct job *job, struct gs_fft_plan *known)
     int status = replans_split ? CUFFT_INVALID_PLAN : forward(job);
     bool plans = job->verb == GS_FFT_PLAN || job->verb == GS_FFT_MAKE;
     bool is_missed = plans && gs_may_intervene() && missed_a_rescue(job, status);
-    struct gs_details details = is_missed || status
-                                    ? gs_fft_describe_request(job->request, &job->text)
-                                    : (struct gs_details){0};
-    if (is_missed)
-        gs_record_notice(job->call, "not_split",
-                         "its handle or its layout is not understood, as with a single NULL embed",
-                         &details);
-    if (status != CUFFT_SUCCESS) {
-        gs_record_failure(job->call, status, &details);
+    if (is_missed || status != CUFFT_SUCCESS)
+        gs_fft_report_request(job->call, status, job->request, is_missed);
+    if (status != CUFFT_SUCCESS)
         return status;
-    }
     if (job->verb == GS_FFT_PLAN && job->handle)
         known = gs_fft_plan_add(job->call->library, *job->handle);
     if (known && plans) {
@@ -479,12 +484,11 @@ int gs_fft_serve(struct gs_call *call, enum gs_fft_verb verb, const struct gs_ff
     if (!understand(&job, known))
         return pass_through(&job, known);
     int status = verb == GS_FFT_PLAN || verb == GS_FFT_MAKE ? plan(&job) : report_size(&job);
-    if (status == CUFFT_SUCCESS && (job.plan.split || !gs_awaits_recovery()))
-        return status;
-    struct gs_details details = describe(&job);
-    if (status == CUFFT_SUCCESS)
-        gs_record_success(call, &details);
-    else
-        gs_record_failure(call, status, &details);
+    free(job.schedule);
+    free(job.text);
+    if (status != CUFFT_SUCCESS)
+        gs_fft_report_failure(call, status, &job.plan);
+    else if (!job.plan.split && gs_awaits_recovery())
+        gs_fft_report_success(call, &job.plan);
     return status;
 }

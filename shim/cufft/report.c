@@ -50,8 +50,8 @@ static struct gs_details describe(struct gs_fft_text *text, const struct gs_fft_
     return (struct gs_details){.args = text->args, .brief = text->brief};
 }
 
-struct gs_details gs_fft_describe_request(const struct gs_fft_request *request,
-                                          struct gs_fft_text *text)
+void gs_fft_report_request(struct gs_call *call, int status, const struct gs_fft_request *request,
+                           bool missed_a_rescue)
 {
     struct gs_fft_shape shape = {.batch = request->batch};
     if (request->n && request->rank > 0 && request->rank <= GS_FFT_MAX_RANK)
@@ -59,7 +59,14 @@ struct gs_details gs_fft_describe_request(const struct gs_fft_request *request,
     for (int axis = 0; axis < shape.rank; axis++)
         shape.n[axis] = gs_fft_request_entry(request, request->n, axis);
     bool typed = gs_fft_read_type(request, &shape);
-    return describe(text, &shape, typed);
+    struct gs_fft_text text;
+    struct gs_details details = describe(&text, &shape, typed);
+    if (missed_a_rescue)
+        gs_record_notice(call, "not_split",
+                         "its handle or its layout is not understood, as with a single NULL embed",
+                         &details);
+    if (status != CUFFT_SUCCESS)
+        gs_record_failure(call, status, &details);
 }
 
 struct gs_details gs_fft_describe(const struct gs_fft_plan *plan, struct gs_fft_text *text)
@@ -72,6 +79,13 @@ void gs_fft_report_failure(struct gs_call *call, int status, const struct gs_fft
     struct gs_fft_text text;
     struct gs_details details = gs_fft_describe(plan, &text);
     gs_record_failure(call, status, &details);
+}
+
+void gs_fft_report_success(const struct gs_call *call, const struct gs_fft_plan *plan)
+{
+    struct gs_fft_text text;
+    struct gs_details details = gs_fft_describe(plan, &text);
+    gs_record_success(call, &details);
 }
 
 static void explain_schedule(struct gs_text *message, const struct gs_fft_plan *plan)
@@ -91,7 +105,7 @@ void gs_fft_report_split(struct gs_call *call, const struct gs_fft_plan *plan, u
     const struct gs_fft_schedule *schedule = &plan->split->schedule;
     struct gs_fft_text text;
     struct gs_details details = gs_fft_describe(plan, &text);
-    struct gs_text outcome = GS_TEXT(256), message = GS_TEXT(320);
+    struct gs_text outcome = GS_TEXT(160), message = GS_TEXT(176);
     gs_text_add(&message, "FFT %s ", details.brief);
     if (whole != GS_UNLIMITED)
         gs_json_size(&outcome, "workspace", whole);

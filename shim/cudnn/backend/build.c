@@ -19,15 +19,25 @@ static void require(struct gs_build *build, bool condition)
         build->status = gs_cudnn_not_supported(build->library);
 }
 
+void *gs_build_malloc(struct gs_build *build, size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (!memory && !build->status)
+        build->status = gs_cudnn_no_host_memory(build->library);
+    return memory;
+}
+
 void *gs_build_create(struct gs_build *build, int type)
 {
     if (!build->status && build->count == build->capacity) {
         size_t capacity = 2 * build->capacity + 16;
         void **made = realloc(build->made, capacity * sizeof *made);
-        if (made)
-            *build = (struct gs_build){build->library, .count = build->count, capacity, made};
-        else
+        if (made) {
+            build->made = made;
+            build->capacity = capacity;
+        } else {
             build->status = gs_cudnn_no_host_memory(build->library);
+        }
     }
     void *descriptor = NULL;
     if (!build->status)
@@ -116,24 +126,24 @@ struct gs_target gs_target_of(const struct gs_noted_work *work)
  * array. If that comes back full there may be more, which is an error. If cuDNN declines to give
  * them out, the slices' engine keeps its default knobs, and gs_build_config still checks its notes.
  */
-void gs_build_read_knobs(struct gs_build *build, void *config, struct gs_engine *engine)
+void gs_build_read_knobs(struct gs_build *build, void *config, struct gs_knobs *knobs)
 {
     struct gs_build scratch = {build->library, .status = build->status};
     void *choices[GS_MOST_KNOBS];
     for (int i = 0; i < GS_MOST_KNOBS; i++)
         choices[i] = gs_build_create(&scratch, GS_DESCRIPTOR(KNOB_CHOICE));
-    engine->knob_count = get(&scratch, config, GS_ATTR(ENGINECFG_KNOB_CHOICES),
-                             CUDNN_TYPE_BACKEND_DESCRIPTOR, GS_MOST_KNOBS, choices);
+    knobs->count = get(&scratch, config, GS_ATTR(ENGINECFG_KNOB_CHOICES),
+                       CUDNN_TYPE_BACKEND_DESCRIPTOR, GS_MOST_KNOBS, choices);
     if (!build->status && (gs_cudnn_is_unsupported_problem(scratch.status) ||
                            gs_cudnn_is_bad_parameter(scratch.status)))
         scratch.status = CUDNN_STATUS_SUCCESS;
-    require(&scratch, engine->knob_count < GS_MOST_KNOBS);
-    for (long i = 0; i < engine->knob_count; i++) {
+    require(&scratch, knobs->count < GS_MOST_KNOBS);
+    for (long i = 0; i < knobs->count; i++) {
         int type = 0;
         get_one(&scratch, choices[i], GS_ATTR(KNOB_CHOICE_KNOB_TYPE), CUDNN_TYPE_KNOB_TYPE, &type);
         get_one(&scratch, choices[i], GS_ATTR(KNOB_CHOICE_KNOB_VALUE), CUDNN_TYPE_INT64,
-                &engine->knobs[i].value);
-        engine->knobs[i].type = type;
+                &knobs->at[i].value);
+        knobs->at[i].type = type;
     }
     build->status = scratch.status;
     gs_build_release(&scratch);
@@ -206,7 +216,8 @@ void *gs_build_fallback_heuristics(struct gs_build *build, const struct gs_opera
 }
 
 void *gs_build_config(struct gs_build *build, const struct gs_operation *operation,
-                      const struct gs_engine *engine, const struct gs_target *target)
+                      const struct gs_engine *engine, const struct gs_knobs *knobs,
+                      const struct gs_target *target)
 {
     void *graph = build_graph(build, operation, target->handle);
     struct gs_attribute of_engine[] = {{CHILD(GS_ATTR(ENGINE_OPERATION_GRAPH), graph)},
@@ -214,17 +225,17 @@ void *gs_build_config(struct gs_build *build, const struct gs_operation *operati
                                        {CHILD(GS_ATTR(ENGINE_DEVICEPROP), target->device)}};
     void *untuned = gs_build_make(build, GS_DESCRIPTOR(ENGINE), of_engine, GS_COUNT(of_engine));
 
-    void *knobs[GS_MOST_KNOBS];
-    for (long long i = 0; i < engine->knob_count; i++) {
-        struct gs_attribute set[] = {
-            {ENUM(KNOB_CHOICE_KNOB_TYPE, KNOB_TYPE, engine->knobs[i].type)},
-            {INTEGERS(KNOB_CHOICE_KNOB_VALUE, 1, &engine->knobs[i].value)}};
-        knobs[i] = gs_build_make(build, GS_DESCRIPTOR(KNOB_CHOICE), set, GS_COUNT(set));
+    void **choices = gs_build_malloc(build, GS_MOST_KNOBS * sizeof *choices);
+    for (long long i = 0; choices && i < knobs->count; i++) {
+        struct gs_attribute set[] = {{ENUM(KNOB_CHOICE_KNOB_TYPE, KNOB_TYPE, knobs->at[i].type)},
+                                     {INTEGERS(KNOB_CHOICE_KNOB_VALUE, 1, &knobs->at[i].value)}};
+        choices[i] = gs_build_make(build, GS_DESCRIPTOR(KNOB_CHOICE), set, GS_COUNT(set));
     }
-    struct gs_attribute set[] = {{CHILD(GS_ATTR(ENGINECFG_ENGINE), untuned)},
-                                 {GS_ATTR(ENGINECFG_KNOB_CHOICES), CUDNN_TYPE_BACKEND_DESCRIPTOR,
-                                  engine->knob_count, knobs}};
+    struct gs_attribute set[] = {
+        {CHILD(GS_ATTR(ENGINECFG_ENGINE), untuned)},
+        {GS_ATTR(ENGINECFG_KNOB_CHOICES), CUDNN_TYPE_BACKEND_DESCRIPTOR, knobs->count, choices}};
     void *made = gs_build_make(build, GS_DESCRIPTOR(ENGINECFG), set, GS_COUNT(set));
+    free(choices);
 
     /* A knob can change the notes, so they are those of the engine that is read back. */
     void *tuned = gs_build_fetch(build, made, GS_ATTR(ENGINECFG_ENGINE), GS_DESCRIPTOR(ENGINE));

@@ -21,6 +21,9 @@ struct gs_build {
 /* Destroys what it has made, and leaves it ready for use. */
 void gs_build_release(struct gs_build *build);
 
+/* Host memory, for the caller to free. A failure is kept like any other. */
+void *gs_build_malloc(struct gs_build *build, size_t bytes);
+
 void *gs_build_create(struct gs_build *build, int type);
 
 /* Creates a descriptor, sets those of the attributes that have any values, and finalizes it. */
@@ -32,20 +35,23 @@ void *gs_build_fetch(struct gs_build *build, void *parent, int name, int type);
 /* A size attribute of a configuration or a plan, or GS_UNLIMITED. */
 uint64_t gs_backend_workspace(struct gs_library *library, void *descriptor, int name);
 
-/* An engine with its knobs. Unused entries are 0, so that it can be hashed. */
+/* Neither of these has padding, so they can be hashed. */
 struct gs_engine {
     long long index;
     long long notes;
     long long math_type; /* the legacy API's name for what it does to floats */
-    long long knob_count;
+};
+
+struct gs_knobs {
+    long long count;
     struct {
         long long type, value;
-    } knobs[GS_MOST_KNOBS];
+    } at[GS_MOST_KNOBS];
 };
 
 /* Reads the index and the notes of a configuration's engine, and returns that engine. */
 void *gs_build_read_engine(struct gs_build *build, void *config, struct gs_engine *engine);
-void gs_build_read_knobs(struct gs_build *build, void *config, struct gs_engine *engine);
+void gs_build_read_knobs(struct gs_build *build, void *config, struct gs_knobs *knobs);
 
 /* What a plan is made for. The handle and the device properties may each be NULL. */
 struct gs_target {
@@ -61,7 +67,8 @@ void *gs_build_fallback_heuristics(struct gs_build *build, const struct gs_opera
 
 /* It fails if the engine is less deterministic or precise on this operation than its notes say. */
 void *gs_build_config(struct gs_build *build, const struct gs_operation *operation,
-                      const struct gs_engine *engine, const struct gs_target *target);
+                      const struct gs_engine *engine, const struct gs_knobs *knobs,
+                      const struct gs_target *target);
 void *gs_build_plan(struct gs_build *build, void *config, const struct gs_target *target);
 
 /*

@@ -126,7 +126,7 @@ static bool take_integers(const struct gs_attribute *attribute, long long *to, l
 
 static bool take_axes(const struct gs_attribute *attribute, long long *to, long long *count)
 {
-    bool is_taken = take_integers(attribute, to, CUDNN_DIM_MAX);
+    bool is_taken = take_integers(attribute, to, GS_CONV_MAX_RANK);
     *count = is_taken ? attribute->count : 0;
     return is_taken;
 }

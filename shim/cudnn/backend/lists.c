@@ -22,6 +22,7 @@ struct results {
     void *heuristics;
     int count;
     void *configs[LONGEST_LIST];
+    void *places[LONGEST_LIST]; /* the program's descriptors where they are to be filled, or NULL */
 };
 
 /* The candidates are the listed configurations, and then perhaps one of the fallback list. */
@@ -68,14 +69,14 @@ static enum gs_candidate_fit fit_of(const struct listing *listing, void *config,
     struct gs_allowance allowance = gs_allowance_for(&listing->workspace, *size);
     if (*size <= allowance.most)
         return GS_FITS;
-    struct gs_recipe recipe = {
-        {.library = listing->build.library}, listing->work->operation, .target = listing->target};
-    if (gs_recipe_read(&recipe, config, false)) {
-        struct gs_workspace workspace = gs_recipe_workspace(&recipe);
+    struct gs_recipe *recipe =
+        gs_recipe_create(listing->build.library, &listing->work->operation, listing->target);
+    if (recipe && gs_recipe_read(recipe, config, false)) {
+        struct gs_workspace workspace = gs_recipe_workspace(recipe);
         allowance = gs_allowance_for(&workspace, *size);
-        *size = gs_recipe_choose(&recipe, *size, allowance).workspace;
+        *size = gs_recipe_choose(recipe, *size, allowance).workspace;
     }
-    gs_build_release(&recipe.fetched);
+    gs_recipe_destroy(recipe);
     return gs_conv_is_oversized(*size, allowance) ? GS_OVERSIZED : GS_FITS;
 }
 
@@ -144,9 +145,9 @@ static bool are_empty_configs(void *const *addresses, int count)
     return are_empty;
 }
 
-/* `places` holds the program's descriptors where they are to be filled, and NULL elsewhere. */
-static bool fill_from(struct gs_build *build, const struct results *results, void **places)
+static bool fill_from(struct gs_build *build, struct results *results)
 {
+    void **places = results->places;
     int count = results->count;
     while (count > 0 && !places[count - 1])
         count--;
@@ -160,14 +161,13 @@ static bool fill_from(struct gs_build *build, const struct results *results, voi
 /* After a failure the program's descriptors are empty again, so that cuDNN can fill them. */
 static bool fill(struct listing *listing, void **configs, int wanted)
 {
-    void *listed[LONGEST_LIST] = {0}, *fallback[LONGEST_LIST] = {0};
     for (int i = 0; i < wanted; i++)
         if (listing->order[i] < listing->listed.count)
-            listed[listing->order[i]] = configs[i];
+            listing->listed.places[listing->order[i]] = configs[i];
         else
-            fallback[listing->from_fallback] = configs[i];
-    if (fill_from(&listing->build, &listing->fallback, fallback) &&
-        fill_from(&listing->build, &listing->listed, listed))
+            listing->fallback.places[listing->from_fallback] = configs[i];
+    if (fill_from(&listing->build, &listing->fallback) &&
+        fill_from(&listing->build, &listing->listed))
         return true;
     for (int i = 0; i < wanted; i++)
         gs_real_cudnnBackendInitialize(listing->build.library, configs[i]);
@@ -209,6 +209,26 @@ static long reorder(struct listing *listing, void *heuristics, void **configs, l
     return wanted;
 }
 
+GS_OWN_FRAME static long list(struct gs_call *call, const struct gs_descriptor *noted,
+                              void **configs, long capacity)
+{
+    struct listing *listing = calloc(1, sizeof *listing);
+    if (!listing)
+        return 0;
+    listing->build.library = call->library;
+    listing->work = &noted->work;
+    listing->workspace = gs_backend_workspace_of(call, noted);
+    listing->target = gs_target_of(&noted->work);
+    listing->ranking.candidates = listing->candidates;
+    call->attempt.is_over = true;
+    gs_cudnn_save_error_text(call->library);
+    long count = reorder(listing, noted->self.address, configs, capacity);
+    gs_build_release(&listing->build);
+    gs_cudnn_restore_error_text(call->library);
+    free(listing);
+    return count;
+}
+
 long gs_backend_list(struct gs_call *call, void *heuristics, void **configs, long capacity)
 {
     struct gs_descriptor noted;
@@ -228,20 +248,5 @@ long gs_backend_list(struct gs_call *call, void *heuristics, void **configs, lon
     if (!gs_workspace_may_be_cut(GS_FOR_BACKEND_CONVOLUTION, largest) ||
         !gs_backend_may_change_sizes())
         return 0;
-
-    struct listing *listing = calloc(1, sizeof *listing);
-    if (!listing)
-        return 0;
-    listing->build.library = call->library;
-    listing->work = &noted.work;
-    listing->workspace = gs_backend_workspace_of(call, &noted);
-    listing->target = gs_target_of(&noted.work);
-    listing->ranking.candidates = listing->candidates;
-    call->attempt.is_over = true;
-    gs_cudnn_save_error_text(call->library);
-    long count = reorder(listing, heuristics, configs, capacity);
-    gs_build_release(&listing->build);
-    gs_cudnn_restore_error_text(call->library);
-    free(listing);
-    return count;
+    return list(call, &noted, configs, capacity);
 }

@@ -31,10 +31,21 @@ static struct gs_descriptor *find_reference(struct gs_reference reference)
     return descriptor && descriptor->self.serial == reference.serial ? descriptor : NULL;
 }
 
-static bool read_config(const struct gs_descriptor *plan, struct gs_descriptor *config)
+/* What a plan needs of its configuration's record. The address is NULL if that is gone. */
+struct config {
+    void *address;
+    uint64_t least_reported;
+};
+
+static struct config read_config(const struct gs_descriptor *plan)
 {
-    return gs_descriptor_read(plan->work.config.address, config) &&
-           config->self.serial == plan->work.config.serial;
+    struct config config = {NULL, plan->work.least_reported};
+    gs_lock(GS_LOCK_DESCRIPTORS);
+    const struct gs_descriptor *live = find_reference(plan->work.config);
+    if (live)
+        config = (struct config){live->self.address, live->work.least_reported};
+    gs_unlock(GS_LOCK_DESCRIPTORS);
+    return config;
 }
 
 static bool read_undecided_plan(void *address, struct gs_descriptor *plan)
@@ -46,13 +57,12 @@ static bool read_undecided_plan(void *address, struct gs_descriptor *plan)
 /* A copy from cuDNN is preferred, since another thread could destroy the program's own. */
 static void *config_of(struct gs_build *build, const struct gs_descriptor *plan)
 {
-    struct gs_descriptor config;
     void *fetched = gs_build_fetch(build, plan->self.address, GS_ATTR(EXECUTION_PLAN_ENGINE_CONFIG),
                                    GS_DESCRIPTOR(ENGINECFG));
-    if (fetched || !read_config(plan, &config))
-        return fetched;
-    build->status = CUDNN_STATUS_SUCCESS;
-    return config.self.address;
+    void *own = fetched ? NULL : read_config(plan).address;
+    if (own)
+        build->status = CUDNN_STATUS_SUCCESS;
+    return fetched ? fetched : own;
 }
 
 /*
@@ -93,16 +103,24 @@ static struct gs_engine engine_of(struct gs_call *call, const struct gs_descript
     return engine;
 }
 
-int gs_backend_failed(struct gs_call *call, int status, void *address, int attribute)
+/* `descriptor` is NULL if it has no record. */
+GS_OWN_FRAME static void log_failure(struct gs_call *call, int status,
+                                     const struct gs_descriptor *descriptor, int attribute)
 {
-    struct gs_descriptor descriptor;
     struct gs_conv_facts facts = {NULL, GS_NO_METHOD, GS_UNLIMITED, .is_backend = true};
-    if (gs_descriptor_read(address, &descriptor)) {
-        facts = facts_of(gs_descriptor_geometry(&descriptor), engine_of(call, &descriptor));
-        facts.descriptor = descriptor.type;
+    if (descriptor) {
+        facts = facts_of(gs_descriptor_geometry(descriptor), engine_of(call, descriptor));
+        facts.descriptor = descriptor->type;
     }
     facts.attribute = attribute;
     gs_conv_log_failure(call, status, &facts);
+}
+
+int gs_backend_failed(struct gs_call *call, int status, void *address, int attribute)
+{
+    struct gs_descriptor descriptor;
+    bool is_read = gs_descriptor_read(address, &descriptor);
+    log_failure(call, status, is_read ? &descriptor : NULL, attribute);
     return status;
 }
 
@@ -167,7 +185,7 @@ void gs_plan_announce(struct gs_call *call, struct gs_sliced_plan *slices)
  * the live plans that could share this one's: those of a smaller batch, and those of the same batch
  * that need `whole` too.
  */
-static uint64_t largest_sharer(const struct gs_conv_geometry *geometry, uint64_t whole)
+GS_OWN_FRAME static uint64_t largest_sharer(const struct gs_conv_geometry *geometry, uint64_t whole)
 {
     uint64_t largest = 0;
     gs_lock(GS_LOCK_DESCRIPTORS);
@@ -225,20 +243,22 @@ static struct outcome read_and_slice(struct gs_call *call, const struct gs_descr
                                      uint64_t whole,
                                      struct outcome (*slice)(struct gs_recipe *, uint64_t))
 {
-    struct gs_recipe recipe = {
-        {.library = call->library}, from->work.operation, .target = gs_target_of(&from->work)};
     struct outcome outcome = {NULL, true};
+    struct gs_recipe *recipe =
+        gs_recipe_create(call->library, &from->work.operation, gs_target_of(&from->work));
+    if (!recipe)
+        return outcome;
     call->attempt.is_over = true;
     gs_cudnn_save_error_text(call->library);
     bool is_plan = from->type == GS_DESCRIPTOR(EXECUTION_PLAN);
-    void *config = is_plan ? config_of(&recipe.fetched, from) : from->self.address;
+    void *config = is_plan ? config_of(&recipe->fetched, from) : from->self.address;
     if (is_plan && from->work.plan_has_device)
-        recipe.target.device =
-            gs_build_fetch(&recipe.fetched, from->self.address, GS_ATTR(EXECUTION_PLAN_DEVICEPROP),
+        recipe->target.device =
+            gs_build_fetch(&recipe->fetched, from->self.address, GS_ATTR(EXECUTION_PLAN_DEVICEPROP),
                            GS_DESCRIPTOR(DEVICEPROP));
-    if (gs_recipe_read(&recipe, config, from->work.has_device))
-        outcome = slice(&recipe, whole);
-    gs_build_release(&recipe.fetched);
+    if (gs_recipe_read(recipe, config, from->work.has_device))
+        outcome = slice(recipe, whole);
+    gs_recipe_destroy(recipe);
     gs_cudnn_restore_error_text(call->library);
     return outcome;
 }
@@ -320,11 +340,10 @@ static void decide(struct gs_call *call, const struct gs_descriptor *plan, uint6
 
 int gs_plan_finalized(struct gs_call *call, void *address)
 {
-    struct gs_descriptor plan, config;
+    struct gs_descriptor plan;
     if (!gs_descriptor_read(address, &plan))
         return CUDNN_STATUS_SUCCESS;
-    uint64_t reported =
-        read_config(&plan, &config) ? config.work.least_reported : plan.work.least_reported;
+    uint64_t reported = read_config(&plan).least_reported;
     if (gs_conv_is_auto() && reported == GS_UNLIMITED) {
         store_size(plan.self, GS_UNLIMITED, NULL, false);
     } else {

@@ -1,5 +1,24 @@
 #include "cudnn/backend/slices.h"
 
+struct gs_recipe *gs_recipe_create(struct gs_library *library, const struct gs_operation *operation,
+                                   struct gs_target target)
+{
+    struct gs_recipe *recipe = calloc(1, sizeof *recipe);
+    if (!recipe)
+        return NULL;
+    recipe->fetched.library = library;
+    recipe->operation = *operation;
+    recipe->target = target;
+    return recipe;
+}
+
+void gs_recipe_destroy(struct gs_recipe *recipe)
+{
+    if (recipe)
+        gs_build_release(&recipe->fetched);
+    free(recipe);
+}
+
 bool gs_recipe_read(struct gs_recipe *recipe, void *config, bool engine_has_device)
 {
     struct gs_build *fetched = &recipe->fetched;
@@ -7,7 +26,7 @@ bool gs_recipe_read(struct gs_recipe *recipe, void *config, bool engine_has_devi
     if (engine_has_device && !recipe->target.device)
         recipe->target.device =
             gs_build_fetch(fetched, engine, GS_ATTR(ENGINE_DEVICEPROP), GS_DESCRIPTOR(DEVICEPROP));
-    gs_build_read_knobs(fetched, config, &recipe->engine);
+    gs_build_read_knobs(fetched, config, &recipe->knobs);
     recipe->operation.geometry.math_type = recipe->engine.math_type;
     return !fetched->status;
 }
@@ -38,17 +57,22 @@ static bool later_slices_differ(const struct gs_operation *operation)
 static void *build_config(struct gs_build *build, const struct gs_recipe *recipe, uint64_t samples,
                           uint64_t spacing, bool adds)
 {
-    struct gs_operation slice = recipe->operation;
-    cut(&slice.geometry.x, &slice.x, samples, spacing);
-    cut(&slice.geometry.y, &slice.y, samples, spacing);
+    struct gs_operation *slice = gs_build_malloc(build, sizeof *slice);
+    if (!slice)
+        return NULL;
+    *slice = recipe->operation;
+    cut(&slice->geometry.x, &slice->x, samples, spacing);
+    cut(&slice->geometry.y, &slice->y, samples, spacing);
     if (adds) {
-        int type = slice.beta.type ? slice.beta.type : slice.alpha.type;
+        int type = slice->beta.type ? slice->beta.type : slice->alpha.type;
         bool is_double =
-            type ? type == CUDNN_TYPE_DOUBLE : slice.geometry.compute_type == CUDNN_DATA_DOUBLE;
-        slice.beta = is_double ? (struct gs_scale){CUDNN_TYPE_DOUBLE, .given.as_double = 1}
-                               : (struct gs_scale){CUDNN_TYPE_FLOAT, .given.as_float = 1};
+            type ? type == CUDNN_TYPE_DOUBLE : slice->geometry.compute_type == CUDNN_DATA_DOUBLE;
+        slice->beta = is_double ? (struct gs_scale){CUDNN_TYPE_DOUBLE, .given.as_double = 1}
+                                : (struct gs_scale){CUDNN_TYPE_FLOAT, .given.as_float = 1};
     }
-    return gs_build_config(build, &slice, &recipe->engine, &recipe->target);
+    void *config = gs_build_config(build, slice, &recipe->engine, &recipe->knobs, &recipe->target);
+    free(slice);
+    return config;
 }
 
 static uint64_t measure(const struct gs_recipe *recipe, uint64_t samples, bool adds)
@@ -78,10 +102,10 @@ struct gs_workspace gs_recipe_workspace(const struct gs_recipe *recipe)
         GS_FOR_BACKEND_CONVOLUTION, recipe->fetched.library->major, &operation->geometry);
     long long traits[] = {operation->x.alignment, operation->w.alignment, operation->y.alignment,
                           beta_of(operation) != 0, beta_of(operation) == 1};
+    uint64_t hash = gs_hash(GS_HASH_SEED, traits, sizeof traits);
+    hash = gs_hash(hash, &recipe->engine, sizeof recipe->engine);
     workspace.method =
-        gs_hash(gs_hash(GS_HASH_SEED, traits, sizeof traits), &recipe->engine,
-                offsetof(struct gs_engine, knobs) +
-                    (size_t)recipe->engine.knob_count * sizeof *recipe->engine.knobs);
+        gs_hash(hash, recipe->knobs.at, (size_t)recipe->knobs.count * sizeof *recipe->knobs.at);
     return workspace;
 }
 
@@ -119,11 +143,13 @@ struct gs_sliced_plan *gs_sliced_plan_build(struct gs_recipe *recipe, uint64_t w
                                             struct gs_allowance allowance)
 {
     struct gs_slicing slicing = gs_recipe_choose(recipe, whole, allowance);
-    struct gs_sliced_plan *plan = slicing.items ? malloc(sizeof *plan) : NULL;
+    struct gs_sliced_plan *plan = slicing.items ? calloc(1, sizeof *plan) : NULL;
     if (!plan)
         return NULL;
-    *plan =
-        (struct gs_sliced_plan){*recipe, whole, slicing, .build.library = recipe->fetched.library};
+    plan->recipe = *recipe;
+    plan->whole = whole;
+    plan->slicing = slicing;
+    plan->build.library = recipe->fetched.library;
     /* The new plans may refer to the fetched device properties, so those must live as long. */
     recipe->fetched = (struct gs_build){.library = plan->build.library};
 

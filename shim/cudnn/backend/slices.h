@@ -10,13 +10,19 @@
 
 /* All that it takes to build a configuration again, for another batch. */
 struct gs_recipe {
-    struct gs_build fetched; /* what was read back from the library; release it in the end */
+    struct gs_build fetched; /* what was read back from the library */
     struct gs_operation operation;
     struct gs_engine engine;
+    struct gs_knobs knobs;
     struct gs_target target;
 };
 
-/* Reads the engine of `config`. The recipe has its library, operation and target already. */
+/* A recipe is too large for the stack. This one has no engine yet. NULL if there is no memory. */
+struct gs_recipe *gs_recipe_create(struct gs_library *library, const struct gs_operation *operation,
+                                   struct gs_target target);
+void gs_recipe_destroy(struct gs_recipe *recipe);
+
+/* Reads the engine of `config`, and its knobs. */
 bool gs_recipe_read(struct gs_recipe *recipe, void *config, bool engine_has_device);
 
 /* Identifies its workspace to slicing/. */

@@ -12,6 +12,7 @@
 #include "base/lock.h"
 #include "cudnn/last_error.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /*
@@ -26,10 +27,11 @@ static struct pending {
 static atomic_size_t pending_count;
 
 /* The key leaves out the math type, which a caller changes between the list and the run. */
-static uint64_t key_of(struct gs_conv_geometry geometry, int algorithm)
+GS_OWN_FRAME static uint64_t key_of(const struct gs_conv_geometry *geometry, int algorithm)
 {
-    geometry.math_type = algorithm;
-    return gs_hash(GS_HASH_SEED, &geometry, sizeof geometry);
+    struct gs_conv_geometry key = *geometry;
+    key.math_type = algorithm;
+    return gs_hash(GS_HASH_SEED, &key, sizeof key);
 }
 
 static struct pending *find_pending(uint64_t key)
@@ -43,7 +45,7 @@ static struct pending *find_pending(uint64_t key)
 static void announce_later(const struct gs_conv_geometry *geometry,
                            struct gs_substitution substitution)
 {
-    uint64_t key = key_of(*geometry, substitution.change.method);
+    uint64_t key = key_of(geometry, substitution.change.method);
     gs_lock(GS_LOCK_TOLD);
     if (!find_pending(key))
         pending[pending_count++ % GS_COUNT(pending)] = (struct pending){key, substitution};
@@ -61,7 +63,7 @@ void gs_lists_announce(struct gs_call *call, const struct gs_conv_geometry *geom
         return;
     struct gs_substitution substitution = {0};
     gs_lock(GS_LOCK_TOLD);
-    struct pending *entry = find_pending(key_of(*geometry, algorithm));
+    struct pending *entry = find_pending(key_of(geometry, algorithm));
     if (entry) {
         substitution = entry->substitution;
         entry->substitution.is_set = false;
@@ -83,6 +85,14 @@ struct request {
 struct entries {
     int count;
     gs_conv_result at[GS_CONV_MOST_RESULTS];
+};
+
+/* What `revise` works on. It is too large for the stack. */
+struct revision {
+    struct gs_conv_problem problem;
+    struct entries entries;
+    struct entries asked; /* cuDNN's answer to the latest call of our own */
+    struct gs_candidate candidates[GS_CONV_MOST_RESULTS];
 };
 
 /* Makes the program's call, on its own descriptors or on those of a slice. */
@@ -107,35 +117,37 @@ static void report_sizes(const struct gs_conv_problem *problem, struct entries *
 /* Keeps the list's order, which is successes first, by time. It drops the algorithm's failures. */
 static void insert(struct entries *entries, const gs_conv_result *added)
 {
-    gs_conv_result merged[GS_CONV_MOST_RESULTS + 1];
-    int count = 0, position = 0;
-    for (const gs_conv_result *entry = entries->at; entry < entries->at + entries->count; entry++) {
-        bool succeeded = entry->status == CUDNN_STATUS_SUCCESS;
-        if (entry->algo == added->algo && succeeded && entry->mathType == added->mathType)
+    gs_conv_result *at = entries->at;
+    for (int i = 0; i < entries->count; i++)
+        if (at[i].algo == added->algo && at[i].status == CUDNN_STATUS_SUCCESS &&
+            at[i].mathType == added->mathType)
             return;
-        if (entry->algo != added->algo || succeeded)
-            merged[count++] = *entry;
-        if (succeeded && entry->time <= added->time)
+    int count = 0, position = 0;
+    for (int i = 0; i < entries->count; i++) {
+        bool succeeded = at[i].status == CUDNN_STATUS_SUCCESS;
+        if (at[i].algo != added->algo || succeeded)
+            at[count++] = at[i];
+        if (succeeded && at[i].time <= added->time)
             position = count;
     }
-    memmove(&merged[position + 1], &merged[position], (size_t)(count - position) * sizeof *merged);
-    merged[position] = *added;
+    /* A full list loses its last entry, which may be the new one. */
     entries->count = count < GS_CONV_MOST_RESULTS ? count + 1 : count;
-    memcpy(entries->at, merged, (size_t)entries->count * sizeof *merged);
+    for (int i = entries->count - 1; i >= position; i--)
+        at[i] = i > position ? at[i - 1] : *added;
 }
 
 /* Times the problem's algorithm on one slice, and scales that time to the batch. */
-static void time_slice(const struct request *request, const struct gs_conv_problem *problem,
-                       uint64_t samples, struct entries *entries)
+static void time_slice(const struct request *request, struct revision *revision, uint64_t samples)
 {
+    const struct gs_conv_problem *problem = &revision->problem;
+    struct entries *timed = &revision->asked;
     struct gs_conv slice;
-    struct entries timed;
     if (!gs_problem_slice(problem, samples, &slice) ||
-        ask(request, &slice, GS_CONV_MOST_RESULTS, &timed.count, timed.at))
-        timed.count = 0;
+        ask(request, &slice, GS_CONV_MOST_RESULTS, &timed->count, timed->at))
+        timed->count = 0;
     gs_conv_release_slice(&slice);
 
-    for (gs_conv_result *entry = timed.at; entry < timed.at + timed.count; entry++) {
+    for (gs_conv_result *entry = timed->at; entry < timed->at + timed->count; entry++) {
         if (entry->algo != problem->algorithm)
             continue;
         entry->memory = problem->whole;
@@ -143,7 +155,7 @@ static void time_slice(const struct request *request, const struct gs_conv_probl
         entry->time *= (float)gs_conv_batch(&problem->geometry) / (float)samples;
         entry->memory = size.bytes;
         if (size.items && size.bytes <= request->workspace_bytes)
-            insert(entries, entry);
+            insert(&revision->entries, entry);
     }
 }
 
@@ -159,33 +171,34 @@ static bool was_left_out(const struct request *request, const struct gs_conv_pro
 }
 
 /* A benchmark leaves out an algorithm whose whole workspace it lacks, even if slices fit. */
-static void add_sliced_algorithms(const struct request *request, struct gs_conv_problem problem,
-                                  struct entries *entries)
+static void add_sliced_algorithms(const struct request *request, struct revision *revision)
 {
     static const int counts[] = {CUDNN_CONVOLUTION_FWD_ALGO_COUNT,
                                  CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT,
                                  CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT};
-    for (int algorithm = 0; algorithm < counts[problem.conv.pass]; algorithm++) {
-        if (!gs_problem_set_algorithm(&problem, algorithm) ||
-            !gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, problem.whole) ||
-            !was_left_out(request, &problem, entries))
+    struct gs_conv_problem *problem = &revision->problem;
+    for (int algorithm = 0; algorithm < counts[problem->conv.pass]; algorithm++) {
+        if (!gs_problem_set_algorithm(problem, algorithm) ||
+            !gs_workspace_may_be_cut(GS_FOR_LEGACY_CONVOLUTION, problem->whole) ||
+            !was_left_out(request, problem, &revision->entries))
             continue;
-        struct gs_reported_size size = gs_problem_report_size(&problem);
+        struct gs_reported_size size = gs_problem_report_size(problem);
         if (size.items && size.bytes <= request->workspace_bytes)
-            time_slice(request, &problem, size.items, entries);
+            time_slice(request, revision, size.items);
     }
 }
 
 /* Copies the entries to the program's array, with those that fit first. */
-static void deliver(const struct request *request, const struct gs_conv_problem *problem,
-                    const struct entries *entries)
+static void deliver(const struct request *request, struct revision *revision)
 {
+    const struct gs_conv_problem *problem = &revision->problem;
+    const struct entries *entries = &revision->entries;
     const struct gs_conv_geometry *geometry = &problem->geometry;
     int first = 0;
     while (first + 1 < entries->count && entries->at[first].status != CUDNN_STATUS_SUCCESS)
         first++;
     unsigned first_notes = gs_conv_entry_notes(geometry, &entries->at[first]);
-    struct gs_candidate candidates[GS_CONV_MOST_RESULTS];
+    struct gs_candidate *candidates = revision->candidates;
     for (int i = 0; i < entries->count; i++) {
         const gs_conv_result *entry = &entries->at[i];
         unsigned notes = gs_conv_entry_notes(geometry, entry);
@@ -208,28 +221,29 @@ static void deliver(const struct request *request, const struct gs_conv_problem 
     }
 }
 
-static void revise(const struct request *request)
+static void revise(const struct request *request, struct revision *revision)
 {
-    struct gs_conv_problem problem;
-    struct entries entries = {.count = *request->count}, longer;
-    if (entries.count < 1 || entries.count > GS_CONV_MOST_RESULTS ||
-        !gs_problem_read(&problem, &request->conv))
+    struct gs_conv_problem *problem = &revision->problem;
+    struct entries *entries = &revision->entries, *longer = &revision->asked;
+    entries->count = *request->count;
+    if (entries->count < 1 || entries->count > GS_CONV_MOST_RESULTS ||
+        !gs_problem_read(problem, &request->conv))
         return;
-    memcpy(entries.at, request->results, (size_t)entries.count * sizeof *entries.at);
-    report_sizes(&problem, &entries);
+    memcpy(entries->at, request->results, (size_t)entries->count * sizeof *entries->at);
+    report_sizes(problem, entries);
     /* An algorithm that fits may lie beyond the few entries that the program asked for. */
     bool wants_more = false;
-    for (int i = 0; entries.count == request->capacity && !wants_more && i < entries.count; i++)
-        wants_more = gs_problem_entry_fit(&problem, &entries.at[i]) == GS_OVERSIZED;
+    for (int i = 0; entries->count == request->capacity && !wants_more && i < entries->count; i++)
+        wants_more = gs_problem_entry_fit(problem, &entries->at[i]) == GS_OVERSIZED;
     if (wants_more &&
-        !ask(request, &request->conv, GS_CONV_MOST_RESULTS, &longer.count, longer.at) &&
-        longer.count > entries.count) {
-        entries = longer;
-        report_sizes(&problem, &entries);
+        !ask(request, &request->conv, GS_CONV_MOST_RESULTS, &longer->count, longer->at) &&
+        longer->count > entries->count) {
+        *entries = *longer;
+        report_sizes(problem, entries);
     }
     if (request->conv.function != GS_CONV_GET_ALGORITHM_V7)
-        add_sliced_algorithms(request, problem, &entries);
-    deliver(request, &problem, &entries);
+        add_sliced_algorithms(request, revision);
+    deliver(request, revision);
 }
 
 /* A caller takes the first entry that can run, or the first of those that is deterministic. */
@@ -273,11 +287,15 @@ static int list_algorithms(const struct request *request)
         return gs_conv_failed(&request->conv, status, GS_NO_METHOD, GS_UNLIMITED);
     /* A benchmark runs out of memory on purpose, and says so in its results. */
     call->attempt.nested_count = 0;
-    if (request->count && request->results && must_revise(request)) {
+    if (!request->count || !request->results || !must_revise(request))
+        return status;
+    struct revision *revision = malloc(sizeof *revision);
+    if (revision) {
         gs_cudnn_save_error_text(call->library);
-        revise(request);
+        revise(request, revision);
         gs_cudnn_restore_error_text(call->library);
     }
+    free(revision);
     return status;
 }
 

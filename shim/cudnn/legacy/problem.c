@@ -2,6 +2,8 @@
 
 #include "cudnn/last_error.h"
 
+#include <stdlib.h>
+
 /* The three passes as one. */
 
 #define PASSES(a, b) GS_##a##Forward##b, GS_##a##BackwardData##b, GS_##a##BackwardFilter##b
@@ -80,7 +82,7 @@ bool gs_tensor_read(struct gs_library *library, void *descriptor, struct gs_tens
     if (!descriptor ||
         gs_real_cudnnGetTensorNdDescriptor(library, descriptor, CUDNN_DIM_MAX, &type, &rank, dims,
                                            strides) != CUDNN_STATUS_SUCCESS ||
-        rank < 3 || rank > CUDNN_DIM_MAX)
+        rank < 3 || rank > GS_CONV_MAX_RANK)
         return false;
     *tensor = (struct gs_tensor){.type = type, .rank = rank};
     widen(tensor->dims, dims, rank);
@@ -358,30 +360,38 @@ unsigned gs_conv_entry_notes(const struct gs_conv_geometry *geometry, const gs_c
 }
 
 /* The program's descriptor must not be altered, so a substitute runs with the math type in it. */
-static enum gs_exactness exactness_of(const struct gs_conv_problem *problem, gs_conv_result entry)
+static enum gs_exactness exactness_of(const struct gs_conv_geometry *geometry, int algorithm,
+                                      gs_conv_result entry)
 {
-    const struct gs_conv_geometry *geometry = &problem->geometry;
     entry.mathType = (int)geometry->math_type;
-    unsigned original = gs_conv_algorithm_notes(geometry, problem->algorithm, entry.mathType);
+    unsigned original = gs_conv_algorithm_notes(geometry, algorithm, entry.mathType);
     return gs_conv_exactness(geometry, original, gs_conv_entry_notes(geometry, &entry));
+}
+
+static bool take_substitute(struct gs_conv_problem *problem, const gs_conv_result *entries,
+                            int count, gs_problem_test *suits, void *context)
+{
+    int algorithm = problem->algorithm;
+    uint64_t whole = problem->whole;
+    for (enum gs_exactness exactness = GS_AS_EXACT; exactness < GS_LESS_EXACT; exactness++)
+        for (const gs_conv_result *entry = entries; entry < entries + count; entry++)
+            if (entry->algo != algorithm && entry->status == CUDNN_STATUS_SUCCESS &&
+                exactness_of(&problem->geometry, algorithm, *entry) == exactness &&
+                gs_problem_set_algorithm(problem, entry->algo) && suits(problem, context))
+                return true;
+    problem->algorithm = algorithm;
+    problem->whole = whole;
+    return false;
 }
 
 bool gs_problem_substitute(struct gs_conv_problem *problem, gs_problem_test *suits, void *context)
 {
-    gs_conv_result entries[GS_CONV_MOST_RESULTS];
+    gs_conv_result *entries = malloc(sizeof(gs_conv_result[GS_CONV_MOST_RESULTS]));
     int count = 0;
-    if (gs_conv_list(&problem->conv, GS_CONV_GET_ALGORITHM_V7, GS_CONV_MOST_RESULTS, &count,
-                     entries))
-        return false;
-
-    struct gs_conv_problem substitute = *problem;
-    for (enum gs_exactness exactness = GS_AS_EXACT; exactness < GS_LESS_EXACT; exactness++)
-        for (const gs_conv_result *entry = entries; entry < entries + count; entry++)
-            if (entry->algo != problem->algorithm && entry->status == CUDNN_STATUS_SUCCESS &&
-                exactness_of(problem, *entry) == exactness &&
-                gs_problem_set_algorithm(&substitute, entry->algo) && suits(&substitute, context)) {
-                *problem = substitute;
-                return true;
-            }
-    return false;
+    bool is_found = entries &&
+                    gs_conv_list(&problem->conv, GS_CONV_GET_ALGORITHM_V7, GS_CONV_MOST_RESULTS,
+                                 &count, entries) == CUDNN_STATUS_SUCCESS &&
+                    take_substitute(problem, entries, count, suits, context);
+    free(entries);
+    return is_found;
 }
