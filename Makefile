@@ -70,7 +70,7 @@ objects_of = $(patsubst %,$(OBJECTS)/%.o,$(basename $(1)))
 SHIM_OBJECTS := $(call objects_of,$(notdir $(GENERATED_SOURCES)) \
 	$(wildcard shim/*/*.[cS] shim/*/*/*.c) $(EXTRA_SOURCES))
 SHIM_CFLAGS = $(BASE_CFLAGS) $(INCLUDES) -fPIC -pthread -fvisibility=hidden \
-	-fexceptions -ftls-model=initial-exec $(CPPFLAGS) $(CFLAGS)
+	-fexceptions -fstack-usage -ftls-model=initial-exec $(CPPFLAGS) $(CFLAGS)
 
 # A sanitizer calls dlsym before it is ready.
 $(call objects_of,shim/entry/dlsym_route shim/base/loader): SHIM_CFLAGS += -fno-sanitize=all
@@ -92,10 +92,11 @@ $(OBJECTS)/%.o: $(GENERATED)/%.c | $(API_HEADERS)
 	$(compile)
 
 # nodelete: callers keep pointers to our wrappers. static-libgcc: the library links only glibc.
+# now: binding a function at its first call would take 3 KiB of a stack that may be small.
 # noseparate-code: two mappings in place of four, which halves what each process pays at start.
 link_library = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -static-libgcc -o $@ $(filter %.o,$^) -ldl \
 	-Wl,-soname,$(@F),--version-script=$(GENERATED)/versions.map,-Bsymbolic-functions \
-	-Wl,-z,nodelete,-z,relro,-z,defs,-z,noseparate-code,--exclude-libs=ALL
+	-Wl,-z,nodelete,-z,relro,-z,now,-z,defs,-z,noseparate-code,--exclude-libs=ALL
 
 $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) $(GENERATED)/versions.map
 	$(link_library)

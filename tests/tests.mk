@@ -65,8 +65,8 @@ LOADER := $(BUILD)/loader
 LOADER_CFLAGS = $(filter-out -MMD -MP,$(TEST_CFLAGS)) $(LDFLAGS)
 LOADER_LIBRARY = $(CC) $(LOADER_CFLAGS) -shared -fPIC -Wl,-soname,$(@F),-rpath,'$$ORIGIN' -o $@
 
-$(LOADER)/libnext.so $(LOADER)/libmiddle.so $(LOADER)/libinterposer.so $(LOADER)/libthrough.so: \
-		$(LOADER)/lib%.so: tests/loader/%.c
+$(LOADER)/libnext.so $(LOADER)/libmiddle.so $(LOADER)/libinterposer.so $(LOADER)/libthrough.so \
+		$(LOADER)/libsmall_stack.so: $(LOADER)/lib%.so: tests/loader/%.c
 	@mkdir -p $(@D)
 	$(LOADER_LIBRARY) $< -ldl
 $(LOADER)/535/libnvidia-ml.so.1: tests/loader/nvml535.c
@@ -84,7 +84,7 @@ $(LOADER)/loader: tests/loader/loader.c tests/common/checks.c $(LOADER)/libmiddl
 
 .PHONY: portable loader-parts loader-tests unoptimised aarch64
 portable: $(BUILD)/libgpushim.so $(LOADER)/loader $(LOADER)/libplugin.so
-loader-parts: portable $(patsubst %,$(LOADER)/lib%.so,interposer through early fft10 fft11 fft12) \
+loader-parts: portable $(patsubst %,$(LOADER)/lib%.so,interposer through small_stack early fft10 fft11 fft12) \
 	$(LOADER)/535/libnvidia-ml.so.1
 loader-tests: loader-parts unoptimised $(if $(shell command -v aarch64-linux-gnu-gcc),aarch64)
 

@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -134,11 +135,13 @@ size_t gs_read_file(const char *path, char *buffer, size_t capacity)
 
 bool gs_make_folders(const char *path)
 {
-    char partial[PATH_MAX];
-    if (!*path || (size_t)snprintf(partial, sizeof partial, "%s", path) >= sizeof partial) {
+    GS_PATH_TEXT(copy);
+    gs_text_add(&copy, "%s", path);
+    if (!*path || copy.cut) {
         errno = *path ? ENAMETOOLONG : ENOENT;
         return false;
     }
+    char *partial = copy.data;
     for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdir(partial, 0700);

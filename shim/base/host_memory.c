@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define LONGEST_FILE 4096
+
 static uint64_t number_at(const char *text)
 {
     char *end;
@@ -14,14 +16,26 @@ static uint64_t number_at(const char *text)
     return end == text ? GS_UNLIMITED : number;
 }
 
+/* The start of a file after a newline, so that its first line is found like any other. */
+static char *read_lines(const char *path)
+{
+    char *lines = malloc(LONGEST_FILE);
+    if (lines) {
+        *lines = '\n';
+        gs_read_file(path, lines + 1, LONGEST_FILE - 1);
+    }
+    return lines;
+}
+
 static uint64_t number_in(const char *folder, const char *file, const char *label)
 {
-    struct gs_text path = GS_TEXT(PATH_MAX);
-    char text[4096];
+    GS_PATH_TEXT(path);
     gs_text_add(&path, "%s/%s", folder, file);
-    gs_read_file(path.data, text, sizeof text);
-    const char *line = strstr(text, label);
-    return line ? number_at(line + strlen(label)) : GS_UNLIMITED;
+    char *lines = read_lines(path.data);
+    const char *line = lines ? strstr(lines, label) : NULL;
+    uint64_t number = line ? number_at(line + strlen(label)) : GS_UNLIMITED;
+    free(lines);
+    return number;
 }
 
 static uint64_t in_meminfo(const char *label)
@@ -70,7 +84,7 @@ static uint64_t least_above(const char *cgroup, const struct cgroup_version *ver
     for (int length = (int)strcspn(cgroup, "\n"); length >= 0; length--) {
         if (length && cgroup[length] != '/' && cgroup[length] != '\n')
             continue;
-        struct gs_text folder = GS_TEXT(PATH_MAX);
+        GS_PATH_TEXT(folder);
         gs_text_add(&folder, "%s%.*s", version->mount, length, cgroup);
         least = gs_min(least, measure(version, folder.data));
     }
@@ -79,14 +93,14 @@ static uint64_t least_above(const char *cgroup, const struct cgroup_version *ver
 
 static uint64_t in_cgroup(measure_of *measure)
 {
-    char lines[4096] = "\n";
-    gs_read_file("/proc/self/cgroup", lines + 1, sizeof lines - 1);
-    for (size_t i = 0; i < GS_COUNT(versions); i++) {
-        const char *line = strstr(lines, versions[i].mark);
-        if (line)
-            return least_above(line + strlen(versions[i].mark), &versions[i], measure);
-    }
-    return GS_UNLIMITED;
+    char *lines = read_lines("/proc/self/cgroup");
+    const char *line = NULL;
+    uint64_t least = GS_UNLIMITED;
+    for (size_t i = 0; lines && !line && i < GS_COUNT(versions); i++)
+        if ((line = strstr(lines, versions[i].mark)))
+            least = least_above(line + strlen(versions[i].mark), &versions[i], measure);
+    free(lines);
+    return least;
 }
 
 uint64_t gs_host_memory_total(bool *is_cgroup_limit)

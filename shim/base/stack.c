@@ -1,5 +1,4 @@
-/* Who is calling: the return addresses on this thread's stack, and the libraries that they are in.
- */
+/* Who is calling: the frames on this thread's stack, and the libraries that they are in. */
 #include "base/lock.h"
 #include "base/objects.h"
 #include "base/text.h"
@@ -8,6 +7,14 @@
 #include <unwind.h>
 
 #define DEEPEST_FRAME 128
+
+/* The unwinder is linked in, because backtrace() loads one with dlopen and so erases dlerror. */
+static void walk_stack(_Unwind_Trace_Fn visit, void *context)
+{
+    gs_begin_loader_walk();
+    _Unwind_Backtrace(visit, context);
+    gs_end_loader_walk();
+}
 
 struct walk {
     const void **frames;
@@ -22,13 +29,10 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
     return walk->count < walk->capacity ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/* The unwinder is linked in, because backtrace() loads one with dlopen and so erases dlerror. */
 size_t gs_stack(const void **frames, size_t capacity)
 {
     struct walk walk = {frames, capacity, 0};
-    gs_begin_loader_walk();
-    _Unwind_Backtrace(visit_frame, &walk);
-    gs_end_loader_walk();
+    walk_stack(visit_frame, &walk);
     return walk.count;
 }
 
@@ -51,32 +55,40 @@ bool gs_is_in_foreign_frame(uintptr_t address)
 {
     struct search search = {.address = address};
     struct gs_object object;
-    gs_begin_loader_walk();
-    _Unwind_Backtrace(look_for_frame, &search);
-    gs_end_loader_walk();
+    walk_stack(look_for_frame, &search);
     return search.has_passed &&
            !(gs_object_at(search.candidate, &object) && gs_object_is_us(&object));
 }
 
-static size_t add_once(const char **names, size_t count, const char *name)
+struct callers {
+    const char **names;
+    size_t capacity, count, depth;
+    struct gs_object object; /* of the latest frame */
+};
+
+static _Unwind_Reason_Code add_caller(struct _Unwind_Context *frame, void *context)
 {
-    for (size_t i = 0; i < count; i++)
-        if (names[i] == name)
-            return count;
-    names[count] = name;
-    return count + 1;
+    struct callers *callers = context;
+    const void *code = (const void *)_Unwind_GetIP(frame);
+    struct gs_object *object = &callers->object;
+    if (!gs_object_contains(object, code) && gs_object_at(code, object) &&
+        !gs_object_is_us(object)) {
+        const char *name =
+            *object->path ? gs_file_name(object->path) : program_invocation_short_name;
+        size_t at = 0;
+        while (at < callers->count && callers->names[at] != name)
+            at++;
+        callers->names[at] = name;
+        callers->count += at == callers->count;
+    }
+    return callers->count < callers->capacity && ++callers->depth < DEEPEST_FRAME
+               ? _URC_NO_REASON
+               : _URC_END_OF_STACK;
 }
 
 size_t gs_callers(const char **names, size_t capacity)
 {
-    const void *frames[DEEPEST_FRAME];
-    struct gs_object object = {0};
-    size_t count = 0, depth = gs_stack(frames, DEEPEST_FRAME);
-    for (size_t i = 0; i < depth && count < capacity; i++)
-        if (!gs_object_contains(&object, frames[i]) && gs_object_at(frames[i], &object) &&
-            !gs_object_is_us(&object))
-            count =
-                add_once(names, count,
-                         *object.path ? gs_file_name(object.path) : program_invocation_short_name);
-    return count;
+    struct callers callers = {names, .capacity = capacity};
+    walk_stack(add_caller, &callers);
+    return callers.count;
 }

@@ -1,13 +1,42 @@
 #include "base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+bool gs_text_has_room(struct gs_text *text, size_t bytes)
+{
+    char *larger = bytes >= text->capacity - text->length && text->capacity < text->heap_capacity
+                       ? malloc(text->heap_capacity)
+                       : NULL;
+    if (larger) {
+        text->data = memcpy(larger, text->data, text->length + 1);
+        text->capacity = text->heap_capacity;
+    }
+    return bytes < text->capacity - text->length;
+}
+
+void gs_text_end(struct gs_text *text)
+{
+    int error = errno;
+    if (text->capacity == text->heap_capacity)
+        free(text->data);
+    errno = error;
+}
 
 void gs_text_add_list(struct gs_text *text, const char *format, va_list arguments)
 {
+    va_list again;
+    va_copy(again, arguments);
     size_t room = text->capacity - text->length;
     int wanted = vsnprintf(text->data + text->length, room, format, arguments);
+    if (wanted >= 0 && (size_t)wanted >= room && gs_text_has_room(text, (size_t)wanted)) {
+        room = text->capacity - text->length;
+        wanted = vsnprintf(text->data + text->length, room, format, again);
+    }
+    va_end(again);
     if (wanted >= 0 && (size_t)wanted < room) {
         text->length += (size_t)wanted;
         return;

@@ -113,7 +113,7 @@ static int run_from_copy(struct exec *exec, void *scratch, uint64_t bytes)
     const struct gs_fft_split *split = exec->plan->split;
     gs_fft_report_notice(exec->call, exec->plan, "copied_input",
                          "its slices would overwrite each other, so they read a copy of the input");
-    if (gs_real_cuMemcpyDtoDAsync_v2(gs_driver(), (uintptr_t)scratch,
+    if (gs_real_cuMemcpyDtoDAsync_v2(GS_DRIVER, (uintptr_t)scratch,
                                      (uintptr_t)exec->buffer[GS_FFT_IN], bytes,
                                      exec->plan->options.stream) != CUDA_SUCCESS)
         return CUFFT_EXEC_FAILED;
@@ -143,7 +143,7 @@ static int run_with_scratch(struct exec *exec)
     }
     int status = split->has_whole ? run_whole(exec, (void *)scratch->handle)
                                   : run_from_copy(exec, (void *)scratch->handle, bytes);
-    if (passing.serial && gs_real_cuStreamSynchronize(gs_driver(), stream) != CUDA_SUCCESS &&
+    if (passing.serial && gs_real_cuStreamSynchronize(GS_DRIVER, stream) != CUDA_SUCCESS &&
         status == CUFFT_SUCCESS)
         status = CUFFT_EXEC_FAILED;
     gs_own_free(&passing);

@@ -29,7 +29,7 @@ static atomic_bool has_started, was_declined;
 
 int gs_forward_context_request(const struct gs_context_request *r)
 {
-    struct gs_library *driver = gs_driver();
+    struct gs_library *driver = GS_DRIVER;
     switch (r->call->function) {
     case GS_cuDevicePrimaryCtxRetain:
         return gs_real_cuDevicePrimaryCtxRetain(driver, r->context, r->device);
@@ -116,7 +116,7 @@ static bool keep_another(const struct admission *admission)
         if (device != admission->device &&
             gs_device_compute_mode(device) != CU_COMPUTEMODE_PROHIBITED &&
             !is_too_full(admission, device) &&
-            gs_real_cuDevicePrimaryCtxRetain(gs_driver(), &context, device) == CUDA_SUCCESS) {
+            gs_real_cuDevicePrimaryCtxRetain(GS_DRIVER, &context, device) == CUDA_SUCCESS) {
             keep(device);
             return true;
         }

@@ -106,7 +106,7 @@ static int call_driver(struct gs_allocation *allocation)
     int status =
         allocation->block.route == GS_ROUTE_ARRAY
             ? create_array(r->array, r->descriptor)
-            : gs_real_cuMipmappedArrayCreate(gs_driver(), r->array, r->descriptor, r->levels);
+            : gs_real_cuMipmappedArrayCreate(GS_DRIVER, r->array, r->descriptor, r->levels);
     allocation->block.handle = status == CUDA_SUCCESS && r->array ? (uintptr_t)*r->array : 0;
     return status;
 }

@@ -46,13 +46,12 @@ static bool is_charged(const void *context)
 static int take_turn(int device)
 {
     struct gs_uuid uuid = gs_device_uuid(device);
-    struct gs_text path = {.data = calloc(1, PATH_MAX), .capacity = PATH_MAX};
+    GS_PATH_TEXT(path);
     int turn = -1;
-    if (path.data && gs_runtime_dir(&path)) {
+    if (gs_runtime_dir(&path)) {
         gs_text_add(&path, "/contexts.lock");
         turn = gs_file_open(AT_FDCWD, path.data, O_RDWR | O_CREAT | O_NOFOLLOW, S_ISVTX | 0600);
     }
-    free(path.data);
     struct gs_byte_range byte = {(off_t)(gs_hash(GS_HASH_SEED, &uuid, sizeof uuid) >> 34), 1};
     if (turn >= 0)
         gs_file_lock(turn, F_WRLCK, byte, GS_WAIT_TO_MEASURE_MS);
@@ -189,7 +188,7 @@ static int make_and_charge(struct gs_context_request *request, struct measuremen
     else if (status != CUDA_SUCCESS && is_primary)
         gs_release_primary(m->device);
     else if (status != CUDA_SUCCESS)
-        gs_real_cuCtxDestroy_v2(gs_driver(), *request->context);
+        gs_real_cuCtxDestroy_v2(GS_DRIVER, *request->context);
     return status;
 }
 

@@ -85,7 +85,7 @@ static bool detach_has_ended(const void *context)
 {
     int device;
     return gs_current_context() != context ||
-           gs_real_cuCtxGetDevice(gs_driver(), &device) == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+           gs_real_cuCtxGetDevice(GS_DRIVER, &device) == CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 int gs_hook_cuCtxDestroy(struct gs_call *call, void *context)

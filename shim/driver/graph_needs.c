@@ -29,7 +29,7 @@ static struct gs_graph_block *block_at(struct walk *walk, uint64_t pointer)
 static void note_allocation(struct walk *walk, void *node)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS params = {0};
-    if (gs_real_cuGraphMemAllocNodeGetParams(gs_driver(), node, &params) != CUDA_SUCCESS) {
+    if (gs_real_cuGraphMemAllocNodeGetParams(GS_DRIVER, node, &params) != CUDA_SUCCESS) {
         walk->is_unreadable = true;
         return;
     }
@@ -52,7 +52,7 @@ static void note_allocation(struct walk *walk, void *node)
 static void note_free(struct walk *walk, void *node)
 {
     CUdeviceptr pointer = 0;
-    if (gs_real_cuGraphMemFreeNodeGetParams(gs_driver(), node, &pointer) != CUDA_SUCCESS)
+    if (gs_real_cuGraphMemFreeNodeGetParams(GS_DRIVER, node, &pointer) != CUDA_SUCCESS)
         return;
     struct gs_graph_block *block = block_at(walk, pointer);
     if (block && block->balance-- > 0)
@@ -62,10 +62,9 @@ static void note_free(struct walk *walk, void *node)
 static void walk_graph(struct walk *walk, void *graph)
 {
     size_t count = 0;
-    walk->is_unreadable |=
-        gs_real_cuGraphGetNodes(gs_driver(), graph, NULL, &count) != CUDA_SUCCESS;
+    walk->is_unreadable |= gs_real_cuGraphGetNodes(GS_DRIVER, graph, NULL, &count) != CUDA_SUCCESS;
     void **nodes = count ? calloc(count, sizeof *nodes) : NULL;
-    if (!nodes || gs_real_cuGraphGetNodes(gs_driver(), graph, nodes, &count) != CUDA_SUCCESS) {
+    if (!nodes || gs_real_cuGraphGetNodes(GS_DRIVER, graph, nodes, &count) != CUDA_SUCCESS) {
         walk->is_unreadable |= count > 0;
         count = 0;
     }
@@ -73,14 +72,13 @@ static void walk_graph(struct walk *walk, void *graph)
         int type = -1;
         void *child = NULL;
         walk->is_unreadable |=
-            gs_real_cuGraphNodeGetType(gs_driver(), nodes[i], &type) != CUDA_SUCCESS;
+            gs_real_cuGraphNodeGetType(GS_DRIVER, nodes[i], &type) != CUDA_SUCCESS;
         if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
             note_allocation(walk, nodes[i]);
         else if (type == CU_GRAPH_NODE_TYPE_MEM_FREE)
             note_free(walk, nodes[i]);
         else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-                 gs_real_cuGraphChildGraphNodeGetGraph(gs_driver(), nodes[i], &child) ==
-                     CUDA_SUCCESS)
+                 gs_real_cuGraphChildGraphNodeGetGraph(GS_DRIVER, nodes[i], &child) == CUDA_SUCCESS)
             walk_graph(walk, child);
         else
             walk->is_unreadable |= type == CU_GRAPH_NODE_TYPE_GRAPH;

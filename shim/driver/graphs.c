@@ -91,7 +91,7 @@ static int upload(struct gs_allocation *allocation)
 {
     void *const *handle_and_stream = allocation->arguments;
     int mode = gs_relax_capture_mode();
-    int status = gs_real_cuGraphUpload(gs_driver(), handle_and_stream[0], handle_and_stream[1]);
+    int status = gs_real_cuGraphUpload(GS_DRIVER, handle_and_stream[0], handle_and_stream[1]);
     gs_restore_capture_mode(mode);
     return status;
 }
@@ -207,7 +207,7 @@ static int study(void *const *handle, void *graph, int status)
     if (status != CUDA_SUCCESS || !handle || remember(*handle, graph) ||
         !gs_settings()->limit.is_set || !gs_may_intervene())
         return status;
-    gs_real_cuGraphExecDestroy(gs_driver(), *handle);
+    gs_real_cuGraphExecDestroy(GS_DRIVER, *handle);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 

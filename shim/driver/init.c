@@ -17,7 +17,7 @@ int gs_hook_cuInit(struct gs_call *call, unsigned flags)
 {
     if (!gs_settings_review())
         return refuse(call, "a setting of gpushim's is bad");
-    int status = gs_real_cuInit(gs_driver(), flags);
+    int status = gs_real_cuInit(GS_DRIVER, flags);
     if (status != CUDA_SUCCESS)
         return status;
     gs_look_for_wsl();

@@ -85,7 +85,7 @@ static int allocate_pitched(struct request *r)
 {
     int device, alignment = 0;
     if (gs_current_device(&device))
-        gs_real_cuDeviceGetAttribute(gs_driver(), &alignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT,
+        gs_real_cuDeviceGetAttribute(GS_DRIVER, &alignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT,
                                      device);
     uint64_t pitch = gs_round_up(r->width, alignment > 0 ? (uint64_t)alignment : 1);
     return allocate(r, gs_mul_saturating(pitch, r->height),

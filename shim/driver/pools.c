@@ -26,7 +26,7 @@ static int call_driver(struct gs_allocation *allocation)
 static bool is_default_pool(const void *handle, int device)
 {
     void *found = NULL;
-    return gs_real_cuDeviceGetDefaultMemPool(gs_driver(), &found, device) == CUDA_SUCCESS &&
+    return gs_real_cuDeviceGetDefaultMemPool(GS_DRIVER, &found, device) == CUDA_SUCCESS &&
            found == handle;
 }
 
@@ -52,7 +52,7 @@ static bool find_owner(const struct request *r, void *stream, struct gs_block *b
     if (!gs_context_device(gs_stream_context(stream), &block->device))
         return false;
     if (!r->names_pool)
-        gs_real_cuDeviceGetMemPool(gs_driver(), &handle, block->device);
+        gs_real_cuDeviceGetMemPool(GS_DRIVER, &handle, block->device);
     struct gs_pool *pool = pool_of(handle, block->device);
     if (!pool)
         return !r->names_pool;

@@ -22,7 +22,7 @@ int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
 {
     if (!call->outer && gs_note_memory_query())
         gs_show_withheld_failure();
-    int device, status = gs_real_cuMemGetInfo_v2(gs_driver(), free, total);
+    int device, status = gs_real_cuMemGetInfo_v2(GS_DRIVER, free, total);
     if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_current_device(&device))
         return status;
     struct gs_memory memory;
@@ -37,7 +37,7 @@ int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
 int gs_hook_cuMemGetInfo(struct gs_call *call, unsigned *free, unsigned *total)
 {
     struct gs_memory memory;
-    int status = gs_real_cuMemGetInfo(gs_driver(), free, total);
+    int status = gs_real_cuMemGetInfo(GS_DRIVER, free, total);
     if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_memory_by_driver(&memory))
         return status;
     size_t wide_free, wide_total;

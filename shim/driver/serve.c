@@ -18,7 +18,7 @@ void gs_look_for_wsl(void)
 {
     struct utsname system;
     if ((uname(&system) == 0 && strcasestr(system.release, "microsoft")) ||
-        getenv("WSL_DISTRO_NAME") || gs_starts_with(gs_driver()->object.path, "/usr/lib/wsl/"))
+        getenv("WSL_DISTRO_NAME") || gs_starts_with(GS_DRIVER->object.path, "/usr/lib/wsl/"))
         gs_successes_matter = is_under_wsl = true;
 }
 

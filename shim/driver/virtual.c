@@ -23,7 +23,7 @@ void gs_warn_of_location(struct gs_call *call, const CUmemLocation *location)
 static size_t granule_of(const CUmemAllocationProp *properties, int *status)
 {
     size_t granule = 0;
-    *status = gs_real_cuMemGetAllocationGranularity(gs_driver(), &granule, properties,
+    *status = gs_real_cuMemGetAllocationGranularity(GS_DRIVER, &granule, properties,
                                                     CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     return *status == CUDA_SUCCESS ? granule : 0;
 }
@@ -50,7 +50,7 @@ static int call_driver(struct gs_allocation *allocation)
 {
     const struct request *r = allocation->arguments;
     struct gs_block *block = &allocation->block;
-    int status = gs_real_cuMemCreate(gs_driver(), r->handle, block->bytes, r->properties, r->flags);
+    int status = gs_real_cuMemCreate(GS_DRIVER, r->handle, block->bytes, r->properties, r->flags);
     block->handle = status == CUDA_SUCCESS && r->handle ? *r->handle : 0;
     /* Where the size and arguments are right, XLA and NCCL go on with plainer properties. */
     if (status == CUDA_ERROR_INVALID_VALUE && has_valid_arguments(r) &&
@@ -74,13 +74,13 @@ static int judge_fabric_handle(struct gs_allocation *allocation)
     int status;
     size_t granule = granule_of(r->properties, &status);
     unsigned long long handle = 0;
-    status = gs_real_cuMemCreate(gs_driver(), &handle, granule ? granule : GS_PAGE_BYTES,
+    status = gs_real_cuMemCreate(GS_DRIVER, &handle, granule ? granule : GS_PAGE_BYTES,
                                  r->properties, 0);
     if (status == CUDA_ERROR_INVALID_VALUE)
         allocation->outlook = GS_IS_A_PROBE;
     if (status != CUDA_SUCCESS)
         return status;
-    gs_real_cuMemRelease(gs_driver(), handle);
+    gs_real_cuMemRelease(GS_DRIVER, handle);
     is_accepted[allocation->block.device] = true;
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

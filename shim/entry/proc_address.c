@@ -45,8 +45,8 @@ static int expected_variant(const struct request *request)
 
 static bool is_known_address(const struct request *request, int variant)
 {
-    return request->answer == gs_driver()->slots[variant] ||
-           request->answer == gs_library_own(gs_driver(), variant);
+    return request->answer == GS_DRIVER->slots[variant] ||
+           request->answer == gs_library_own(GS_DRIVER, variant);
 }
 
 /* Asks for the variant by its own version and flags, to see if that is what was answered. */
@@ -58,9 +58,9 @@ static bool driver_confirms(const struct request *request, int variant)
     size_t flags = row(variant)->per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
                                             : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
     if (request->call->function == GS_cuGetProcAddress)
-        gs_real_cuGetProcAddress(gs_driver(), request->name, &address, version, flags);
+        gs_real_cuGetProcAddress(GS_DRIVER, request->name, &address, version, flags);
     else
-        gs_real_cuGetProcAddress_v2(gs_driver(), request->name, &address, version, flags, NULL);
+        gs_real_cuGetProcAddress_v2(GS_DRIVER, request->name, &address, version, flags, NULL);
     return address == request->answer;
 }
 
@@ -115,7 +115,7 @@ static void swap(struct gs_call *call, const char *name, void **function, int ve
         return;
 
     int expected = expected_variant(&request);
-    if (expected >= 0 && request.answer == gs_driver()->slots[expected]) {
+    if (expected >= 0 && request.answer == GS_DRIVER->slots[expected]) {
         *function = gs_driver_entry(0, expected);
         return;
     }
@@ -125,7 +125,7 @@ static void swap(struct gs_call *call, const char *name, void **function, int ve
             return;
     int variant = answered_variant(&request, expected);
     if (variant >= 0) {
-        gs_library_adopt(gs_driver(), variant, request.answer);
+        gs_library_adopt(GS_DRIVER, variant, request.answer);
         *function = gs_driver_entry(0, variant);
     } else if (expected >= 0 && row(expected)->role == GS_ROLE_HOOK &&
                gs_settings()->limit.is_set && gs_settings()->mode != GS_MODE_OFF) {
@@ -136,7 +136,7 @@ static void swap(struct gs_call *call, const char *name, void **function, int ve
 int gs_hook_cuGetProcAddress(struct gs_call *call, const char *name, void **function, int version,
                              size_t flags)
 {
-    int status = gs_real_cuGetProcAddress(gs_driver(), name, function, version, flags);
+    int status = gs_real_cuGetProcAddress(GS_DRIVER, name, function, version, flags);
     if (status == CUDA_SUCCESS)
         swap(call, name, function, version, flags);
     return status;
@@ -145,7 +145,7 @@ int gs_hook_cuGetProcAddress(struct gs_call *call, const char *name, void **func
 int gs_hook_cuGetProcAddress_v2(struct gs_call *call, const char *name, void **function,
                                 int version, size_t flags, int *result)
 {
-    int status = gs_real_cuGetProcAddress_v2(gs_driver(), name, function, version, flags, result);
+    int status = gs_real_cuGetProcAddress_v2(GS_DRIVER, name, function, version, flags, result);
     if (status == CUDA_SUCCESS)
         swap(call, name, function, version, flags);
     return status;

@@ -21,14 +21,14 @@ static void note_first_use(struct gs_call *call)
     gs_note_stderr();
     call->library->used = true;
     if (call->library->api != &gs_nvml_api && atomic_exchange(&gs_cuda_is_in_use, true) &&
-        call->library != gs_driver())
+        call->library != GS_DRIVER)
         gs_warn_of_mismatches(call);
 }
 
 /* For a library's first call, and every one that is before cuInit, traced, or under mode=off. */
 static GS_SELDOM bool begin_unsettled(struct gs_call *call)
 {
-    bool is_driver = call->library == gs_driver();
+    bool is_driver = call->library == GS_DRIVER;
     bool is_final = gs_settings_update(is_driver && call->function == GS_cuInit);
     bool is_traced = gs_trace_is_on(), is_on = gs_settings()->mode != GS_MODE_OFF;
     if (is_on && !call->library->used)

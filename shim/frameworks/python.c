@@ -117,7 +117,7 @@ static void *help(void *argument)
 {
     struct request *request = argument;
     bool has_context =
-        request->context && gs_real_cuCtxSetCurrent(gs_driver(), request->context) == CUDA_SUCCESS;
+        request->context && gs_real_cuCtxSetCurrent(GS_DRIVER, request->context) == CUDA_SUCCESS;
     int lock = gs_python.PyGILState_Ensure();
     bool is_wanted = advance(request, WORKING);
     bool succeeded = is_wanted && has_context && run_task(request->task, request->data);

@@ -179,6 +179,7 @@ static void count_others(struct gs_membership *own, const struct gs_roster *rost
     if (!own->has_group || !own->slot.counts) {
         own->others = 0;
     } else if (!roster) {
+        own->known_slots = 0;
         gs_group_read_counts(own);
     } else {
         struct gs_recount found = gs_roster_recount(roster, &own->slot);
@@ -267,7 +268,7 @@ static void add_member(const struct gs_member *member, int slot, void *total)
 
 uint64_t gs_group_total(const struct gs_uuid *uuid)
 {
-    struct gs_text path = GS_TEXT(PATH_MAX);
+    GS_PATH_TEXT(path);
     struct gs_roster roster;
     uint64_t total = 0;
     gs_lock(GS_LOCK_ROSTER);

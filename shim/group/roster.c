@@ -234,7 +234,7 @@ bool gs_rosters_list(const char *folder, void (*visit)(const char *, void *), vo
     DIR *listing = gs_folder_open(folder);
     if (!listing)
         return false;
-    struct gs_text path = GS_TEXT(PATH_MAX);
+    GS_PATH_TEXT(path);
     for (const struct dirent *entry; (entry = readdir(listing));) {
         gs_text_cut_to(&path, 0);
         gs_text_add(&path, "%s/%s", folder, entry->d_name);

@@ -23,7 +23,7 @@ static int utf8_length(const unsigned char *text)
 /* Formatting would take several times as long, and a repeated failure is described each time. */
 static void add_bytes(struct gs_text *json, const void *bytes, size_t length)
 {
-    if (length >= json->capacity - json->length) {
+    if (!gs_text_has_room(json, length)) {
         json->cut = true;
         return;
     }

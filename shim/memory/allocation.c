@@ -184,7 +184,7 @@ int gs_allocate(struct gs_allocation *allocation)
 int gs_call_cuMemAlloc(struct gs_allocation *allocation)
 {
     CUdeviceptr *pointer = allocation->arguments;
-    int status = gs_real_cuMemAlloc_v2(gs_driver(), pointer, allocation->block.bytes);
+    int status = gs_real_cuMemAlloc_v2(GS_DRIVER, pointer, allocation->block.bytes);
     allocation->block.handle = status == CUDA_SUCCESS && pointer ? *pointer : 0;
     return status;
 }
@@ -193,7 +193,7 @@ int gs_call_cuMemAlloc(struct gs_allocation *allocation)
 int gs_find_capture_error(struct gs_allocation *allocation)
 {
     bool is_forbidden = allocation->refused_by == GS_REFUSED_BY_LIMIT && gs_any_capture_is_open() &&
-                        gs_real_cuMemAlloc_v2(gs_driver(), allocation->arguments, ABSURD_SIZE) ==
+                        gs_real_cuMemAlloc_v2(GS_DRIVER, allocation->arguments, ABSURD_SIZE) ==
                             CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     return is_forbidden ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_ERROR_OUT_OF_MEMORY;
 }

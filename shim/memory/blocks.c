@@ -301,7 +301,7 @@ static int wait_for_context(void *context)
     if (!gs_captures_hold())
         return status;
     if (gs_context_enter(&visit, context) == CUDA_SUCCESS) {
-        status = GS_GUARDED(abandon_wait, &visit, gs_real_cuCtxSynchronize(gs_driver()));
+        status = GS_GUARDED(abandon_wait, &visit, gs_real_cuCtxSynchronize(GS_DRIVER));
         gs_context_leave(&visit);
     }
     gs_captures_resume();
@@ -313,17 +313,17 @@ static int free_spilled(const struct gs_block *block, void *stream)
     if (stream && gs_stream_is_capturing(stream))
         return CUDA_ERROR_INVALID_VALUE; /* as for any memory that no graph allocated */
     int mode = stream ? gs_relax_capture_mode() : CU_STREAM_CAPTURE_MODE_RELAXED;
-    int status = stream ? gs_real_cuStreamSynchronize(gs_driver(), stream)
-                        : wait_for_context(block->context);
+    int status =
+        stream ? gs_real_cuStreamSynchronize(GS_DRIVER, stream) : wait_for_context(block->context);
     if (status == CUDA_SUCCESS)
-        status = gs_real_cuMemFreeHost(gs_driver(), block->host);
+        status = gs_real_cuMemFreeHost(GS_DRIVER, block->host);
     gs_restore_capture_mode(mode);
     return status;
 }
 
 static int free_on_stream(uint64_t address, void *stream)
 {
-    int status = gs_real_cuMemFreeAsync(gs_driver(), address, stream);
+    int status = gs_real_cuMemFreeAsync(GS_DRIVER, address, stream);
     gs_pending_note(stream);
     return status;
 }
@@ -334,18 +334,18 @@ int gs_block_free(const struct gs_block *block, void *stream)
     case GS_ROUTE_SPILLED:
         return free_spilled(block, stream);
     case GS_ROUTE_ARRAY:
-        return gs_real_cuArrayDestroy(gs_driver(), (void *)(uintptr_t)block->handle);
+        return gs_real_cuArrayDestroy(GS_DRIVER, (void *)(uintptr_t)block->handle);
     case GS_ROUTE_MIPMAP:
-        return gs_real_cuMipmappedArrayDestroy(gs_driver(), (void *)(uintptr_t)block->handle);
+        return gs_real_cuMipmappedArrayDestroy(GS_DRIVER, (void *)(uintptr_t)block->handle);
     case GS_ROUTE_PHYSICAL:
-        return gs_real_cuMemRelease(gs_driver(), block->handle);
+        return gs_real_cuMemRelease(GS_DRIVER, block->handle);
     case GS_ROUTE_MAPPING:
-        return gs_real_cuMemUnmap(gs_driver(), block->handle, block->bytes);
+        return gs_real_cuMemUnmap(GS_DRIVER, block->handle, block->bytes);
     case GS_ROUTE_CONTEXT:
         return CUDA_SUCCESS; /* its hook ends the context */
     default:
         return stream ? free_on_stream(block->handle, stream)
-                      : gs_real_cuMemFree_v2(gs_driver(), block->handle);
+                      : gs_real_cuMemFree_v2(GS_DRIVER, block->handle);
     }
 }
 

@@ -77,7 +77,7 @@ static void *create_event(void *context)
     void *event = NULL;
     if (gs_context_enter(&visit, context) != CUDA_SUCCESS)
         return NULL;
-    gs_real_cuEventCreate(gs_driver(), &event, CU_EVENT_DISABLE_TIMING);
+    gs_real_cuEventCreate(GS_DRIVER, &event, CU_EVENT_DISABLE_TIMING);
     gs_context_leave(&visit);
     return event;
 }
@@ -99,7 +99,7 @@ static bool record(void *stream, void *context, int device)
         event = marker->event = marker->event ? marker->event : created;
         gs_unlock(GS_LOCK_PENDING);
     }
-    bool is_recorded = event && gs_real_cuEventRecord(gs_driver(), event, stream) == CUDA_SUCCESS;
+    bool is_recorded = event && gs_real_cuEventRecord(GS_DRIVER, event, stream) == CUDA_SUCCESS;
     gs_lock(GS_LOCK_PENDING);
     marker->recorded += is_recorded;
     marker->recorders--;
@@ -142,9 +142,9 @@ uint64_t gs_pending_refunds(int device)
 static bool has_caught_up(void *event)
 {
     int mode = gs_relax_capture_mode();
-    int status = gs_real_cuEventQuery(gs_driver(), event);
+    int status = gs_real_cuEventQuery(GS_DRIVER, event);
     if (status == CUDA_SUCCESS)
-        gs_real_cuEventSynchronize(gs_driver(), event);
+        gs_real_cuEventSynchronize(GS_DRIVER, event);
     gs_restore_capture_mode(mode);
     return status != CUDA_ERROR_NOT_READY;
 }

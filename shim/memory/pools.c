@@ -100,7 +100,7 @@ static void *handle_of(const struct gs_pool *pool)
 {
     void *handle = pool->handle;
     if (pool->kind == GS_DEFAULT_POOL)
-        gs_real_cuDeviceGetDefaultMemPool(gs_driver(), &handle, pool->device);
+        gs_real_cuDeviceGetDefaultMemPool(GS_DRIVER, &handle, pool->device);
     return handle;
 }
 
@@ -108,14 +108,14 @@ static bool read_state(const struct gs_pool *pool, struct gs_pool_state *state)
 {
     *state = (struct gs_pool_state){0};
     if (pool->kind == GS_GRAPH_MEMORY)
-        return gs_real_cuDeviceGetGraphMemAttribute(gs_driver(), pool->device,
+        return gs_real_cuDeviceGetGraphMemAttribute(GS_DRIVER, pool->device,
                                                     CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
                                                     &state->reserved) == CUDA_SUCCESS;
     void *handle = handle_of(pool);
     return handle &&
-           gs_real_cuMemPoolGetAttribute(gs_driver(), handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+           gs_real_cuMemPoolGetAttribute(GS_DRIVER, handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
                                          &state->reserved) == CUDA_SUCCESS &&
-           gs_real_cuMemPoolGetAttribute(gs_driver(), handle, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+           gs_real_cuMemPoolGetAttribute(GS_DRIVER, handle, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
                                          &state->used) == CUDA_SUCCESS;
 }
 
@@ -143,9 +143,9 @@ static void trim(struct gs_pool *pool)
     pool->queries++;
     int mode = gs_relax_capture_mode();
     if (pool->kind != GS_GRAPH_MEMORY && !pool->is_destroyed) {
-        gs_real_cuMemPoolTrimTo(gs_driver(), handle_of(pool), 0);
+        gs_real_cuMemPoolTrimTo(GS_DRIVER, handle_of(pool), 0);
     } else if (pool->kind == GS_GRAPH_MEMORY && gs_pool_take_turn(pool)) {
-        gs_real_cuDeviceGraphMemTrim(gs_driver(), pool->device);
+        gs_real_cuDeviceGraphMemTrim(GS_DRIVER, pool->device);
         gs_pool_end_turn(pool);
     }
     gs_restore_capture_mode(mode);
@@ -192,7 +192,7 @@ int gs_pool_destroy(struct gs_pool *pool)
     gs_pool_refresh(pool);
     pool->is_destroyed = true;
     GS_WAIT_WHILE(pool->queries, GS_WAIT_FOR_QUERIES_MS);
-    int status = gs_real_cuMemPoolDestroy(gs_driver(), pool->handle);
+    int status = gs_real_cuMemPoolDestroy(GS_DRIVER, pool->handle);
     pool->is_destroyed = status == CUDA_SUCCESS;
     return status;
 }

@@ -11,14 +11,14 @@ static int spill_linear(struct gs_block *block)
 {
     CUdeviceptr pointer = 0;
     block->route = GS_ROUTE_SPILLED;
-    int status = gs_real_cuMemHostAlloc(gs_driver(), &block->host, block->bytes,
+    int status = gs_real_cuMemHostAlloc(GS_DRIVER, &block->host, block->bytes,
                                         CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
     if (status != CUDA_SUCCESS)
         return status;
-    status = gs_real_cuMemHostGetDevicePointer_v2(gs_driver(), &pointer, block->host, 0);
+    status = gs_real_cuMemHostGetDevicePointer_v2(GS_DRIVER, &pointer, block->host, 0);
     block->handle = pointer;
     if (status != CUDA_SUCCESS)
-        gs_real_cuMemFreeHost(gs_driver(), block->host);
+        gs_real_cuMemFreeHost(GS_DRIVER, block->host);
     return status;
 }
 
@@ -27,7 +27,7 @@ static int create_at(struct gs_block *block, CUmemLocation location, int handle_
     CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, handle_types,
                                       .location = location};
     unsigned long long handle = 0;
-    int status = gs_real_cuMemCreate(gs_driver(), &handle, block->bytes, &properties, 0);
+    int status = gs_real_cuMemCreate(GS_DRIVER, &handle, block->bytes, &properties, 0);
     block->handle = handle;
     return status;
 }
@@ -36,8 +36,7 @@ static int create_at(struct gs_block *block, CUmemLocation location, int handle_
 static int spill_physical(struct gs_block *block, int handle_types)
 {
     int node = 0;
-    gs_real_cuDeviceGetAttribute(gs_driver(), &node, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID,
-                                 block->device);
+    gs_real_cuDeviceGetAttribute(GS_DRIVER, &node, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, block->device);
     CUmemLocation nearest = {CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = node < 0 ? 0 : node};
     int status = create_at(block, nearest, handle_types);
     if (status != CUDA_SUCCESS && handle_types)

@@ -44,7 +44,7 @@ void gs_record_nested(struct gs_call *outer, const char *name, int status,
 /* A library may meet the error by a route that we do not see, but every later call gets it too. */
 static bool context_is_dead(const struct gs_call *call, int status)
 {
-    if (call->library == gs_driver())
+    if (call->library == GS_DRIVER)
         return gs_is_sticky(status);
     const struct gs_nested_failure *nested = gs_call_last_nested(call);
     size_t free, total;
@@ -81,7 +81,7 @@ static void write_record(struct gs_text *json, const struct gs_call *call,
 static void write_failure(const struct gs_call *call, int status, const struct gs_details *details,
                           bool probe)
 {
-    struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
+    GS_RECORD_TEXT(json);
     gs_fields_call(&json, call, details);
     if (call->attempt.lacked_memory)
         unmet_request = gs_hash(GS_HASH_SEED, json.data, json.length);
@@ -106,7 +106,7 @@ void gs_record_failure(struct gs_call *call, int status, const struct gs_details
     bool probe =
         (details->allocation && details->allocation->outlook == GS_IS_A_PROBE) ||
         (gs_is_routine(call, status) && !call->attempt.lacked_memory && !details->is_never_routine);
-    if (!probe && call->outer && call->library == gs_driver())
+    if (!probe && call->outer && call->library == GS_DRIVER)
         gs_record_nested(call->outer, gs_call_name(call), status, details->allocation);
     else
         write_failure(call, status, details, probe);
@@ -119,7 +119,7 @@ bool gs_awaits_recovery(void)
 
 void gs_record_success(const struct gs_call *call, const struct gs_details *details)
 {
-    struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
+    GS_RECORD_TEXT(json);
     gs_fields_call(&json, call, details);
     if (gs_hash(GS_HASH_SEED, json.data, json.length) != unmet_request)
         return;

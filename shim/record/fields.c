@@ -76,7 +76,7 @@ static void add_nested(struct gs_text *json, const struct gs_call *call)
         gs_json_raw(json, NULL, "{");
         gs_json_string(json, "api", gs_driver_api.name);
         gs_json_string(json, "call", nested->name);
-        gs_fields_status(json, gs_driver(), nested->status);
+        gs_fields_status(json, GS_DRIVER, nested->status);
         if (nested->bytes) {
             gs_json_raw(json, "args", "{");
             gs_json_size(json, "bytes", nested->bytes);

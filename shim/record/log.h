@@ -9,6 +9,7 @@
 
 /* The most that `fields` holds. */
 #define GS_RECORD_CAPACITY 4096
+#define GS_RECORD_TEXT(name) GS_GROWING_TEXT(name, 768, GS_RECORD_CAPACITY)
 
 enum gs_event {
     GS_EVENT_FAILURE,

@@ -72,17 +72,15 @@ static void describe_cause(struct gs_text *line, const struct gs_failure *failur
     describe_memory(line, allocation);
 }
 
-static struct message describe(const struct gs_failure *failure)
+static void describe(struct message *message, const struct gs_failure *failure)
 {
-    struct message message = {.identity = failure->identity, .thread = pthread_self()};
     const char *brief = failure->details->brief;
-    gs_text_add(&(struct gs_text){.data = message.headline, .capacity = sizeof message.headline},
+    gs_text_add(&(struct gs_text){.data = message->headline, .capacity = sizeof message->headline},
                 "%s%s%s failed: %s (%d)", gs_call_name(failure->call), brief ? " " : "",
                 brief ? brief : "",
                 gs_api_status_name(failure->call->library->api, failure->status), failure->status);
-    describe_cause(&(struct gs_text){.data = message.cause, .capacity = sizeof message.cause},
+    describe_cause(&(struct gs_text){.data = message->cause, .capacity = sizeof message->cause},
                    failure);
-    return message;
 }
 
 static void show(const struct message *message, bool is_sticky)
@@ -155,7 +153,8 @@ void gs_announce_failure(const struct gs_failure *failure)
     if (has_just_been_shown(failure->identity))
         return;
     const struct gs_allocation *allocation = failure->details->allocation;
-    struct message message = describe(failure);
+    struct message message = {.identity = failure->identity, .thread = pthread_self()};
+    describe(&message, failure);
     if (allocation && allocation->outlook == GS_MAY_BE_SURVIVED &&
         gs_settings()->verbosity != GS_DEBUG)
         withhold(&message);

@@ -51,7 +51,7 @@ void gs_warn_of_mismatches(struct gs_call *call)
     const struct gs_api *const judged[] = {&gs_cudnn_api, &gs_cufft_api};
     for (size_t i = 0; i < GS_COUNT(judged); i++)
         for (int j = 0; j < judged[i]->library_count; j++)
-            if (call->library == gs_driver() || call->library == &judged[i]->libraries[j])
+            if (call->library == GS_DRIVER || call->library == &judged[i]->libraries[j])
                 check(call, &judged[i]->libraries[j]);
 }
 

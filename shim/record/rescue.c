@@ -43,7 +43,7 @@ static void announce(enum gs_action action, const char *message)
 void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *message,
                       const struct gs_details *details)
 {
-    struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
+    GS_RECORD_TEXT(json);
     gs_fields_call(&json, call, details);
     gs_json_string(&json, "action", actions[action].name);
     gs_json_string(&json, "setting", gs_setting_table[actions[action].setting].name);
@@ -57,7 +57,7 @@ void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *m
 void gs_record_notice(struct gs_call *call, const char *reason, const char *message,
                       const struct gs_details *details)
 {
-    struct gs_text json = GS_TEXT(GS_RECORD_CAPACITY);
+    GS_RECORD_TEXT(json);
     gs_fields_call(&json, call, details);
     gs_json_string(&json, "reason", reason);
     gs_json_string(&json, "message", message);

@@ -96,7 +96,7 @@ static bool driver_has_shut_down(void)
 {
     void *context;
     return gs_cuda_is_in_use &&
-           gs_real_cuCtxGetCurrent(gs_driver(), &context) == CUDA_ERROR_DEINITIALIZED;
+           gs_real_cuCtxGetCurrent(GS_DRIVER, &context) == CUDA_ERROR_DEINITIALIZED;
 }
 
 bool gs_is_routine(const struct gs_call *call, int status)
@@ -113,7 +113,7 @@ bool gs_is_routine(const struct gs_call *call, int status)
 
 bool gs_is_answer(const struct gs_call *call, int status)
 {
-    return call->library == gs_driver() && status == CUDA_ERROR_NOT_READY;
+    return call->library == GS_DRIVER && status == CUDA_ERROR_NOT_READY;
 }
 
 bool gs_is_sticky(int driver_status)

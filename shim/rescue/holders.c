@@ -83,7 +83,7 @@ static void add_roster(const char *path, void *context)
 
 static void add_members(struct census *census)
 {
-    struct gs_text folder = GS_TEXT(PATH_MAX);
+    GS_PATH_TEXT(folder);
     gs_lock(GS_LOCK_ROSTER);
     if (gs_runtime_dir(&folder))
         gs_rosters_list(folder.data, add_roster, census);

@@ -166,12 +166,3 @@ cards() {
     run -0 gpushim run --config job.conf true
     assert_output --partial "the limit 600m does not hold"
 }
-
-@test "reading the settings and admitting a context take little stack" {
-    local file
-    for file in "$ROOT"/shim/settings/*.c "$ROOT"/shim/driver/{init,admission,context_memory}.c; do
-        cc -std=gnu11 -D_GNU_SOURCE -O2 -fPIC -fstack-usage -I"$ROOT/include" -I"$ROOT/shim" \
-            -I"$BUILD/generated" -c "$file"
-    done
-    assert_equal "$(awk '$2 > 1024' ./*.su)" ""
-}

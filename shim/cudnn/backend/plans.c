@@ -21,8 +21,10 @@
 #include "cudnn/last_error.h"
 #include "frameworks/frameworks.h"
 
-/* Until it is set, no plan need be looked up. */
-static atomic_bool has_sliced_a_plan;
+/* By a hash of the address. Only a plan whose flag is set need be looked up, under the lock. */
+static atomic_bool was_sliced[1024];
+#define MAY_BE_SLICED(address)                                                                     \
+    was_sliced[gs_hash_words(&(address), sizeof(address)) % GS_COUNT(was_sliced)]
 
 /* Hold the lock. NULL if the descriptor has since been destroyed or filled again. */
 static struct gs_descriptor *find_reference(struct gs_reference reference)
@@ -317,7 +319,7 @@ static bool store_size(struct gs_reference reference, uint64_t bytes, struct gs_
         plan->work.is_decided = is_decided;
         plan->slices = slices;
         if (slices)
-            has_sliced_a_plan = true;
+            MAY_BE_SLICED(reference.address) = true;
     }
     gs_unlock(GS_LOCK_DESCRIPTORS);
     return is_open;
@@ -366,7 +368,7 @@ int gs_plan_finalized(struct gs_call *call, void *address)
 
 struct gs_sliced_plan *gs_plan_slices(const void *address)
 {
-    if (!has_sliced_a_plan)
+    if (!MAY_BE_SLICED(address))
         return NULL;
     gs_lock(GS_LOCK_DESCRIPTORS);
     const struct gs_descriptor *plan = gs_descriptor_find(address);
@@ -384,11 +386,10 @@ uint64_t gs_plan_workspace(struct gs_call *call, void *address, uint64_t whole)
     return slices ? slices->slicing.workspace : whole;
 }
 
-int gs_plan_prepare_to_run(struct gs_call *call, void *address)
+int gs_plan_decide_unasked(struct gs_call *call, void *address)
 {
     struct gs_descriptor plan;
-    if (!gs_told_any_slices(GS_FOR_BACKEND_CONVOLUTION) || !read_undecided_plan(address, &plan) ||
-        !can_be_sliced(&plan))
+    if (!read_undecided_plan(address, &plan) || !can_be_sliced(&plan))
         return CUDNN_STATUS_SUCCESS;
     struct gs_workspace workspace = gs_backend_workspace_of(call, &plan);
     if (!gs_told_slices_of_shape(&workspace))

@@ -18,8 +18,14 @@ int gs_plan_finalized(struct gs_call *call, void *address);
 uint64_t gs_plan_workspace(struct gs_call *call, void *address, uint64_t whole);
 uint64_t gs_config_workspace(struct gs_call *call, void *address, uint64_t whole);
 
-/* Call it before a plan runs. It may slice the plan, or fail the call. */
-int gs_plan_prepare_to_run(struct gs_call *call, void *address);
+int gs_plan_decide_unasked(struct gs_call *call, void *address);
+
+/* Call it before a plan runs. One whose size was never asked may be sliced, or fail the call. */
+static inline int gs_plan_prepare_to_run(struct gs_call *call, void *address)
+{
+    return gs_told_any_slices(GS_FOR_BACKEND_CONVOLUTION) ? gs_plan_decide_unasked(call, address)
+                                                          : CUDNN_STATUS_SUCCESS;
+}
 
 /* NULL if the plan is whole. They last until the program destroys or initializes the plan. */
 struct gs_sliced_plan *gs_plan_slices(const void *address);

@@ -76,12 +76,12 @@ static uint64_t peak_of(struct node *graph)
 
 int main(void)
 {
-    gs_driver()->slots[GS_cuGraphGetNodes] = get_nodes;
-    gs_driver()->slots[GS_cuGraphNodeGetType] = get_type;
-    gs_driver()->slots[GS_cuGraphMemAllocNodeGetParams] = get_allocation;
-    gs_driver()->slots[GS_cuGraphMemFreeNodeGetParams] = get_freed;
-    gs_driver()->slots[GS_cuGraphChildGraphNodeGetGraph] = get_child;
-    gs_driver()->slots[GS_cuDeviceTotalMem_v2] = get_total;
+    GS_DRIVER->slots[GS_cuGraphGetNodes] = get_nodes;
+    GS_DRIVER->slots[GS_cuGraphNodeGetType] = get_type;
+    GS_DRIVER->slots[GS_cuGraphMemAllocNodeGetParams] = get_allocation;
+    GS_DRIVER->slots[GS_cuGraphMemFreeNodeGetParams] = get_freed;
+    GS_DRIVER->slots[GS_cuGraphChildGraphNodeGetGraph] = get_child;
+    GS_DRIVER->slots[GS_cuDeviceTotalMem_v2] = get_total;
 
     assert(peak_of(GRAPH(TAKE(1, 10), GIVE(1), TAKE(2, 30))) == 30);
     assert(peak_of(GRAPH(TAKE(1, 10), CHILD(GRAPH(TAKE(2, 30), GIVE(2))), GIVE(1))) == 40);

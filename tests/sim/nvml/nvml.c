@@ -290,10 +290,16 @@ static nvmlReturn_t list_users(nvmlDevice_t device, unsigned *count, const void 
     return *count <= room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
 }
 
+static void free_users(struct card_user **users)
+{
+    free(*users);
+}
+
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
                                                      nvmlProcessInfo_t *processes)
 {
-    struct card_user users[MAX_PROCESSES];
+    struct card_user *users __attribute__((cleanup(free_users))) =
+        sim_calloc(MAX_PROCESSES, sizeof *users);
     TRY(list_users(device, count, processes, users));
     for (unsigned i = 0; i < *count; i++)
         processes[i] = (nvmlProcessInfo_t){users[i].pid, users[i].bytes, NO_INSTANCE, NO_INSTANCE};
@@ -303,7 +309,8 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned int *count,
                                                   nvmlProcessInfo_v1_t *processes)
 {
-    struct card_user users[MAX_PROCESSES];
+    struct card_user *users __attribute__((cleanup(free_users))) =
+        sim_calloc(MAX_PROCESSES, sizeof *users);
     TRY(list_users(device, count, processes, users));
     for (unsigned i = 0; i < *count; i++)
         processes[i] = (nvmlProcessInfo_v1_t){users[i].pid, users[i].bytes};

@@ -53,13 +53,13 @@ static bool add_with_version(struct inventory *inventory, struct gs_library *kno
 /* No context is made, so a card in exclusive mode stays free. */
 static void examine_driver(struct inventory *machine, struct findings *findings)
 {
-    if (!add_with_version(machine, gs_driver())) {
+    if (!add_with_version(machine, GS_DRIVER)) {
         SHOW_ROW("driver", "none");
         say(&findings->problems, "There is no driver: %s. %s", dlerror(),
             advice_for_driver_status(""));
         return;
     }
-    int status = gs_real_cuInit(gs_driver(), 0);
+    int status = gs_real_cuInit(GS_DRIVER, 0);
     const char *name = gs_api_status_name(&gs_driver_api, status);
     if (status != CUDA_SUCCESS)
         say(&findings->problems, "The driver does not start: cuInit gives %s (%d). %s", name,

@@ -133,8 +133,8 @@ static void take_survey(struct survey *survey, uint64_t to_probe)
     survey->is_whole = false;
     pid_t child = fork();
     if (child == 0) {
-        dlopen(gs_driver()->soname, RTLD_LAZY);
-        survey->status = gs_real_cuInit(gs_driver(), 0);
+        dlopen(GS_DRIVER->soname, RTLD_LAZY);
+        survey->status = gs_real_cuInit(GS_DRIVER, 0);
         survey->count = survey->status == CUDA_SUCCESS ? gs_device_count() : 0;
         bool has_nvml = survey->count && gs_nvml_open();
         for (int device = 0; device < survey->count; device++)
