@@ -58,23 +58,29 @@ extern __thread struct gs_call *gs_current_call;
  * A call does not always return: a signal handler may jump out of it, an exception may pass through
  * it, or its thread may be cancelled. GS_GUARDED evaluates to `expression`, an int, and calls
  * `undo(argument)` if that is left in any of these ways. Use it around whatever can take long while
- * something is held. glibc's longjmp runs the handlers on the thread's old list of cleanups, and
- * the cleanup attribute, with -fexceptions, serves the other two ways.
+ * something is held. `undo` may run inside a signal handler, so it must not call CUDA. glibc's
+ * longjmp runs the handlers on the thread's old list of cleanups, and the cleanup attribute, with
+ * -fexceptions, serves the other two ways.
  */
-#define GS_GUARDED(undo, argument, expression)                                                     \
+#define GS_GUARDED(undo_, argument_, expression)                                                   \
     ({                                                                                             \
         struct gs_guard guard_ __attribute__((cleanup(gs_guard_end)));                             \
-        guard_.must_undo = true;                                                                   \
-        _pthread_cleanup_push(&guard_.cleanup, undo, argument);                                    \
+        guard_.undo = (undo_);                                                                     \
+        guard_.argument = (argument_);                                                             \
+        _pthread_cleanup_push(&guard_.cleanup, gs_guard_undo, &guard_);                            \
         int result_ = (expression);                                                                \
-        guard_.must_undo = false;                                                                  \
+        guard_.undo = NULL;                                                                        \
         result_;                                                                                   \
     })
 
 struct gs_guard {
     struct _pthread_cleanup_buffer cleanup;
-    int must_undo;
+    void (*undo)(void *argument); /* NULL once it has run, or is not to */
+    void *argument;
 };
+
+/* A cancellation can come here in both ways. */
+void gs_guard_undo(void *guard);
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): glibc exports them, but declares only their buffer. */
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*undo)(void *), void *argument);
@@ -83,7 +89,7 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int runs);
 
 static inline void gs_guard_end(struct gs_guard *guard)
 {
-    _pthread_cleanup_pop(&guard->cleanup, guard->must_undo);
+    _pthread_cleanup_pop(&guard->cleanup, guard->undo != NULL);
 }
 
 /* The entries of `nested` are left as they are, since clearing them would slow every call. */

@@ -14,10 +14,11 @@ static inline uint64_t gs_microseconds(void)
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
-static inline uint64_t gs_epoch_nanoseconds(void)
+/* CLOCK_REALTIME_COARSE may be some milliseconds behind, and is several times as fast to read. */
+static inline uint64_t gs_nanoseconds(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 

@@ -17,9 +17,15 @@ static __thread bool locked_for_fork;
 
 void gs_wait_for_lock(struct gs_mutex *mutex)
 {
-    for (int spins = 0; spins < GS_SPINS_FOR_LOCK; spins++)
-        if (!mutex->holder && pthread_mutex_trylock(&mutex->mutex) == 0)
+    uint64_t began = gs_microseconds();
+    for (uint64_t next = GS_SPIN_STEP_US, spun = 0; spun < GS_SPIN_FOR_LOCK_US;
+         spun = gs_microseconds() - began) {
+        if (spun < next)
+            continue;
+        if (pthread_mutex_trylock(&mutex->mutex) == 0)
             return;
+        next = spun + GS_SPIN_STEP_US;
+    }
     pthread_mutex_lock(&mutex->mutex);
 }
 

@@ -63,8 +63,12 @@ enum {
 /* Files are used under these, where a cancelled thread would keep the lock for ever. */
 #define GS_LOCKS_OVER_FILES (1U << GS_LOCK_LOG_FILE | 1U << GS_LOCK_ROSTER)
 
-/* Most holders are gone within nanoseconds, so a thread looks this often before it sleeps. */
-#define GS_SPINS_FOR_LOCK 2000
+/*
+ * Most holders are gone within nanoseconds. So a thread that finds a lock taken looks again every
+ * few microseconds, which leaves the holder the lock's cache line, before it goes to sleep.
+ */
+#define GS_SPIN_FOR_LOCK_US 100
+#define GS_SPIN_STEP_US 2
 
 extern struct gs_mutex {
     _Alignas(64) pthread_mutex_t mutex;

@@ -374,7 +374,7 @@ static int plan(struct job *job)
  * Only planning gives the exact size, and a size that has been told must never grow. Where planning
  * is unsafe or lacks memory, the queries' sizes stand. False if the split cannot be planned at all.
  */
-static bool rehearse(struct job *job)
+static bool plan_for_exact_size(struct job *job)
 {
     if (gs_any_capture_is_open())
         return true;
@@ -408,7 +408,7 @@ static int report_size(struct job *job)
         job->whole = *job->size;
     bool may_split =
         job->verb == GS_FFT_GET_SIZE || must_measure_first(job) || is_oversized(job, *job->size);
-    bool splits = may_split && measure(job) && choose(job) && rehearse(job);
+    bool splits = may_split && measure(job) && choose(job) && plan_for_exact_size(job);
     if (splits)
         *job->size = gs_size_of_slices(GS_FOR_FFT, job->allowance, expected_size(job));
     remember_told_size(job, *job->size, !splits);

@@ -1,3 +1,8 @@
+/*
+ * The sub-plans of a split. Each pass of a schedule gets a real cuFFT plan for a full slice, and
+ * another for a shorter last one. They share one work area, which is the program's or our own, and
+ * take over the stream and the options of the program's handle.
+ */
 #include "cufft/split.h"
 
 #include "record/record.h"

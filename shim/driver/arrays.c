@@ -6,7 +6,7 @@
 #define TILE_BYTES 64
 #define TILE_ROWS 8
 /* What even the smallest array is taken to occupy. */
-#define PAGE_BYTES (64 * GS_KIB)
+#define SMALLEST_ARRAY_BYTES (64 * GS_KIB)
 
 #define WIDEST_ELEMENT_BITS 128
 /* No card takes a longer side. */
@@ -78,7 +78,7 @@ static uint64_t estimate_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned lev
     uint64_t size = level_size(shape, 0), extents = shape->Width | shape->Height | shape->Depth;
     for (unsigned level = 1; level < levels && (extents >>= 1); level++)
         size = gs_add_saturating(size, level_size(shape, level));
-    return gs_round_up(size, PAGE_BYTES);
+    return gs_round_up(size, SMALLEST_ARRAY_BYTES);
 }
 
 static bool looks_right(const CUDA_ARRAY3D_DESCRIPTOR *shape)
@@ -122,7 +122,10 @@ static int create(struct request *r, const CUDA_ARRAY3D_DESCRIPTOR *shape)
         .arguments = r,
         .looks_wrong = !r->array || !shape || !looks_right(shape),
     };
-    return gs_serve_allocation(r->call, &allocation);
+    int status = gs_serve_allocation(r->call, &allocation);
+    if (status != CUDA_SUCCESS && allocation.was_undone && r->array)
+        *r->array = NULL;
+    return status;
 }
 
 #define WIDENED(given, depth, flags)                                                               \

@@ -3,32 +3,31 @@
 
 #include "vendor/driver.h"
 
-static void *opening(const struct gs_call *call, void *stream)
+static void abandon(void *context)
 {
-    void *context = gs_stream_context(gs_explicit_stream(call, stream));
-    gs_capture_opens(context);
-    return context;
+    gs_capture_closed(context);
 }
 
-static int begun(const void *context, int status)
-{
-    if (status != CUDA_SUCCESS)
-        gs_capture_closed(context);
-    return status;
-}
+/* Evaluates to `status`, the real call. The capture is counted from before it, unless it fails. */
+#define BEGIN_CAPTURE(call, stream, status)                                                        \
+    ({                                                                                             \
+        void *context_ = gs_stream_context(gs_explicit_stream(call, stream));                      \
+        int begun_ = GS_GUARDED(abandon, context_, (gs_capture_opens(context_), status));          \
+        if (begun_ != CUDA_SUCCESS)                                                                \
+            gs_capture_closed(context_);                                                           \
+        begun_;                                                                                    \
+    })
 
 int gs_hook_cuStreamBeginCapture(struct gs_call *call, void *stream)
 {
     gs_type_cuStreamBeginCapture *real = gs_real_function(call);
-    void *context = opening(call, stream);
-    return begun(context, real(stream));
+    return BEGIN_CAPTURE(call, stream, real(stream));
 }
 
 int gs_hook_cuStreamBeginCapture_v2(struct gs_call *call, void *stream, int mode)
 {
     gs_type_cuStreamBeginCapture_v2 *real = gs_real_function(call);
-    void *context = opening(call, stream);
-    return begun(context, real(stream, mode));
+    return BEGIN_CAPTURE(call, stream, real(stream, mode));
 }
 
 int gs_hook_cuStreamBeginCaptureToGraph(struct gs_call *call, void *stream, void *graph,
@@ -36,24 +35,21 @@ int gs_hook_cuStreamBeginCaptureToGraph(struct gs_call *call, void *stream, void
                                         int mode)
 {
     gs_type_cuStreamBeginCaptureToGraph *real = gs_real_function(call);
-    void *context = opening(call, stream);
-    return begun(context, real(stream, graph, dependencies, edges, count, mode));
+    return BEGIN_CAPTURE(call, stream, real(stream, graph, dependencies, edges, count, mode));
 }
 
 int gs_hook_cuStreamBeginRecaptureToGraph(struct gs_call *call, void *stream, int mode, void *graph,
                                           void *callback, void *data)
 {
     gs_type_cuStreamBeginRecaptureToGraph *real = gs_real_function(call);
-    void *context = opening(call, stream);
-    return begun(context, real(stream, mode, graph, callback, data));
+    return BEGIN_CAPTURE(call, stream, real(stream, mode, graph, callback, data));
 }
 
 /* This capture goes into a graphics API's command list, and its stream cannot be waited for. */
 int gs_hook_cuStreamBeginCaptureToCig(struct gs_call *call, void *stream, void *parameters)
 {
     gs_type_cuStreamBeginCaptureToCig *real = gs_real_function(call);
-    void *context = opening(call, stream);
-    return begun(context, real(stream, parameters));
+    return BEGIN_CAPTURE(call, stream, real(stream, parameters));
 }
 
 /* Some failures end the capture and some do not, so the stream is asked. */

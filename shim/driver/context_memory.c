@@ -28,6 +28,8 @@
 struct measurement {
     int device;
     bool has_nvml;
+    int turn; /* the descriptor that holds it, or -1 */
+    int cancel_state;
     struct survey {
         struct gs_card_survey card; /* its `free` may be UNKNOWN */
         struct gs_usage charged;
@@ -43,28 +45,30 @@ static bool is_charged(const void *context)
 }
 
 /* Each device has one byte of a file to lock. The lock parts threads as well as processes. */
-static int take_turn(int device)
+static void take_turn(struct measurement *m)
 {
+    int device = m->device;
     struct gs_uuid uuid = gs_device_uuid(device);
     GS_PATH_TEXT(path);
-    int turn = -1;
     if (gs_runtime_dir(&path)) {
         gs_text_add(&path, "/contexts.lock");
-        turn = gs_file_open(AT_FDCWD, path.data, O_RDWR | O_CREAT | O_NOFOLLOW, S_ISVTX | 0600);
+        m->turn = gs_file_open(AT_FDCWD, path.data, O_RDWR | O_CREAT | O_NOFOLLOW, S_ISVTX | 0600);
     }
     struct gs_byte_range byte = {(off_t)(gs_hash(GS_HASH_SEED, &uuid, sizeof uuid) >> 34), 1};
-    if (turn >= 0)
-        gs_file_lock(turn, F_WRLCK, byte, GS_WAIT_TO_MEASURE_MS);
-    return turn;
+    if (m->turn >= 0)
+        gs_file_lock(m->turn, F_WRLCK, byte, GS_WAIT_TO_MEASURE_MS);
 }
 
 /* A close alone would leave the lock with a child that another thread has forked meanwhile. */
-static void end_turn(int turn)
+static void end_measurement(void *argument)
 {
-    if (turn < 0)
-        return;
-    gs_file_lock(turn, F_UNLCK, (struct gs_byte_range){0, 0}, 0);
-    gs_file_close(turn);
+    struct measurement *m = argument;
+    if (m->turn >= 0) {
+        gs_file_lock(m->turn, F_UNLCK, (struct gs_byte_range){0, 0}, 0);
+        gs_file_close(m->turn);
+    }
+    pthread_setcancelstate(m->cancel_state, NULL);
+    free(m);
 }
 
 /* Without NVML, what is free can be asked only in a context on that device. */
@@ -176,6 +180,7 @@ static int charge(struct gs_context_request *request, struct measurement *m, boo
 
 static int make_and_charge(struct gs_context_request *request, struct measurement *m)
 {
+    take_turn(m);
     bool is_primary = request->call->function == GS_cuDevicePrimaryCtxRetain;
     bool is_new = !is_primary || !gs_primary_is_active(m->device);
     take_survey(m, gs_current_context(), &m->before);
@@ -204,7 +209,7 @@ static bool is_still_refused(const struct gs_allocation *allocation)
 
 int gs_make_counted_context(struct gs_context_request *request)
 {
-    int device = request->device, cancel_state;
+    int device = request->device;
     if (!request->context || !gs_is_device(device) ||
         (request->call->function == GS_cuDevicePrimaryCtxRetain && is_charged(primaries[device])))
         return gs_forward_context_request(request);
@@ -214,18 +219,16 @@ int gs_make_counted_context(struct gs_context_request *request)
     struct measurement *m = calloc(1, sizeof *m);
     if (!m)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &m->cancel_state);
     m->device = device;
+    m->turn = -1;
     m->has_nvml = gs_nvml_open();
     void *callers = *request->context;
-    int turn = take_turn(device);
-    int status = make_and_charge(request, m);
-    end_turn(turn);
+    int status = GS_GUARDED(end_measurement, m, make_and_charge(request, m));
     if (request->allocation.refused_by)
         *request->context = callers;
     if (m->has_nvml)
         gs_nvml_close();
-    free(m);
-    pthread_setcancelstate(cancel_state, NULL);
+    end_measurement(m);
     return status;
 }

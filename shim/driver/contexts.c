@@ -47,6 +47,13 @@ static uint64_t prepare(void)
     return gs_blocks_last_serial();
 }
 
+/* Nobody knows if the context has ended, so its blocks stay charged. */
+static void abandon(void *unused)
+{
+    (void)unused;
+    gs_pending_resume(NULL);
+}
+
 /* `ended` is NULL if the call ended none. */
 static void clean_up(const void *ended, uint64_t last_serial)
 {
@@ -72,7 +79,7 @@ static int leave_primary(gs_type_cuDevicePrimaryCtxReset *real, int device, bool
 {
     void *context = gs_active_primary(device);
     uint64_t last_serial = prepare();
-    int status = real(device);
+    int status = GS_GUARDED(abandon, NULL, real(device));
     bool has_ended = status == CUDA_SUCCESS && (always_ends || !gs_primary_is_active(device));
     if (has_ended)
         clean_up_greens(device, last_serial);
@@ -92,7 +99,7 @@ int gs_hook_cuCtxDestroy(struct gs_call *call, void *context)
 {
     gs_type_cuCtxDestroy *real = gs_real_function(call);
     uint64_t last_serial = prepare();
-    int status = real(context);
+    int status = GS_GUARDED(abandon, NULL, real(context));
     bool has_ended =
         status == CUDA_SUCCESS && (call->function != GS_cuCtxDetach || detach_has_ended(context));
     gs_count_created_contexts(-has_ended);
@@ -119,7 +126,7 @@ int gs_hook_cuGreenCtxDestroy(struct gs_call *call, void *green)
     struct green known = take_green(context, -1);
     void *primary = known.context ? gs_active_primary(known.device) : NULL;
     uint64_t last_serial = prepare();
-    int status = gs_real_cuGreenCtxDestroy(call->library, green);
+    int status = GS_GUARDED(abandon, NULL, gs_real_cuGreenCtxDestroy(call->library, green));
     if (status != CUDA_SUCCESS) {
         add_green(known);
         clean_up(NULL, last_serial);

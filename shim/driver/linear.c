@@ -1,6 +1,8 @@
 /* Linear, pitched and managed memory, which a context owns. */
 #include "driver/serve.h"
 
+#include <string.h>
+
 int gs_hook_cuMemAlloc_v2(struct gs_call *call, CUdeviceptr *pointer, size_t bytes)
 {
     struct gs_allocation allocation = {
@@ -44,17 +46,21 @@ static int forward(const struct request *r, uint64_t bytes)
     }
 }
 
+static bool is_narrow(const struct request *r)
+{
+    return r->call->function == GS_cuMemAlloc || r->call->function == GS_cuMemAllocPitch;
+}
+
 static int call_driver(struct gs_allocation *allocation)
 {
     const struct request *r = allocation->arguments;
     int status = forward(r, allocation->block.bytes);
     if (status != CUDA_SUCCESS || !r->pointer)
         return status;
-    bool is_narrow = r->call->function == GS_cuMemAlloc || r->call->function == GS_cuMemAllocPitch;
-    allocation->block.handle = is_narrow ? *(unsigned *)r->pointer : *(CUdeviceptr *)r->pointer;
+    allocation->block.handle = is_narrow(r) ? *(unsigned *)r->pointer : *(CUdeviceptr *)r->pointer;
     if (r->pitch)
-        allocation->block.bytes =
-            gs_mul_saturating(is_narrow ? *(unsigned *)r->pitch : *(size_t *)r->pitch, r->height);
+        allocation->block.bytes = gs_mul_saturating(
+            is_narrow(r) ? *(unsigned *)r->pitch : *(size_t *)r->pitch, r->height);
     return status;
 }
 
@@ -64,7 +70,10 @@ static int allocate(struct request *r, uint64_t bytes, bool looks_right)
                                        .call_driver = call_driver,
                                        .arguments = r,
                                        .looks_wrong = !r->pointer || !looks_right};
-    return gs_serve_allocation(r->call, &allocation);
+    int status = gs_serve_allocation(r->call, &allocation);
+    if (status != CUDA_SUCCESS && allocation.was_undone && r->pointer)
+        memset(r->pointer, 0, is_narrow(r) ? sizeof(unsigned) : sizeof(CUdeviceptr));
+    return status;
 }
 
 int gs_hook_cuMemAlloc(struct gs_call *call, unsigned *pointer, unsigned bytes)

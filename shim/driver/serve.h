@@ -1,11 +1,11 @@
-/* How the hook of every allocation route ends. memory/blocks.h says how to add a route. */
+/* How the hook of every allocation route ends. */
 #ifndef GS_DRIVER_SERVE_H
 #define GS_DRIVER_SERVE_H
 
 #include "memory/allocation.h"
 #include "vendor/driver.h"
 
-/* Whether a success can be news: once an allocation has failed, and under WSL2. */
+/* Whether a success may need a record: once an allocation has failed, and under WSL2. */
 extern atomic_bool gs_successes_matter;
 
 /* Rescues a failure, and records it or the recovery from one. Returns the caller's status. */

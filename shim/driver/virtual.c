@@ -112,8 +112,8 @@ int gs_hook_cuMemCreate(struct gs_call *call, unsigned long long *handle, size_t
         !has_valid_arguments(&r) ||
         (gs_account_is_limited(allocation.block.device) && !is_whole_granules(r.properties, bytes));
     int status = gs_serve_allocation(call, &allocation);
-    if (allocation.block.spilled && handle)
-        *handle = allocation.block.handle;
+    if (handle && (allocation.block.spilled || allocation.was_undone))
+        *handle = status == CUDA_SUCCESS ? allocation.block.handle : 0;
     return status;
 }
 
@@ -137,7 +137,8 @@ int gs_hook_cuMemMap(struct gs_call *call, CUdeviceptr address, size_t bytes, si
                      unsigned long long handle, unsigned long long flags)
 {
     struct gs_block mapping = gs_block_for_mapping(address, bytes, handle);
-    int status = gs_real_cuMemMap(call->library, address, bytes, offset, handle, flags);
+    int status = GS_GUARDED(gs_block_abandon, &mapping,
+                            gs_real_cuMemMap(call->library, address, bytes, offset, handle, flags));
     if (status == CUDA_SUCCESS && mapping.physical && !gs_blocks_add(&mapping, 0)) {
         gs_block_free(&mapping, NULL);
         status = CUDA_ERROR_OUT_OF_MEMORY;

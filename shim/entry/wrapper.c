@@ -26,7 +26,7 @@ static void note_first_use(struct gs_call *call)
 }
 
 /* For a library's first call, and every one that is before cuInit, traced, or under mode=off. */
-static GS_SELDOM bool begin_unsettled(struct gs_call *call)
+static bool settle(struct gs_call *call)
 {
     bool is_driver = call->library == GS_DRIVER;
     bool is_final = gs_settings_update(is_driver && call->function == GS_cuInit);
@@ -35,7 +35,7 @@ static GS_SELDOM bool begin_unsettled(struct gs_call *call)
         note_first_use(call);
     GS_ATTEMPT_BEGIN(call);
     call->traced_bytes = 0;
-    call->began = is_traced ? gs_epoch_nanoseconds() : 0;
+    call->began = is_traced ? gs_nanoseconds(CLOCK_REALTIME) : 0;
     call->library->is_settled = is_on && !is_traced && is_final;
     /* A script may still turn gpushim on, so its lookups get wrappers, and nothing is logged. */
     if (!is_on && is_driver && gs_wraps_lookups() &&
@@ -44,6 +44,11 @@ static GS_SELDOM bool begin_unsettled(struct gs_call *call)
     gs_current_call = is_on ? call : call->outer;
     errno = call->saved_errno;
     return is_on;
+}
+
+static GS_SELDOM bool begin_unsettled(struct gs_call *call)
+{
+    return GS_GUARDED(gs_call_abandon, call, settle(call));
 }
 
 /*
@@ -96,9 +101,9 @@ bool gs_call_begin(struct gs_call *call, struct gs_library *library, int functio
     return call->library->is_settled || begin_unsettled(call);
 }
 
-static GS_SELDOM void record(struct gs_call *call, int status)
+static int write_records(struct gs_call *call, int status)
 {
-    uint64_t ended = call->began ? gs_epoch_nanoseconds() : 0;
+    uint64_t ended = call->began ? gs_nanoseconds(CLOCK_REALTIME) : 0;
     if (status != 0 && !call->is_recorded)
         gs_record_failure(call, status, &(struct gs_details){0});
     else if (status == 0 && call->attempt.nested_count && !call->attempt.has_failed &&
@@ -107,6 +112,12 @@ static GS_SELDOM void record(struct gs_call *call, int status)
                          &(struct gs_details){0});
     if (call->began)
         gs_trace_write(call, status, ended);
+    return status;
+}
+
+static GS_SELDOM void record(struct gs_call *call, int status)
+{
+    GS_GUARDED(gs_call_abandon, call, write_records(call, status));
 }
 
 int gs_call_end(struct gs_call *call, int status)
@@ -120,7 +131,6 @@ int gs_call_end(struct gs_call *call, int status)
 
 void gs_call_abandon(void *call)
 {
-    gs_unlock_all();
     gs_current_call = ((struct gs_call *)call)->outer;
     if (gs_current_call == &gs_watched.call)
         *gs_watched.mark = GS_FRAME_MARK; /* the same jump may leave that call too */

@@ -3,8 +3,8 @@
  *
  * GS_HOOK and GS_WATCH make a gs_call, so that a failure is recorded and the driver calls inside
  * find it in progress. Most calls are only watched and must stay cheap, as a kernel's launch must.
- * So GS_LEAF and GS_BRANCH go straight to the real function, and leave a library's first call and
- * traced calls to `watched`, which is the same wrapper with the body of GS_WATCH.
+ * So GS_WATCH_LEAF and GS_WATCH_LIBRARY go straight to the real function, and leave a library's
+ * first call and traced calls to `watched`, which is the same wrapper with the body of GS_WATCH.
  */
 #ifndef GS_ENTRY_WRAPPER_H
 #define GS_ENTRY_WRAPPER_H
@@ -64,7 +64,7 @@ int gs_watched_call_failed(struct gs_library *library, int function, int status)
     return library->missing_status
 
 /* For a call that makes no other intercepted call. */
-#define GS_LEAF(name, arguments, library, watched)                                                 \
+#define GS_WATCH_LEAF(name, arguments, library, watched)                                           \
     gs_type_##name *real = (library)->slots[GS_##name];                                            \
     if (!real || gs_may_trace)                                                                     \
         return watched arguments;                                                                  \
@@ -72,7 +72,7 @@ int gs_watched_call_failed(struct gs_library *library, int function, int status)
     return status ? gs_watched_call_failed(library, GS_##name, status) : 0
 
 /* For a library's call, inside which the driver's calls must find it in progress. */
-#define GS_BRANCH(name, arguments, library_, watched)                                              \
+#define GS_WATCH_LIBRARY(name, arguments, library_, watched)                                       \
     gs_type_##name *real = (library_)->slots[GS_##name];                                           \
     if (!real || !(library_)->is_settled || gs_current_call)                                       \
         return watched arguments;                                                                  \

@@ -62,7 +62,7 @@ bool gs_empty_caches(void)
 static uint64_t supply_of(const struct gs_cache *cache, const struct query *query)
 {
     void *module = module_of(cache);
-    if (!module)
+    if (!module || !cache->supply)
         return GS_UNLIMITED;
     void *globals = gs_python.Py_BuildValue(
         "{sOsOsisK}", "__builtins__", gs_python.PyEval_GetBuiltins(), "module", module, "device",

@@ -3,8 +3,7 @@
  * the caller; is this its last try; what could its cache supply; empty it. The rest of the library
  * goes by the traits in a framework's row, and never by its name.
  *
- * To add a framework, give it a row, in table.c or in a file of its own if it needs code, and list
- * its libraries in table.c.
+ * docs/architecture.md says how to add one.
  */
 #ifndef GS_FRAMEWORKS_FRAMEWORKS_H
 #define GS_FRAMEWORKS_FRAMEWORKS_H
@@ -30,7 +29,7 @@ struct gs_verdict {
 struct gs_known_stack;
 
 struct gs_framework {
-    /* Its last try: the refusal of one size after which it gives up, or 0 if it asks for less. */
+    /* How often it asks for one size before it gives up, the first time included; 0 for never. */
     unsigned tries;
     /* For one whose last try cannot be known by counting. `count` includes this refusal. */
     struct gs_verdict (*judge)(const struct gs_refusal *refusal, unsigned count,
@@ -40,8 +39,9 @@ struct gs_framework {
     struct gs_cache {
         const char *module;
         const char *empty[2]; /* methods; each is called on the result of the one before */
-        const char *supply;   /* code that sets `supply`, from `module`, `device` and `room` */
-        /* Any request above the first size takes at least the second from the driver. */
+        const char
+            *supply; /* optional code that sets `supply`, from `module`, `device` and `room` */
+        /* A request above `small_request` takes at least `least_segment` from the driver. */
         uint64_t small_request, least_segment;
     } cache;
 

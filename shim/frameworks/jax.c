@@ -14,7 +14,7 @@ static uint64_t reserve(const struct gs_memory *memory)
 {
     uint64_t chosen = gs_max(gs_thousandths_in("XLA_CLIENT_MEM_FRACTION"),
                              gs_thousandths_in("XLA_PYTHON_CLIENT_MEM_FRACTION"));
-    uint64_t usual = gs_is_loaded(&gs_jax, GS_IS_RECENT) ? 750 : 900;
+    uint64_t usual = gs_is_loaded(&gs_jax, GS_ONLY_IN_NEWER_RELEASES) ? 750 : 900;
     return gs_reserve_for_share(memory, chosen ? chosen : usual);
 }
 

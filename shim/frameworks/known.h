@@ -11,7 +11,8 @@ enum gs_library_role {
     GS_COMMUNICATES = 1 << 2,
     GS_CALLS_FOR_PYTHON = 1 << 3,  /* Python code reaches the driver through it */
     GS_USES_PYTHON_CALLS = 1 << 4, /* its framework reaches the driver so */
-    GS_IS_RECENT = 1 << 5,      /* only later releases have it; the framework's file says which */
+    GS_ONLY_IN_NEWER_RELEASES =
+        1 << 5,                 /* only later releases have it; the framework's file says which */
     GS_PROBES_KERNELS = 1 << 6, /* it looks at all its kernels, those for other cards too */
     GS_PROBES_PINNING = 1 << 7, /* it goes on with memory that it cannot pin */
 };

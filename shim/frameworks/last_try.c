@@ -5,7 +5,7 @@
 static __thread struct {
     uint64_t bytes;
     unsigned count;
-} row;
+} refusals;
 
 static bool is_on_stack(const struct gs_framework *framework, const struct gs_known_stack *stack)
 {
@@ -36,30 +36,31 @@ struct gs_verdict gs_judge_refusal(const struct gs_refusal *refusal)
 {
     struct gs_known_stack stack;
     gs_read_known_stack(&stack);
-    row.count = refusal->bytes == row.bytes ? row.count + 1 : 1;
-    row.bytes = refusal->bytes;
+    refusals.count = refusal->bytes == refusals.bytes ? refusals.count + 1 : 1;
+    refusals.bytes = refusal->bytes;
     const struct gs_framework *framework = allocator_on(&stack);
     if (framework && framework->judge)
-        return framework->judge(refusal, row.count, &stack);
+        return framework->judge(refusal, refusals.count, &stack);
     gs_pytorch_note_other_refusal();
     /* An unknown caller beside a pool may be that pool, which must not spill, or may be dying. */
     if (!framework)
         return (struct gs_verdict){.is_last = !gs_loaded_pool_framework()};
-    bool is_last = framework->tries && row.count >= framework->tries;
+    bool is_last = framework->tries && refusals.count >= framework->tries;
     return (struct gs_verdict){is_last, .may_retry = !is_last};
 }
 
 void gs_note_allocation(void)
 {
-    if (row.count)
+    if (refusals.count)
         gs_pytorch_note_allocation();
-    row.count = 0;
+    refusals.count = 0;
 }
 
 bool gs_note_memory_query(void)
 {
-    enum gs_query_meaning meaning = row.count ? gs_pytorch_note_memory_query() : GS_HAS_MOVED_ON;
+    enum gs_query_meaning meaning =
+        refusals.count ? gs_pytorch_note_memory_query() : GS_HAS_MOVED_ON;
     if (meaning != GS_STILL_TRYING)
-        row.count = 0;
+        refusals.count = 0;
     return meaning == GS_HAS_GIVEN_UP;
 }

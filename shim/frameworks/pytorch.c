@@ -30,8 +30,9 @@ static __thread struct {
     struct site first_try, latest_try;
     bool awaits_next_request; /* the latest try was refused, and nothing has followed it */
     bool was_stream_ordered;
-    bool has_freed_spilled_memory;           /* which made no room on the device */
-    const void *entrance, *line_of_last_try; /* of the latest retry that followed no such free */
+    bool has_freed_spilled_memory; /* which made no room on the device */
+    const void *outermost_frame,
+        *last_try_return_address; /* of the latest retry that followed no such free */
 } seen;
 
 static const void *_Atomic line_of_first_try;
@@ -107,9 +108,10 @@ static const void *line_of_retry(const struct site *site)
 static bool is_middle_try(const struct site *site, const void *line, unsigned count)
 {
     if (seen.has_freed_spilled_memory)
-        return site->allocator[0] == seen.entrance && line != seen.line_of_last_try && count == 2;
-    seen.entrance = site->allocator[0];
-    seen.line_of_last_try = line;
+        return site->allocator[0] == seen.outermost_frame && line != seen.last_try_return_address &&
+               count == 2;
+    seen.outermost_frame = site->allocator[0];
+    seen.last_try_return_address = line;
     return false;
 }
 

@@ -37,8 +37,8 @@ static const struct gs_known_library libraries[] = {
     {"/cupy/cuda/", &cupy, 0},
     {"/libonnxruntime", &onnx_runtime, GS_ALLOCATES},
     /* The first of these that is loaded is presumed. TensorFlow imports jaxlib, but no plugin. */
-    {"/xla_cuda_plugin.so", &gs_jax, GS_IS_RECENT},
-    {"/libtensorflow_cc.so.2", &gs_tensorflow, GS_IS_RECENT},
+    {"/xla_cuda_plugin.so", &gs_jax, GS_ONLY_IN_NEWER_RELEASES},
+    {"/libtensorflow_cc.so.2", &gs_tensorflow, GS_ONLY_IN_NEWER_RELEASES},
     {"/libtensorflow_framework.so", &gs_tensorflow, 0},
     {"/_pywrap_tensorflow_internal.so", &gs_tensorflow, 0},
     {"/jaxlib/", &gs_jax, 0},

@@ -35,7 +35,7 @@ uint64_t gs_reserve_for_tensorflow(const struct gs_memory *memory, int capabilit
 
 static uint64_t reserve(const struct gs_memory *memory)
 {
-    if (!gs_is_loaded(&gs_tensorflow, GS_IS_RECENT))
+    if (!gs_is_loaded(&gs_tensorflow, GS_ONLY_IN_NEWER_RELEASES))
         return gs_reserve_for_old_tensorflow(memory);
     uint64_t chosen = gs_thousandths_in("TF_DEVICE_MIN_SYS_MEMORY_IN_MB") / 1000 * GS_MIB;
     return chosen ? gs_sub_saturating(gs_full_reserve(memory), chosen)

@@ -92,7 +92,7 @@ static bool take_slot(struct gs_membership *own)
         own->file_system = roster.file_system;
         own->inode = roster.inode;
         own->root = root_identity();
-        own->checked_at = gs_epoch_nanoseconds();
+        own->checked_at = gs_nanoseconds(CLOCK_REALTIME_COARSE);
     }
     gs_roster_close(&roster);
     return has_slot;
@@ -250,7 +250,7 @@ void gs_group_recount(struct gs_membership *own)
 {
     if (!own->has_group)
         return;
-    gs_group_publish(own, GS_COUNT_BYTES(own->count), gs_epoch_nanoseconds());
+    gs_group_publish(own, GS_COUNT_BYTES(own->count), gs_nanoseconds(CLOCK_REALTIME_COARSE));
     if (!own->slot.counts || !gs_group_read_counts(own) || own->others)
         claim_in_file(own, own->count, GS_UNLIMITED, true);
 }

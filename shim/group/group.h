@@ -67,7 +67,8 @@ bool gs_group_claim_through_file(struct gs_membership *own, uint64_t held, uint6
 static inline void gs_group_publish(struct gs_membership *own, uint64_t held, uint64_t now)
 {
     if (GS_MAPPING_SERVES(own, held, now))
-        *own->slot.count = own->count = GS_COUNT_WORD(held);
+        atomic_store_explicit(own->slot.count, own->count = GS_COUNT_WORD(held),
+                              memory_order_release);
     else
         gs_group_claim_through_file(own, held, GS_UNLIMITED, now);
 }

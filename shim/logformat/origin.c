@@ -46,7 +46,7 @@ struct gs_time gs_time_of(uint64_t epoch_nanoseconds)
 
 struct gs_time gs_time_now(void)
 {
-    return gs_time_of(gs_epoch_nanoseconds());
+    return gs_time_of(gs_nanoseconds(CLOCK_REALTIME));
 }
 
 struct gs_host gs_host_name(void)

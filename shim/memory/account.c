@@ -11,6 +11,8 @@
 #define SAMPLE_COUNT 64
 /* Once the history has filled, changes that come this close together share a sample. */
 #define SHORTEST_SAMPLE_NS 5000000
+/* That is judged by the coarse clock, and a new sample has the exact time. */
+#define LONGEST_CLOCK_LAG_NS 20000000
 
 struct history {
     bool has_filled;
@@ -118,7 +120,8 @@ static inline void add_sample(struct history *history, uint64_t used, uint64_t n
 {
     if (history->has_filled && history->taken < history->count) {
         struct gs_sample *last = &history->samples[history->count - 1];
-        if (now - last->nanoseconds < SHORTEST_SAMPLE_NS) {
+        if (now + LONGEST_CLOCK_LAG_NS - last->nanoseconds <
+            LONGEST_CLOCK_LAG_NS + SHORTEST_SAMPLE_NS) {
             *last =
                 (struct gs_sample){last->nanoseconds, used, used > last->peak ? used : last->peak};
             return;
@@ -126,7 +129,8 @@ static inline void add_sample(struct history *history, uint64_t used, uint64_t n
     }
     if (history->count == SAMPLE_COUNT)
         compact(history);
-    history->samples[history->count++] = (struct gs_sample){now, used, used};
+    history->samples[history->count++] =
+        (struct gs_sample){gs_nanoseconds(CLOCK_REALTIME), used, used};
 }
 
 bool gs_account_take_sample(int device, struct gs_sample *sample)
@@ -143,7 +147,7 @@ bool gs_account_take_sample(int device, struct gs_sample *sample)
 bool gs_account_reserve(int device, uint64_t bytes, uint64_t idle)
 {
     struct account *account = &accounts[device];
-    uint64_t now = gs_epoch_nanoseconds(), held;
+    uint64_t now = gs_nanoseconds(CLOCK_REALTIME_COARSE), held;
     uint64_t ceiling =
         idle ? gs_add_saturating(account->enforced_limit, idle) : account->enforced_limit;
     gs_lock(GS_LOCK_MEMORY);
@@ -157,7 +161,7 @@ bool gs_account_reserve(int device, uint64_t bytes, uint64_t idle)
 bool gs_account_settle_locked(int device, uint64_t reserved, uint64_t charged, bool may_refuse)
 {
     struct account *account = &accounts[device];
-    uint64_t now = gs_epoch_nanoseconds();
+    uint64_t now = gs_nanoseconds(CLOCK_REALTIME_COARSE);
     uint64_t held = account->charged + account->reserved - reserved + charged;
     if (charged > reserved && may_refuse) {
         if (!gs_group_claim(&account->membership, held, account->enforced_limit, now))
@@ -182,7 +186,7 @@ void gs_account_settle(int device, uint64_t reserved, uint64_t charged)
 void gs_account_refund(int device, uint64_t bytes)
 {
     struct account *account = &accounts[device];
-    uint64_t now = gs_epoch_nanoseconds();
+    uint64_t now = gs_nanoseconds(CLOCK_REALTIME_COARSE);
     gs_lock(GS_LOCK_MEMORY);
     account->charged = gs_sub_saturating(account->charged, bytes);
     add_sample(&account->history, account->charged, now);

@@ -1,7 +1,15 @@
+/*
+ * A block is paid for in one of two ways. `charge_block` reserves its size, and the table then
+ * charges it. `charge_pool` reserves only the growth that it expects of a driver's pool, and then
+ * charges what the driver reports. Either way the driver may give more than was reserved; if the
+ * limit refuses that, the block is freed again ("undone") and the request is refused.
+ *
+ * Before a refusal by the limit stands, gs_allocate has the driver's pools give up their unused
+ * memory and tries again, and then once more after waiting for frees that are still pending.
+ */
 #include "memory/allocation.h"
 
 #include "base/captures.h"
-#include "base/lock.h"
 #include "memory/account.h"
 #include "memory/pending.h"
 #include "vendor/driver.h"
@@ -48,9 +56,8 @@ struct reservation {
 static void abandon_reservation(void *argument)
 {
     const struct reservation *reservation = argument;
-    gs_unlock_all();
     if (reservation->block->pool)
-        gs_pool_end_growth(reservation->block->pool, reservation->bytes);
+        gs_pool_cancel_growth(reservation->block->pool, reservation->bytes);
     else if (reservation->bytes)
         gs_account_settle(reservation->block->device, reservation->bytes, 0);
 }
@@ -189,7 +196,8 @@ int gs_call_cuMemAlloc(struct gs_allocation *allocation)
     return status;
 }
 
-/* A capture may forbid the call. A size that no card has gets that answer, and no memory. */
+/* A capture may forbid the call. Asking for an impossible size finds that out, and takes nothing.
+ */
 int gs_find_capture_error(struct gs_allocation *allocation)
 {
     bool is_forbidden = allocation->refused_by == GS_REFUSED_BY_LIMIT && gs_any_capture_is_open() &&
@@ -224,7 +232,8 @@ void gs_own_free(struct gs_block *own)
     struct gs_context_visit visit;
     bool has_entered = gs_context_enter(&visit, block->context) == CUDA_SUCCESS;
     bool is_freed =
-        (has_entered || !gs_any_capture_is_open()) && gs_block_free(block, NULL) == CUDA_SUCCESS;
+        (has_entered || !gs_any_capture_is_open()) &&
+        GS_GUARDED(gs_blocks_put_back, block, gs_block_free(block, NULL)) == CUDA_SUCCESS;
     if (has_entered)
         gs_context_leave(&visit);
     gs_blocks_settle(block, is_freed, NULL);

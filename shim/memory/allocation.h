@@ -38,7 +38,7 @@ struct gs_allocation {
     void *stream;         /* of a stream-ordered request */
     uint64_t pool_in_use; /* beyond what the driver reports */
 
-    bool was_undone;         /* the driver gave a block that was taken back */
+    bool was_undone; /* the driver gave a block that was taken back: clear the caller's pointer */
     bool lacked_host_memory; /* to enter it in the table */
     enum gs_refuser refused_by;
     enum gs_outlook outlook;

@@ -36,7 +36,7 @@ const struct gs_route_row gs_routes[GS_ROUTE_COUNT] = {
 
 static struct gs_block *roots[GS_SPACE_COUNT];
 static uint64_t totals[GS_MAX_DEVICES][GS_ROUTE_COUNT];
-static _Atomic uint64_t last_serial;
+static uint64_t last_serial;
 /* The entry that was freed last, which serves the next block. */
 static struct gs_block *_Atomic spare;
 
@@ -280,15 +280,19 @@ void gs_blocks_settle(struct gs_block *taken, bool is_freed, void *stream)
     }
 }
 
+void gs_block_abandon(void *block)
+{
+    gs_block_refund(block, NULL);
+}
+
 void gs_blocks_put_back(void *taken)
 {
-    gs_unlock_all();
     gs_blocks_settle(taken, false, NULL);
 }
 
-static void abandon_wait(void *visit)
+static void resume_captures(void *unused)
 {
-    gs_context_leave(visit);
+    (void)unused;
     gs_captures_resume();
 }
 
@@ -301,14 +305,14 @@ static int wait_for_context(void *context)
     if (!gs_captures_hold())
         return status;
     if (gs_context_enter(&visit, context) == CUDA_SUCCESS) {
-        status = GS_GUARDED(abandon_wait, &visit, gs_real_cuCtxSynchronize(GS_DRIVER));
+        status = GS_GUARDED(resume_captures, NULL, gs_real_cuCtxSynchronize(GS_DRIVER));
         gs_context_leave(&visit);
     }
     gs_captures_resume();
     return status;
 }
 
-static int free_spilled(const struct gs_block *block, void *stream)
+static int free_on_host(const struct gs_block *block, void *stream)
 {
     if (stream && gs_stream_is_capturing(stream))
         return CUDA_ERROR_INVALID_VALUE; /* as for any memory that no graph allocated */
@@ -332,7 +336,7 @@ int gs_block_free(const struct gs_block *block, void *stream)
 {
     switch (block->route) {
     case GS_ROUTE_SPILLED:
-        return free_spilled(block, stream);
+        return free_on_host(block, stream);
     case GS_ROUTE_ARRAY:
         return gs_real_cuArrayDestroy(GS_DRIVER, (void *)(uintptr_t)block->handle);
     case GS_ROUTE_MIPMAP:
@@ -343,10 +347,14 @@ int gs_block_free(const struct gs_block *block, void *stream)
         return gs_real_cuMemUnmap(GS_DRIVER, block->handle, block->bytes);
     case GS_ROUTE_CONTEXT:
         return CUDA_SUCCESS; /* its hook ends the context */
-    default:
-        return stream ? free_on_stream(block->handle, stream)
-                      : gs_real_cuMemFree_v2(GS_DRIVER, block->handle);
+    case GS_ROUTE_LINEAR:
+    case GS_ROUTE_POOL:
+    case GS_ROUTE_GRAPH:
+    case GS_ROUTE_COUNT:
+        break;
     }
+    return stream ? free_on_stream(block->handle, stream)
+                  : gs_real_cuMemFree_v2(GS_DRIVER, block->handle);
 }
 
 bool gs_blocks_find(enum gs_space space, uint64_t address, struct gs_block *block)
@@ -418,7 +426,10 @@ uint64_t gs_blocks_total(int device, enum gs_route route)
 
 uint64_t gs_blocks_last_serial(void)
 {
-    return last_serial;
+    gs_lock(GS_LOCK_MEMORY);
+    uint64_t serial = last_serial;
+    gs_unlock(GS_LOCK_MEMORY);
+    return serial;
 }
 
 static void disown(const void *context, uint64_t last, void *heir, bool are_freed)

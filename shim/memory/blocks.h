@@ -6,8 +6,7 @@
  * because the driver may give the same handle to another thread as soon as that returns. It is
  * settled afterwards: refunded if the call succeeded, and else put back.
  *
- * To add a route, give it a name below and a row in blocks.c, and call gs_serve_allocation from its
- * hook in driver/.
+ * docs/architecture.md says how to add a route.
  */
 #ifndef GS_MEMORY_BLOCKS_H
 #define GS_MEMORY_BLOCKS_H
@@ -18,7 +17,7 @@
 
 #include <stdatomic.h>
 
-/* Each has handles of its own. */
+/* A handle is unique only within its space. */
 enum gs_space {
     GS_ADDRESSES,
     GS_MAPPINGS,
@@ -110,6 +109,9 @@ void gs_blocks_put_back(void *taken);
 /* Gives back what a block that is not in the table was charged, or holds of its owner. */
 void gs_block_refund(const struct gs_block *block, void *stream);
 
+/* The same, as the undo of a guard. */
+void gs_block_abandon(void *block);
+
 /* Has the driver free a block that the program has not been given, or that it cannot free itself.
  */
 int gs_block_free(const struct gs_block *block, void *stream);
@@ -125,6 +127,11 @@ struct gs_block gs_block_for_mapping(uint64_t address, uint64_t bytes, uint64_t 
 void gs_blocks_retain(uint64_t handle, uint64_t address);
 
 #define GS_ROUTE_BIT(route) (1U << (route))
+/* The blocks that a program could hand out in parts. Those of a driver's pool are its tensors. */
+#define GS_ROUTES_OF_REGIONS                                                                       \
+    (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTE_BIT(GS_ROUTE_SPILLED) |                              \
+     GS_ROUTE_BIT(GS_ROUTE_PHYSICAL) | GS_ROUTE_BIT(GS_ROUTE_MAPPING))
+/* The blocks that could be given to a library as its work area. */
 #define GS_ROUTES_WITH_POINTERS                                                                    \
     (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTE_BIT(GS_ROUTE_SPILLED) | GS_ROUTE_BIT(GS_ROUTE_POOL))
 

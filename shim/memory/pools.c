@@ -238,17 +238,21 @@ void gs_pool_expect_growth(struct gs_pool *pool, uint64_t bytes)
     gs_unlock(GS_LOCK_POOLS);
 }
 
-struct gs_pool_state gs_pool_end_growth(struct gs_pool *pool, uint64_t bytes)
+void gs_pool_cancel_growth(struct gs_pool *pool, uint64_t bytes)
 {
-    struct gs_pool_state state = gs_pool_refresh(pool);
-    if (!bytes)
-        return state;
     gs_lock(GS_LOCK_POOLS);
     pool->expected -= bytes;
     uint64_t left = gs_sub_saturating(pool->unspent, pool->expected);
     pool->unspent -= left;
     gs_account_settle(pool->device, left, 0);
     gs_unlock(GS_LOCK_POOLS);
+}
+
+struct gs_pool_state gs_pool_end_growth(struct gs_pool *pool, uint64_t bytes)
+{
+    struct gs_pool_state state = gs_pool_refresh(pool);
+    if (bytes)
+        gs_pool_cancel_growth(pool, bytes);
     return state;
 }
 

@@ -60,6 +60,9 @@ uint64_t gs_pools_unused(int device);
 void gs_pool_expect_growth(struct gs_pool *pool, uint64_t bytes);
 struct gs_pool_state gs_pool_end_growth(struct gs_pool *pool, uint64_t bytes);
 
+/* The same end without asking the driver, for a request that never returns. */
+void gs_pool_cancel_growth(struct gs_pool *pool, uint64_t bytes);
+
 /*
  * Evaluates to `status` in this thread's turn at a pool, which keeps two threads from counting on
  * the same unused memory. CUDA is called during a turn, so after a bounded wait a thread goes ahead

@@ -59,8 +59,10 @@ const char *gs_allocate_on_host(struct gs_allocation *allocation)
     if (!gs_account_reserve_spill(block.device, block.spilled))
         return "spilling it would pass the bound that `spill` sets";
 
-    int status = block.route == GS_ROUTE_PHYSICAL ? spill_physical(&block, allocation->handle_types)
-                                                  : spill_linear(&block);
+    int status = GS_GUARDED(gs_block_abandon, &block,
+                            block.route == GS_ROUTE_PHYSICAL
+                                ? spill_physical(&block, allocation->handle_types)
+                                : spill_linear(&block));
     if (status == CUDA_SUCCESS && gs_blocks_add(&block, 0)) {
         gs_account_confirm_spill();
         allocation->block = block;

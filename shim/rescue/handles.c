@@ -13,10 +13,11 @@ struct request {
 static int create(void *request)
 {
     const struct request *r = request;
-    gs_type_cufftCreate *numbered = gs_real_function(r->call);
-    gs_type_cudnnCreate *pointed = gs_real_function(r->call);
-    return GS_ATTEMPT(r->call, r->call->library->api == &gs_cufft_api ? numbered(r->handle)
-                                                                      : pointed(r->handle));
+    gs_type_cufftCreate *create_int_handle = gs_real_function(r->call);
+    gs_type_cudnnCreate *create_pointer_handle = gs_real_function(r->call);
+    return GS_ATTEMPT(r->call, r->call->library->api == &gs_cufft_api
+                                   ? create_int_handle(r->handle)
+                                   : create_pointer_handle(r->handle));
 }
 
 /*

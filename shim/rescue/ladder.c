@@ -127,7 +127,7 @@ __attribute__((destructor)) static void say_what_was_spilled(void)
                gs_readable_size(gs_account_most_spilled()).text);
 }
 
-/* Inside a library's call that is the ladder's to say, and else the frameworks'. */
+/* Inside a library's call, the outer call's `is_last_try` decides. Otherwise frameworks/ does. */
 static bool is_last_try(const struct gs_call *call, struct gs_allocation *allocation)
 {
     for (const struct gs_call *outer = call->outer; outer; outer = outer->outer)

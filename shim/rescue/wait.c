@@ -1,3 +1,9 @@
+/*
+ * A wait is a loop of looks and sleeps. Each look asks who holds what is missing, and tries the
+ * request. Sleeps grow with the cost of a look. If a look finds nobody who could release enough,
+ * the wait ends only after several such looks in a row ("doubts"), since the figures lag behind
+ * exits. All waits of a process draw on the one `wait` setting.
+ */
 #include "rescue/wait.h"
 
 #include "base/captures.h"
@@ -17,7 +23,7 @@
 /* A look can cost as much as making a context, so pauses grow to keep to a fiftieth of a core. */
 #define PAUSE_PER_LOOK 50
 /* Time for the program to act on Ctrl-C before a retry of its own could wait again. */
-#define PEACE_AFTER_INTERRUPT_MS 2000
+#define NO_WAIT_AFTER_INTERRUPT_MS 2000
 /* With this much more free than was asked for, the driver's reason was not a full card. */
 #define AMPLE_SURPLUS (256 * GS_MIB)
 #define MOST_SHOWN 8
@@ -44,7 +50,7 @@ static uint64_t time_left(void)
 
 static bool was_just_interrupted(void)
 {
-    return interrupted_at && now() - interrupted_at < PEACE_AFTER_INTERRUPT_MS;
+    return interrupted_at && now() - interrupted_at < NO_WAIT_AFTER_INTERRUPT_MS;
 }
 
 bool gs_may_wait(void)

@@ -12,7 +12,7 @@ struct gs_wait {
     int device;
     bool has_begun;
     const char *ending; /* the notice's reason, if it did not end well */
-    unsigned doubts;    /* looks in a row that saw no hope */
+    unsigned doubts;    /* looks in a row that found nothing that could be released */
     uint64_t began;
     uint64_t counted_until;
     uint64_t cpu_mark;
@@ -27,8 +27,9 @@ bool gs_may_wait(void);
 bool gs_wait_for(struct gs_wait *wait, const char *format, ...) GS_PRINTF(2);
 
 /*
- * The same after a look that saw no hope. That is believed only when it is seen again, since others
- * free and take memory while we look, and the driver is slow to get back what a dead job held.
+ * The same after a look that found nothing to wait for. That is believed only when it is seen
+ * again, since others free and take memory while we look, and the driver is slow to get back what a
+ * dead job held.
  */
 bool gs_wait_in_doubt(struct gs_wait *wait);
 

@@ -16,11 +16,6 @@
 #include "memory/memory.h"
 #include "vendor/driver.h"
 
-/* The blocks that a program could hand out in parts. Those of a driver's pool are its tensors. */
-#define ROUTES_OF_REGIONS                                                                          \
-    (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTE_BIT(GS_ROUTE_SPILLED) |                              \
-     GS_ROUTE_BIT(GS_ROUTE_PHYSICAL) | GS_ROUTE_BIT(GS_ROUTE_MAPPING))
-
 struct gs_workspace gs_workspace_here(enum gs_workspace_use use)
 {
     struct gs_workspace workspace = {.use = use};
@@ -74,7 +69,7 @@ static struct gs_allowance from_pool(const struct gs_framework_pool *pool,
                                      const struct gs_memory *memory)
 {
     uint64_t data = gs_add_saturating(workspace->input, workspace->output);
-    uint64_t region = largest_block(memory->device, ROUTES_OF_REGIONS);
+    uint64_t region = largest_block(memory->device, GS_ROUTES_OF_REGIONS);
     struct gs_allowance allowance =
         half_of(gs_max(gs_sub_saturating(memory->used, data), gs_obtainable(memory)));
     bool was_taken_at_once = region >= data && region > gs_budget(memory) / 2;
@@ -97,9 +92,10 @@ static struct gs_allowance what_can_be_had(const struct gs_framework *framework,
     uint64_t room = gs_obtainable(&memory);
     if (whole <= room)
         return half_of(room);
-    if (!framework && (largest_block(memory.device, ROUTES_OF_REGIONS | GS_ROUTES_WITH_POINTERS) >=
-                           gs_add_saturating(whole, workspace->input) ||
-                       gs_told_area_may_be_held(workspace, whole)))
+    if (!framework &&
+        (largest_block(memory.device, GS_ROUTES_OF_REGIONS | GS_ROUTES_WITH_POINTERS) >=
+             gs_add_saturating(whole, workspace->input) ||
+         gs_told_area_may_be_held(workspace, whole)))
         return GS_LEAVE_WHOLE;
     /* A library beside a framework may take its workspace from that one's cache. */
     return framework || gs_any_cache_is_loaded() ? from_cache(framework, workspace, &memory)

@@ -17,11 +17,13 @@ $(BENCH)/calls: tests/bench/calls.c $(BENCH)/libcuda.so.1
 WATCHED := $(patsubst %,$(BENCH)/watched/%/calls,driver cufft cudnn)
 NEWEST_SONAME = $(shell awk '$$1 == "library" { name = $$3 } END { print name }' $<)
 
-$(WATCHED): $(BENCH)/watched/%/calls: shim/vendor/%.table tests/bench/watched.c
+$(WATCHED): $(BENCH)/watched/%/calls: shim/vendor/%.table tests/bench/watched.c \
+		$(BENCH)/libcuda.so.1
 	mkdir -p $(@D) && sed -n 's/^watch [0-9]* int \([^(]*\).*/ROW(\1)/p' $< >$(@D)/rows.def
 	$(CC) -shared -fPIC -I$(@D) -DROWS='"rows.def"' -DSTAND_IN -o $(@D)/$(NEWEST_SONAME) \
 		$(word 2,$^) -Wl,-soname,$(NEWEST_SONAME) $$(grep -qx versioned $< && echo -Wl,--default-symver)
-	$(BENCH_CC) -I$(@D) -DROWS='"rows.def"' $(word 2,$^) $(@D)/$(NEWEST_SONAME)
+	$(BENCH_CC) -I$(@D) -DROWS='"rows.def"' $(word 2,$^) $(@D)/$(NEWEST_SONAME) \
+		-Wl,--no-as-needed $(word 3,$^)
 
 .PHONY: bench bench-programs
 bench-programs: all sim $(CLIENTS)/fft $(CLIENTS)/conv $(WATCHED) \

@@ -127,7 +127,7 @@ def line(title, *cells):
 def count_call(row):
     workers, more = row.threads * row.processes, 100_000
     few, many = (system_calls(calls(row, n), GPUSHIM) for n in (1, 1 + more))
-    each = within(row.title, max(round((many - few) / more / workers, 2), 0), 0, 2)
+    each = within(row.title, round(max(many - few, 0) / more / workers, 2), 0, 2)
     if workers > 1:
         return line(row.title, "", "", each)
     plain, ours = (
@@ -142,7 +142,7 @@ def each_watched(folder, environment):
     options = ["--tool=callgrind", f"--callgrind-out-file={dumps}", "--combine-dumps=yes"]
     options += ["--zero-before=measured", "--dump-after=measured"]
     command = ["valgrind", *options, folder / "calls"]
-    names = run(command, environment | {"LD_LIBRARY_PATH": str(folder)}).stdout.split()
+    names = run(command, environment | {"LD_LIBRARY_PATH": f"{folder}:{BENCH}"}).stdout.split()
     *counts, _at_exit = re.findall(r"^totals: (\d+)", dumps.read_text(), re.MULTILINE)
     return dict(zip(names, map(int, counts), strict=True))
 

@@ -12,7 +12,15 @@
 #include ROWS
 #undef ROW
 
+/* Until then the settings are read again at each call. */
+int cuInit(unsigned flags);
+
 #ifdef STAND_IN
+
+int cuInit(unsigned flags)
+{
+    return (int)flags;
+}
 
 #define ROW(name, ...)                                                                             \
     int name(void)                                                                                 \
@@ -51,6 +59,8 @@ __attribute__((noinline)) int measured(any_function *function)
 
 int main(void)
 {
+    if (cuInit(0))
+        return 1;
     for (const struct row *row = rows; row < rows + sizeof rows / sizeof *rows; row++) {
         if (call(row->address) || measured(row->address))
             return 1;

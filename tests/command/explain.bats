@@ -276,7 +276,9 @@ setup() {
     for name in $(jq -r '.properties | keys[]' "$ROOT/docs/log.schema.json"); do
         grep -qF "\`$name\`" "$ROOT/docs/log.md" || fail "docs/log.md lacks $name"
     done
-    while read -r name; do
+    run -0 sed -n 's/^ *X(\([a-z_]*\),.*/\1/p' "$ROOT/tools/gpushim/explain/diagnosis.h"
+    assert_line limit_reached
+    for name in "${lines[@]}"; do
         grep -qx "### $name" "$ROOT/docs/troubleshooting.md" || fail "docs/troubleshooting.md lacks $name"
-    done < <(sed -n 's/^ *X(\([a-z_]*\),.*/\1/p' "$ROOT/tools/gpushim/explain/cause.h")
+    done
 }

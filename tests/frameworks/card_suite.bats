@@ -45,13 +45,8 @@ planned() {
     done
 }
 
-<<<<<<< HEAD
 @test "on an H100's properties, selftest's convolution finds an engine that holds a copy of its images" {
-    constant() { sed -n "s/^ *$1 = \([0-9]*\),.*/\1/p" "$ROOT/tools/gpushim/selftest/conv.h"; }
-=======
-@test "and selftest's convolution finds an engine there that holds a copy of its images" {
     constant() { sed -n "s/^ *$1 = \([0-9]*\),.*/\1/p" "$ROOT/tools/gpushim/selftest/conv.c"; }
->>>>>>> 630977d (Give the command one module for each idea, and guess no encoding)
     shape=$(constant BATCH)x$(constant CHANNELS)x$(constant SIDE)x$(constant SIDE)
     read -r engine _ _ whole < <(planned "x=$shape" | awk -v least=$((4 * ${shape//x/*})) '$4 >= least')
     threshold=$((whole / 4 / 1024))

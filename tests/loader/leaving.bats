@@ -31,7 +31,7 @@ assert_leaves_nothing() {
 
 @test "a jump, an exception or a cancellation out of a hooked call leaves nothing behind" {
     for manner in jump throw cancel; do
-        for call in allocate pool free synchronise plan; do
+        for call in allocate pool free map release-context synchronise plan record; do
             assert_leaves_nothing "$manner" "$call" above
             assert_leaves_nothing "$manner" "$call" below
         done
@@ -56,7 +56,7 @@ assert_leaves_nothing() {
         # shellcheck disable=SC2086 # several words
         run -0 plain $PROGRAM $leaving
         assert_output "over=2 free_mib=200 bad_plan=8"
-        assert_equal "$(records notice 'map(.reason) | join(" ")')" "waiting wait_interrupted"
+        assert_equal "$(records notice 'map(.reason) | join(" ")')" "waiting wait_interrupted recovered"
     done
     rm "$held"
 }

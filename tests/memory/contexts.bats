@@ -42,7 +42,7 @@ neighbour_takes() {
     each_entry_point check
 }
 
-@test "with it off, NVML is not loaded and no turn is taken" {
+@test "with it off, NVML is not loaded and no lock file is made" {
     GPUSHIM_COUNT_CONTEXT=off run -0 shimmed LD_DEBUG=files memory-dlopen start 0
     refute_output --partial libnvidia-ml
     assert [ ! -e "$GPUSHIM_RUNTIME_DIR/contexts.lock" ]
@@ -113,7 +113,7 @@ neighbour_takes() {
     assert_output "used_mib=48 group_mib=196"
 }
 
-@test "a fall that no context explains gives way to an estimate" {
+@test "an implausible drop in free memory gives way to an estimate" {
     contain
     neighbour_takes 700M
     run -0 "${CONTAINED[@]}" NVML_LIST=none memory-dlopen start 0 usage

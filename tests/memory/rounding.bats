@@ -24,8 +24,8 @@ assert_as_on_a_card_of() {
     assert_as_on_a_card_of 64M fill pitched 3M info
 }
 
-@test "a page is charged until its last block goes, in whatever order they go" {
-    GPUSHIM_LIMIT=256M run -0 shimmed pages 20000
+@test "a page is charged until its last block goes, in whatever order, and a refused one leaves no pointer" {
+    GPUSHIM_LIMIT=256M run -0 shimmed pages 20000 256M
     assert_output "the charge was right 20000 times"
 }
 

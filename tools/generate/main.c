@@ -191,7 +191,7 @@ static void print_entry(const struct table *table, const struct function *functi
     char pointer[64];
     snprintf(pointer, sizeof pointer, "&gs_%s_libraries[%d]", table->api, index);
     if (function->role == GS_ROLE_WATCH) {
-        print_watcher(table->versioned ? "BRANCH" : "LEAF", function, index, pointer);
+        print_watcher(table->versioned ? "WATCH_LIBRARY" : "WATCH_LEAF", function, index, pointer);
     } else {
         printf("static ");
         print_forwarder("entry", function, index, pointer);

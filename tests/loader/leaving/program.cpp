@@ -23,7 +23,8 @@ static std::string manner, call, place;
 static void (**leave)(void);
 static sigjmp_buf prompt;
 static CUcontext context;
-static CUdeviceptr held;
+static CUdeviceptr held[20];
+static CUmemGenericAllocationHandle physical;
 
 static void on_signal(int)
 {
@@ -62,7 +63,13 @@ static void make_call()
     else if (call == "pool")
         cuMemAllocAsync(&pointer, 300 * MIB, nullptr);
     else if (call == "free")
-        cuMemFree(held);
+        cuMemFree(held[7]);
+    else if (call == "map")
+        cuMemMap(held[0], 20 * MIB, 0, physical, 0);
+    else if (call == "release-context")
+        cuDevicePrimaryCtxRelease(0);
+    else if (call == "record")
+        cuDeviceGet(&version, 99);
     else if (call == "synchronise")
         cuStreamSynchronize(nullptr);
     else if (call == "plan")
@@ -79,7 +86,14 @@ static void try_limit()
     size_t free = 0, total = 0;
     cuCtxSetCurrent(context);
     printf("over=%d", cuMemAlloc(&pointer, 2000 * MIB));
-    cuMemFree(held);
+    cuMemRelease(physical);
+    for (CUdeviceptr &block : held)
+        cuMemFree(block);
+    for (CUdeviceptr &block : held)
+        cuMemAlloc(&block, 4 * MIB);
+    for (CUdeviceptr &block : held)
+        cuMemFreeAsync(block, nullptr);
+    cuStreamSynchronize(nullptr);
     cuMemGetInfo(&free, &total);
     printf(" free_mib=%zu", free / MIB);
     printf(" bad_plan=%d\n", cufftPlan1d(&plan, -1, CUFFT_C2C, 1));
@@ -110,9 +124,14 @@ int main(int, char **argv)
     leave = (void (**)(void))dlsym(RTLD_DEFAULT, "leave");
     signal(SIGINT, on_signal);
     int version;
+    CUmemAllocationProp properties = {};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
-        cufftGetVersion(&version) || cuMemAlloc(&held, 100 * MIB))
+        cufftGetVersion(&version) || cuMemCreate(&physical, 20 * MIB, &properties, 0))
         return 1;
+    for (CUdeviceptr &block : held)
+        cuMemAlloc(&block, 4 * MIB);
     pthread_t worker;
     void *result;
     pthread_create(&worker, nullptr, work, nullptr);

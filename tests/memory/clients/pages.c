@@ -1,5 +1,5 @@
 /*
- * Usage: pages ROUNDS
+ * Usage: pages ROUNDS LIMIT
  * Takes and frees blocks of random sizes in a random order. After each, what gpushim has charged
  * must be the pages that the live blocks lie in.
  */
@@ -28,6 +28,22 @@ static size_t pages_taken(void)
     return pages;
 }
 
+/* The driver has given such a block before it is refused, and the program must not be left with it.
+ */
+static void refuse_small_blocks(size_t limit)
+{
+    CUdeviceptr pointer;
+    size_t pitch;
+    MUST(cuMemAlloc, &pointer, limit);
+    pointer = 0;
+    EXPECT(CUDA(cuMemAlloc)(&pointer, 4096) == CUDA_ERROR_OUT_OF_MEMORY && !pointer);
+    EXPECT(CUDA(cuMemAllocManaged)(&pointer, 4096, CU_MEM_ATTACH_GLOBAL) ==
+               CUDA_ERROR_OUT_OF_MEMORY &&
+           !pointer);
+    EXPECT(CUDA(cuMemAllocPitch)(&pointer, &pitch, 64, 64, 4) == CUDA_ERROR_OUT_OF_MEMORY &&
+           !pointer);
+}
+
 int main(int argc, char **argv)
 {
     size_t rounds = client_size(argc > 1 ? argv[1] : NULL);
@@ -46,6 +62,9 @@ int main(int argc, char **argv)
         EXPECT_EQUAL(gpushim_get_usage(0, &usage, sizeof usage), GPUSHIM_OK);
         EXPECT_EQUAL(usage.used, pages_taken() * PAGE_BYTES);
     }
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        MUST(cuMemFree, blocks[i].address);
+    refuse_small_blocks(client_size(argv[2]));
     printf("the charge was right %zu times\n", rounds);
     return 0;
 }

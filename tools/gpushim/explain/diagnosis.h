@@ -7,7 +7,9 @@
  * 2. Recognise it in cause.c. If a status name is enough, that is one row of `plain_signs`.
  *    Otherwise it is a rule in cause_of, or in one of the functions that it calls.
  * 3. Write the row's functions in diagnosis.c, unless existing ones serve.
- * Then give it a section in docs/troubleshooting.md, which a test checks.
+ * Evidence that is not read yet needs a field in ../logs/record.h, or for a notice
+ * ../logs/digest.c. Then give it a section in docs/troubleshooting.md, which a test checks, and a
+ * test in tests/command/explain_rules.bats.
  */
 #ifndef GPUSHIM_EXPLAIN_DIAGNOSIS_H
 #define GPUSHIM_EXPLAIN_DIAGNOSIS_H

@@ -175,7 +175,7 @@ static bool solves_problem(const struct record *later, const struct record *fail
                                memcmp(later->brief, failure->brief, length) == 0));
 }
 
-static bool feeds_library(const struct record *later, const struct record *failure)
+static bool resolves_library_shortage(const struct record *later, const struct record *failure)
 {
     return is_starved_library(failure) && is_same_request(later, failure);
 }
@@ -232,7 +232,7 @@ static void add_notice(struct digest *digest, struct process *process, const str
                        notice);
     } else if (is_kind(notice, "recovered")) {
         uint64_t before = digest->recoveries;
-        close_failures(digest, process, feeds_library, notice);
+        close_failures(digest, process, resolves_library_shortage, notice);
         digest->recoveries += digest->recoveries == before;
     } else if (is_kind(notice, "fresh_handle")) {
         close_failures(digest, process, is_same_request, notice);
