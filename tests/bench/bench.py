@@ -90,7 +90,11 @@ def run(command, environment):
 
 
 def calls(row, count):
-    return [BENCH / "calls", row.operation, *map(str, (row.size, row.live, row.threads, row.processes, count))]
+    return [
+        BENCH / "calls",
+        row.operation,
+        *map(str, (row.size, row.live, row.threads, row.processes, count)),
+    ]
 
 
 def instructions(command, environment, inside=None):
