@@ -9,7 +9,7 @@ trap 'rm -rf "$results"' EXIT
 # shellcheck disable=SC2016 # the inner shell expands these
 printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c '
     report=$(mktemp "$0/XXXXXX.tap")
-    bats --tap "$1" >"$report" 2>&1 </dev/null || grep -q "^not ok" "$report" ||
+    bats --tap --print-output-on-failure "$1" >"$report" 2>&1 </dev/null || grep -q "^not ok" "$report" ||
         echo "not ok: bats itself failed" >>"$report"
     flock "$0" sed "1i # $1" "$report"' "$results"
 

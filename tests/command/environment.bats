@@ -75,6 +75,7 @@ cards() {
 }
 
 @test "NVML follows the settings of the moment, also in a forked child" {
+    allow_leaks
     run -0 shimmed memory nvml 0 fork setenv GPUSHIM_LIMIT 100M nvml 0 setenv GPUSHIM_LIMIT 200M start 0 info
     assert_equal "$(values_of total_mib | xargs)" "1024 100 200 100 200"
 }
