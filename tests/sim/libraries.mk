@@ -59,20 +59,41 @@ $(SIM)/libcudnn.so: $(SIM)/libcudnn.so.9
 
 sim: $(SIM)/libcudnn.so.7 $(CUDNN_FORWARDERS) $(SIM)/libcudnn.so
 
-# cuBLAS and cuBLASLt that compute nothing. They are in a folder of their own, so that only a
-# preload puts them in place of the real libraries, which NVIDIA's cuDNN needs.
+# cuBLAS and cuBLASLt. They are in a folder of their own, so that only a preload or that folder puts
+# CUDA 13's in place of the real libraries, which NVIDIA's cuDNN needs.
 BLAS := $(SIM)/core/blas
-BLAS_LIBRARIES := $(foreach name,cublas cublasLt,$(addprefix $(SIM)/blas/lib$(name).so.,12 13))
+CUBLAS_LIBRARIES := $(addprefix $(SIM)/blas/libcublas.so.,10 11 12 13)
+CUBLASLT_LIBRARIES := $(addprefix $(SIM)/blas/libcublasLt.so.,11 12 13)
+BLAS_LIBRARIES := $(CUBLAS_LIBRARIES) $(CUBLASLT_LIBRARIES)
 
-$(SIM)/blas/libcublas.so.12 $(SIM)/blas/libcublas.so.13: $(BLAS)/cublas.o $(SIM)/stubs/blas.o \
+$(SIM)/blas/libcublas.so.12: $(BLAS)/version.o
+$(filter-out %.12,$(CUBLAS_LIBRARIES)): $(SIM)/blas/libcublas.so.%: $(BLAS)/version-%.o
+$(CUBLAS_LIBRARIES): $(BLAS)/cublas.o $(BLAS)/scale.o $(SIM)/stubs/blas.o \
 	$(addprefix $(SIM)/core/handles/,cublas.o handle.o)
-$(SIM)/blas/libcublasLt.so.12 $(SIM)/blas/libcublasLt.so.13: $(BLAS)/lt/lt.o $(SIM)/stubs/blas/lt.o
+$(CUBLASLT_LIBRARIES): $(BLAS)/lt/lt.o $(SIM)/stubs/blas/lt.o
 $(BLAS_LIBRARIES): BINDING := $(SYMBOLIC)
 $(BLAS_LIBRARIES): $(SIM)/blas/%: $(BLAS)/product.o $(CLIENT_OBJECTS) $(SIM_COMMON) $(SIM)/maps/%.map
 	@mkdir -p $(@D)
 	$(call library_link,-lm -ldl)
 
 sim: $(BLAS_LIBRARIES)
+
+# TensorFlow and JAX open their libraries by soname, and use no GPU unless all of them load. So the
+# main folder has links to those above, and bare libraries that have at most a version to tell.
+BLAS_LINKS := $(patsubst $(SIM)/blas/%,$(SIM)/%,$(filter-out %.13,$(BLAS_LIBRARIES)))
+$(BLAS_LINKS): $(SIM)/%: $(SIM)/blas/%
+	ln -sf blas/$* $@
+$(SIM)/libcusolver.so.11: $(SIM)/handles/libcusolver.so.11
+	ln -sf handles/$(@F) $@
+
+BARE_LIBRARIES := $(addprefix $(SIM)/,libcupti.so.12 libcurand.so.10 libcusolver.so.10 \
+	libcusparse.so.10 libcusparse.so.11 libcusparse.so.12)
+$(SIM)/libcupti.so.12: $(SIM)/core/bare/cupti.o
+$(SIM)/libcusparse.so.12: $(SIM)/core/bare/cusparse.o
+$(BARE_LIBRARIES): $(SIM)/%: $(SIM)/maps/%.map
+	$(call library_link,-xc /dev/null)
+
+sim: $(BLAS_LINKS) $(SIM)/libcusolver.so.11 $(BARE_LIBRARIES)
 
 # The self-tests. Those of cuDNN are linked against each major, whose number ends their names.
 CUFFT_CHECKS := $(addprefix $(SIM)/checks/,cufft_results cufft_rules)

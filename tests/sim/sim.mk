@@ -13,7 +13,7 @@ define sim_link
 @mkdir -p $(@D)
 $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-Bsymbolic,-z,nodelete,-soname,$(@F) \
 	-Wl,--version-script=$(filter %.map,$^) -o $@ $(filter %.o,$^) -ldl
-$(if $(filter %.13,$@),,ln -sf $(@F) $(basename $@))
+$(if $(filter $(SIM_OTHER_RUNTIMES),$@),,ln -sf $(@F) $(basename $@))
 endef
 
 $(SIM)/core/%.o: tests/sim/%.c
@@ -38,18 +38,27 @@ $(SIM)/libcuda.so.1: $(call sim_objects,driver) $(SIM_COMMON) $(SIM)/core/common
 $(SIM)/core/driver/proc_address.o: $(SIM)/stubs/driver.inc
 $(SIM)/core/driver/proc_address.o: SIM_CFLAGS += -DSTUB_LIST='"$(abspath $(SIM)/stubs/driver.inc)"'
 
-# The runtime and its self-tests are compiled once more for CUDA 13, whose structures differ.
-$(SIM)/core/%-13.o: tests/sim/%.c
-	@mkdir -p $(@D)
-	$(CC) $(SIM_CFLAGS) $(CFLAGS) -DCUDART_VERSION=13020 -c -o $@ $<
+# $(call sim_major,MAJOR,CUDART_VERSION): NAME-MAJOR.o is NAME.c as another major of CUDA has it.
+define sim_major
+$(SIM)/core/%-$(1).o: tests/sim/%.c
+	@mkdir -p $$(@D)
+	$$(CC) $$(SIM_CFLAGS) $$(CFLAGS) -DCUDART_VERSION=$(2) -c -o $$@ $$<
+endef
+$(eval $(call sim_major,10,10010))
+$(eval $(call sim_major,11,11020))
+$(eval $(call sim_major,13,13020))
 
 # A library's version node is its soname.
 .PRECIOUS: $(SIM)/maps/%.map
 $(SIM)/maps/%.map:
 	@mkdir -p $(@D)
-	echo '$* { global: cuda*; __cuda*; cufft*; __cufft*; cudnn*; cublas*; local: *; };' >$@
+	echo '$* { global: cuda*; __cuda*; cufft*; __cufft*; cudnn*; cublas*; cusparse*; cupti*;' \
+		'local: *; };' >$@
 
-SIM_RUNTIMES := $(SIM)/libcudart.so.12 $(SIM)/libcudart.so.13
+SIM_OTHER_RUNTIMES := $(addprefix $(SIM)/libcudart.so.,10.1 11.0 13)
+SIM_RUNTIMES := $(SIM)/libcudart.so.12 $(SIM_OTHER_RUNTIMES)
+$(SIM)/libcudart.so.10.1: $(patsubst %.o,%-10.o,$(call sim_objects,runtime))
+$(SIM)/libcudart.so.11.0: $(patsubst %.o,%-11.o,$(call sim_objects,runtime))
 $(SIM)/libcudart.so.12: $(call sim_objects,runtime)
 $(SIM)/libcudart.so.13: $(patsubst %.o,%-13.o,$(call sim_objects,runtime))
 $(SIM_RUNTIMES): $(SIM)/%: $(SIM)/core/common/report.o $(SIM)/stubs/runtime.o $(SIM)/maps/%.map
@@ -59,7 +68,7 @@ $(SIM)/libnvidia-ml.so.1: $(call sim_objects,nvml) $(SIM_COMMON) $(SIM)/core/com
 		$(SIM)/stubs/nvml.o tests/sim/nvml/exports.map
 	$(sim_link)
 
-# In a folder of their own, so that they do not displace the whole libraries that PyTorch needs.
+# The handles alone, with the link-time names that the C clients use.
 SIM_HANDLES := $(SIM)/handles/libcublas.so.12 $(SIM)/handles/libcusolver.so.11
 $(SIM)/handles/libcublas.so.12: $(SIM)/core/handles/cublas.o tests/sim/handles/cublas.map
 $(SIM)/handles/libcusolver.so.11: $(SIM)/core/handles/cusolver.o tests/sim/handles/cusolver.map

@@ -120,6 +120,7 @@ static void read_settings(void)
     settings.computes = !is_switched("GPUSIM_COMPUTE", "on", "off");
     settings.private_addresses = is_switched("GPUSIM_PROC_ADDRESS", "exported", "private");
     settings.free_synchronizes = !is_switched("GPUSIM_FREE_SYNC", "on", "off");
+    settings.host_functions_are_late = is_switched("GPUSIM_HOST_FUNCTIONS", "prompt", "late");
     settings.managed_is_resident = is_switched("GPUSIM_MANAGED", "paged", "resident");
     settings.pools_yield = is_switched("GPUSIM_POOL_YIELD", "off", "on");
     settings.nvml_reversed = is_switched("GPUSIM_NVML_ORDER", "same", "reversed");

@@ -41,6 +41,7 @@ struct settings {
     bool computes;
     bool private_addresses;
     bool free_synchronizes;
+    bool host_functions_are_late;
     bool managed_is_resident;
     bool pools_yield;
     bool nvml_reversed;

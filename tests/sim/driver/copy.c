@@ -118,6 +118,15 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
     return start_copy(to, from, bytes, TO_DEVICE | FROM_DEVICE, false, stream);
 }
 
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, size_t bytes, CUstream stream)
+{
+    ENTER();
+    TRY(context_state(to_context));
+    TRY(context_state(from_context));
+    return cuMemcpyDtoDAsync(to, from, bytes, stream);
+}
+
 static int run_fill(void *work)
 {
     const struct fill *fill = work;

@@ -1,6 +1,7 @@
 /*
  * What the files of the simulated driver share. One recursive lock, taken by ENTER, guards all of
- * it, and queued work runs under that lock in the thread that waits for it.
+ * it, and queued work runs under that lock in the thread that waits for it, or in the one that
+ * host_function.c starts.
  */
 #ifndef GPUSIM_DRIVER_H
 #define GPUSIM_DRIVER_H
@@ -61,6 +62,7 @@ uint64_t thread_serial(void);
 #define LOCK() __attribute__((cleanup(driver_unlock), unused)) int saved_errno = driver_lock()
 
 #define ENTER()                                                                                    \
+    REQUIRE(!host_function_is_calling(), CUDA_ERROR_NOT_PERMITTED);                                \
     LOCK();                                                                                        \
     TRY(driver_state())
 
@@ -266,6 +268,10 @@ CUresult synchronized(CUcontext context);
 void streams_end(CUcontext context);
 void events_end(CUcontext context);
 
+/* host_function.c: whether this is the driver's own thread, inside a host function. */
+
+bool host_function_is_calling(void);
+
 /* capture.c */
 
 CUresult capture_admit(CUstream stream);
@@ -308,6 +314,22 @@ void pools_yield(int place);
 void physical_collect(void);
 void arrays_end(CUcontext context);
 void modules_end(CUcontext context);
+
+/* cubin.c and known_kernels.c */
+
+struct variable {
+    size_t bytes;
+    void *initial;
+    CUdeviceptr address; /* 0 until it is first asked for */
+    struct variable *next;
+    char name[];
+};
+
+/* The caller frees each variable, and its `initial`. */
+struct variable *cubin_variables(const char *image);
+
+/* NULL for a kernel that computes nothing. */
+struct work *known_kernel(const char *name, void **arguments);
 
 /* copy.c: the synchronous calls, for either kind of default stream. */
 

@@ -32,6 +32,10 @@ VARIANT(cuStreamGetCaptureInfo_v2_ptsz,
         cuStreamGetCaptureInfo_v2(own(stream), status, id, graph, after, count))
 VARIANT(cuMemcpyAsync_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream),
         cuMemcpyAsync(to, from, bytes, own(stream)))
+VARIANT(cuMemcpyPeerAsync_ptsz,
+        (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+         size_t bytes, CUstream stream),
+        cuMemcpyPeerAsync(to, to_context, from, from_context, bytes, own(stream)))
 VARIANT(cuMemsetD8Async_ptsz, (CUdeviceptr to, unsigned char value, size_t count, CUstream stream),
         cuMemsetD8Async(to, value, count, own(stream)))
 VARIANT(cuMemsetD32Async_ptsz, (CUdeviceptr to, unsigned int value, size_t count, CUstream stream),

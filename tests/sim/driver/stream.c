@@ -164,24 +164,3 @@ CUresult cuStreamGetPriority(CUstream stream, int *priority)
     *priority = stream->priority;
     return CUDA_SUCCESS;
 }
-
-struct host_call {
-    CUhostFn function;
-    void *data;
-};
-
-static int run_host_call(void *work)
-{
-    const struct host_call *call = work;
-    call->function(call->data);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
-{
-    ENTER_STREAM(stream);
-    REQUIRE_VALUE(function);
-    struct host_call *call = sim_calloc(1, sizeof *call);
-    *call = (struct host_call){function, data};
-    return stream_submit(stream, work_new(run_host_call, free, call));
-}

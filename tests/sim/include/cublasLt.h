@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-/* A cuBLAS handle serves as one of these. */
+/* A cuBLAS handle also serves as one of these. */
 typedef struct cublasLtContext *cublasLtHandle_t;
 typedef struct blas_matrix *cublasLtMatrixLayout_t;
 typedef struct blas_options *cublasLtMatmulDesc_t;
@@ -37,6 +37,8 @@ typedef struct {
     int reserved[4];
 } cublasLtMatmulHeuristicResult_t;
 
+cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle);
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle);
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout, cudaDataType type,
                                           uint64_t rows, uint64_t columns, int64_t leading);
 cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,

@@ -12,10 +12,27 @@
 #define cublasSetWorkspace cublasSetWorkspace_v2
 #define cublasGetPointerMode cublasGetPointerMode_v2
 #define cublasSetPointerMode cublasSetPointerMode_v2
+#define cublasGetVersion cublasGetVersion_v2
+#define cublasSscal cublasSscal_v2
+#define cublasDscal cublasDscal_v2
+#define cublasCscal cublasCscal_v2
+#define cublasZscal cublasZscal_v2
+#define cublasCsscal cublasCsscal_v2
+#define cublasZdscal cublasZdscal_v2
 #define cublasSgemm cublasSgemm_v2
 #define cublasDgemm cublasDgemm_v2
 
 typedef struct cublasContext *cublasHandle_t;
+
+typedef struct {
+    _Alignas(8) float x;
+    float y;
+} cuComplex;
+
+typedef struct {
+    _Alignas(16) double x;
+    double y;
+} cuDoubleComplex;
 
 typedef enum {
     CUBLAS_STATUS_SUCCESS = 0,
@@ -54,12 +71,27 @@ cublasStatus_t cublasCreate(cublasHandle_t *handle);
 cublasStatus_t cublasDestroy(cublasHandle_t handle);
 
 /* The libraries in handles/ have only the two calls above. */
+cublasStatus_t cublasGetVersion(cublasHandle_t handle, int *version);
+cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value);
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t bytes);
 cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode);
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode);
 cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t *mode);
 cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode);
+
+cublasStatus_t cublasSscal(cublasHandle_t handle, int count, const float *factor, float *vector,
+                           int step);
+cublasStatus_t cublasDscal(cublasHandle_t handle, int count, const double *factor, double *vector,
+                           int step);
+cublasStatus_t cublasCscal(cublasHandle_t handle, int count, const cuComplex *factor,
+                           cuComplex *vector, int step);
+cublasStatus_t cublasZscal(cublasHandle_t handle, int count, const cuDoubleComplex *factor,
+                           cuDoubleComplex *vector, int step);
+cublasStatus_t cublasCsscal(cublasHandle_t handle, int count, const float *factor,
+                            cuComplex *vector, int step);
+cublasStatus_t cublasZdscal(cublasHandle_t handle, int count, const double *factor,
+                            cuDoubleComplex *vector, int step);
 
 cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t a_operation,
                            cublasOperation_t b_operation, int m, int n, int k, const float *alpha,

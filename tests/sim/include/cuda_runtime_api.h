@@ -1,7 +1,8 @@
 /*
  * The part of the CUDA runtime API that the simulator implements, under NVIDIA's names, so that a
  * client compiles against this file or the toolkit's. It has the renaming and layouts of CUDA 12,
- * or those of CUDA 13 when the compiler is given a CUDART_VERSION of 13000 or more.
+ * or those of CUDA 13 when the compiler is given a CUDART_VERSION of 13000 or more. Below 12000,
+ * the device's properties are those of CUDA 10.1 or 11, and the rest is as in CUDA 12.
  */
 #ifndef GPUSIM_CUDA_RUNTIME_API_H
 #define GPUSIM_CUDA_RUNTIME_API_H
@@ -12,8 +13,10 @@
 #define CUDART_VERSION 12090
 #endif
 
-#if CUDART_VERSION < 13000
+#if CUDART_VERSION / 1000 == 12
 #define cudaGetDeviceProperties cudaGetDeviceProperties_v2
+#endif
+#if CUDART_VERSION < 13000
 #define cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_v2
 #endif
 
@@ -53,6 +56,7 @@ typedef struct CUgraph_st *cudaGraph_t;
 typedef struct CUgraphNode_st *cudaGraphNode_t;
 typedef struct CUgraphExec_st *cudaGraphExec_t;
 typedef struct CUkern_st *cudaKernel_t;
+typedef struct CUfunc_st *cudaFunction_t;
 typedef struct cudaGraphEdgeData_st cudaGraphEdgeData;
 typedef void (*cudaHostFn_t)(void *data);
 
@@ -296,9 +300,12 @@ struct cudaDeviceProp {
     size_t sharedMemPerBlockOptin;
     int pageableMemoryAccessUsesHostPageTables;
     int directManagedMemAccessFromHost;
+#if CUDART_VERSION >= 11000
     int maxBlocksPerMultiProcessor;
     int accessPolicyMaxWindowSize;
     size_t reservedSharedMemPerBlock;
+#endif
+#if CUDART_VERSION >= 12000
     int hostRegisterSupported;
     int sparseCudaArraySupported;
     int hostRegisterReadOnlySupported;
@@ -312,9 +319,10 @@ struct cudaDeviceProp {
     int ipcEventSupported;
     int clusterLaunch;
     int unifiedFunctionPointers;
-#if CUDART_VERSION < 13000
+#endif
+#if CUDART_VERSION / 1000 == 12
     int reserved[63];
-#else
+#elif CUDART_VERSION >= 13000
     int deviceNumaConfig;
     int deviceNumaId;
     int mpsEnabled;
@@ -431,6 +439,7 @@ cudaError_t cudaDeviceGetGraphMemAttribute(int device, enum cudaGraphMemAttribut
 cudaError_t cudaDeviceSetGraphMemAttribute(int device, enum cudaGraphMemAttributeType attribute,
                                            void *value);
 
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *kernel);
 cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
                              size_t shared_bytes, cudaStream_t stream);
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel,

@@ -46,10 +46,14 @@ static const struct field {
     FIELD(managedMemory, MANAGED_MEMORY),
     FIELD(concurrentManagedAccess, CONCURRENT_MANAGED_ACCESS),
     FIELD(sharedMemPerBlockOptin, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-    FIELD(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR),
-    FIELD(hostRegisterSupported, HOST_REGISTER_SUPPORTED),
     FIELD(integrated, INTEGRATED),
+#if CUDART_VERSION >= 11000
+    FIELD(maxBlocksPerMultiProcessor, MAX_BLOCKS_PER_MULTIPROCESSOR),
+#endif
+#if CUDART_VERSION >= 12000
+    FIELD(hostRegisterSupported, HOST_REGISTER_SUPPORTED),
     FIELD(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED),
+#endif
 #if CUDART_VERSION < 13000
     FIELD(clockRate, CLOCK_RATE),
     FIELD(computeMode, COMPUTE_MODE),

@@ -132,17 +132,24 @@ static int function_of(const void *address, CUfunction *function)
     return legacy_driver.cuModuleGetFunction(function, loaded->module, kernel->name);
 }
 
+static int get_function(CUfunction *function, const void *address)
+{
+    if (!function)
+        return cudaErrorInvalidValue;
+    pthread_mutex_lock(&lock);
+    int status = function_of(address, function);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
 static int launch(const struct driver *driver, const void *address, struct configuration with,
                   void **arguments)
 {
     CUfunction function;
-    pthread_mutex_lock(&lock);
-    int status = function_of(address, &function);
-    pthread_mutex_unlock(&lock);
-    TRY(status);
-    status = driver->cuLaunchKernel(function, with.grid.x, with.grid.y, with.grid.z, with.block.x,
-                                    with.block.y, with.block.z, with.shared_bytes, with.stream,
-                                    arguments, NULL);
+    TRY(get_function(&function, address));
+    int status = driver->cuLaunchKernel(function, with.grid.x, with.grid.y, with.grid.z,
+                                        with.block.x, with.block.y, with.block.z, with.shared_bytes,
+                                        with.stream, arguments, NULL);
     return status == CUDA_ERROR_INVALID_VALUE ? cudaErrorInvalidConfiguration : status;
 }
 
@@ -199,6 +206,8 @@ STREAM_CALL(__cudaLaunchKernel, _ptsz,
             launch(driver, kernel, (struct configuration){grid, block, shared_bytes, stream},
                    arguments))
 #endif
+CONTEXT_CALL(cudaGetFuncBySymbol, (cudaFunction_t *function, const void *kernel),
+             get_function(function, kernel))
 CONTEXT_CALL(cudaOccupancyMaxActiveBlocksPerMultiprocessor,
              (int *blocks, const void *kernel, int threads, size_t shared_bytes),
              occupancy(blocks, kernel, threads, shared_bytes))

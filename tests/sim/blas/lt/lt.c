@@ -11,6 +11,27 @@ struct blas_options {
     char unused;
 };
 
+/* A handle of cuBLASLt's own takes nothing from the card. */
+struct cublasLtContext {
+    char unused;
+};
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle)
+{
+    if (!handle)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    *handle = sim_calloc(1, sizeof **handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle)
+{
+    if (!handle)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    free(handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 static cublasStatus_t create_options(struct blas_options **options)
 {
     if (!options)
