@@ -6,8 +6,9 @@
 # make test             the bats suite and the unit tests
 # make test-faults      fail each call in turn; `make test-sanitizers`, `test-fuzz` and `coverage`
 # make test-reports     the report in Chromium and Perfetto, and logs at full size
-# make test-frameworks  the newest PyTorch on the simulator (6 GB of disk)
-# make test-releases    the allocator, reclaim, wait and spill tests on each PyTorch from 2.10;
+# make test-frameworks  the newest PyTorch, TensorFlow and JAX on the simulator (10 GB of disk)
+# make test-releases    the allocator, reclaim, wait and spill tests on each PyTorch from 2.10,
+#                       and the tests of older TensorFlow and JAX, and of ONNX Runtime;
 #                       RELEASES="2.13.0 ..." chooses them, and KEEP=FOLDER keeps and reuses them
 # make test-gpu         the suite for a real card; `make gpu-kit` packs what it needs offline
 # make test-dist        the packages, the installation and the examples in config/

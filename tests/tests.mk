@@ -123,6 +123,14 @@ $(BUILD)/runtime_holds: tests/loader/nvidia/runtime_holds.c
 $(BUILD)/frameworks/ready: tests/frameworks/requirements.txt
 	$(python_environment)
 
+# TensorFlow, JAX and ONNX Runtime. POOL_ENVS=FOLDER uses the environments there, and adds any that
+# are missing.
+POOL_ENVS ?= $(BUILD)/pools
+
+.PHONY: pool-environments
+pool-environments:
+	@tests/frameworks/pools/install.sh $(POOL_ENVS) tensorflow jax
+
 .PHONY: demo test test-programs test-frameworks
 test-programs: all sim sim-checks clients units loader-tests thread-sanitizer $(BUILD)/no_card $(BUILD)/runtime_holds
 
@@ -137,11 +145,14 @@ test: $(AFTER_SETUP)
 
 test-frameworks: $(AFTER_SETUP)
 	@+$(BUILD_NOW) all sim planner gpu-programs $(CLIENTS)/memory $(LOADER)/libthrough.so \
-		$(NVIDIA)/ready $(BUILD)/frameworks/ready
-	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/frameworks/*.bats)
+		$(NVIDIA)/ready $(BUILD)/frameworks/ready pool-environments
+	@BUILD=$(abspath $(BUILD)) POOL_ENVS=$(abspath $(POOL_ENVS)) \
+		tests/run.sh $(wildcard tests/frameworks/pools/*.bats tests/frameworks/*.bats)
 
+# A number is a release of PyTorch, and a name is a requirements file of tests/frameworks/pools.
 # KEEP=FOLDER keeps each release's environment there, and reuses those that it finds.
-RELEASES ?= 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
+RELEASES ?= 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0 \
+	tensorflow-2.1 tensorflow-2.10 jax-0.10 onnxruntime
 
 .PHONY: test-releases
 test-releases: $(AFTER_SETUP)

@@ -33,6 +33,10 @@ exports() {
     check driver_streams
 }
 
+@test "simulator: modules have variables, and kernels have attributes" {
+    check driver_modules
+}
+
 @test "simulator: processes share the cards" {
     check driver_processes
 }
@@ -103,6 +107,8 @@ exports() {
     run exports libcudart.so.13
     assert_line cudaGetDeviceProperties@@libcudart.so.13
     refute_line --partial _v2
+    run exports libcudart.so.11.0
+    assert_line cudaGetDeviceProperties@@libcudart.so.11.0
     run exports handles/libcublas.so.12
     assert_line cublasCreate_v2@@libcublas.so.12
     run exports handles/libcusolver.so.11
@@ -110,7 +116,7 @@ exports() {
 }
 
 @test "simulator: no stand-in links to the driver" {
-    for library in libcudart.so.{12,13} libnvidia-ml.so.1 handles/libcublas.so.12 \
+    for library in libcudart.so.{10.1,11.0,12,13} libnvidia-ml.so.1 handles/libcublas.so.12 \
         handles/libcusolver.so.11; do
         run readelf --dynamic "$SIM/$library"
         assert_output --partial "soname: [${library#handles/}]"

@@ -159,6 +159,11 @@ launch cudnnBatchNormalizationForwardTrainingEx"
     violates no_ops short_batch_norm "ForwardTrainingEx .* is not within one live allocation"
 }
 
+@test "cuBLAS scales a vector, within its allocation" {
+    passes no_ops scaling
+    violates no_ops short_scaling "a vector to scale .* is not within one live allocation"
+}
+
 @test "the simulated cuBLASLt has the constants and structures of NVIDIA's header" {
     run python3 "$BATS_TEST_DIRNAME/../common/layouts.py" "$BATS_TEST_DIRNAME/include/cublasLt.h" \
         cublasLt.h "$SIM/../nvidia/include"

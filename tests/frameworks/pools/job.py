@@ -137,7 +137,10 @@ class Job:
         self._held.clear()
 
     def where(self):
-        """A letter for each held tensor: d on the device, H on the host, ~ with an end in each."""
+        """A letter for each held tensor: d on the device, H on the host, ~ with an end in each.
+
+        TensorFlow 2.1 has no way to tell a tensor's address.
+        """
         places = ""
         for framework, tensor, size in self._held:
             start = framework.address(tensor)

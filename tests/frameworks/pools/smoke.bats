@@ -53,21 +53,34 @@ EVERYTHING=(data:4 rfft:8:1024:check irfft:8:1024:check conv:2:4:16:3:check)
     use_case killed 137
 }
 
-@test "JAX: a case that raises ends as a script does, and one on the CPU fails" {
+@test "JAX: a case that raises ends as a script does" {
     mkdir "$BATS_TEST_TMPDIR/site"
     cat >"$BATS_TEST_TMPDIR/site/sitecustomize.py" <<'PYTHON'
 import atexit, sys
 atexit.register(lambda: print("at exit:", getattr(sys, "last_value", "nothing")))
 PYTHON
     PYTHONPATH=$BATS_TEST_TMPDIR/site cases_plain jax \
-        "too-large XLA_PYTHON_CLIENT_ALLOCATOR=platform attempt:hold:9000 hold:9000" \
-        "on-cpu JAX_SKIP_CUDA_CONSTRAINTS_CHECK=1 GPUSIM_DEVICES=0 rfft:8:1024:check"
+        "too-large XLA_PYTHON_CLIENT_ALLOCATOR=platform attempt:hold:9000 hold:9000"
     use_case too-large 1
     assert_line --regexp '^attempt:hold:9000 caught=\w+Error$'
     assert_line --regexp '^at exit: RESOURCE_EXHAUSTED'
     assert_regex "$stderr" 'Traceback \(most recent call last\)'
-    use_case on-cpu 1
+}
+
+@test "JAX: a job that falls back to the CPU fails" {
+    JAX_PLATFORMS=cpu run -1 --separate-stderr pool_plain jax rfft:8:1024:check
     assert_regex "${stderr_lines[-1]}" '^AssertionError: an array is on .*(cpu|CPU)'
+}
+
+@test "JAX: each case gives the shim its own settings and log" {
+    cases_shimmed jax "limited GPUSHIM_LIMIT=4G info" "failed GPUSIM_CONTEXT=9G info" "free info"
+    use_case limited 0
+    assert [ "$(values_of total)" -le 4096 ]
+    use_case failed 1
+    assert [ -d "$LOGS" ]
+    use_case free 0
+    assert [ "$(values_of total)" -gt 4096 ]
+    assert_shim_silent
 }
 
 # bats test_tags=older

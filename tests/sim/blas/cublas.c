@@ -2,6 +2,28 @@
 #include "handles/handle.h"
 #include "product.h"
 
+#define NAME(status)                                                                               \
+    case status:                                                                                   \
+        return #status
+
+const char *cublasGetStatusName(cublasStatus_t status)
+{
+    switch (status) {
+        NAME(CUBLAS_STATUS_SUCCESS);
+        NAME(CUBLAS_STATUS_NOT_INITIALIZED);
+        NAME(CUBLAS_STATUS_ALLOC_FAILED);
+        NAME(CUBLAS_STATUS_INVALID_VALUE);
+        NAME(CUBLAS_STATUS_EXECUTION_FAILED);
+        NAME(CUBLAS_STATUS_NOT_SUPPORTED);
+    }
+    return "<unknown>";
+}
+
+const char *cublasGetStatusString(cublasStatus_t status)
+{
+    return cublasGetStatusName(status);
+}
+
 /* As NVIDIA documents, choosing a stream also forgets the caller's workspace. */
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
 {

@@ -3,6 +3,8 @@
 #include "gpusim.h"
 
 #include <pthread.h>
+#include <semaphore.h>
+#include <unistd.h>
 
 #define GLOBAL CU_STREAM_CAPTURE_MODE_GLOBAL
 #define RELAXED CU_STREAM_CAPTURE_MODE_RELAXED
@@ -197,6 +199,52 @@ CASE(a_host_function_may_not_call_cuda)
     OK(cuLaunchHostFunc(NULL, call_cuda, &status));
     OK(cuCtxSynchronize());
     EQUAL(status, CUDA_ERROR_NOT_PERMITTED);
+}
+
+static sem_t has_begun, may_end;
+
+static void pause_and_note(void *letter)
+{
+    sem_post(&has_begun);
+    sem_wait(&may_end);
+    usleep(20000);
+    note(letter);
+}
+
+CASE(a_host_function_runs_unawaited_after_only_what_it_depends_on)
+{
+    start();
+    sem_init(&has_begun, 0, 0);
+    sem_init(&may_end, 0, 0);
+    CUstream stream = new_stream(0), other = new_stream(0);
+    QUEUE(other, "x");
+    QUEUE(stream, "a");
+    OK(cuLaunchHostFunc(stream, pause_and_note, "h"));
+    QUEUE(stream, "b");
+    sem_wait(&has_begun);
+    EQUAL(strcmp(ran, "a"), 0);
+
+    /* Other streams go on meanwhile, and its own waits for it. */
+    OK(cuStreamSynchronize(other));
+    sem_post(&may_end);
+    OK(cuStreamSynchronize(stream));
+    EQUAL(strcmp(ran, "axhb"), 0);
+}
+
+static void note_from_host(void *letter)
+{
+    note(letter);
+}
+
+CASE(a_host_function_can_be_as_late_as_other_work)
+{
+    set("GPUSIM_HOST_FUNCTIONS", "late");
+    start();
+    OK(cuLaunchHostFunc(NULL, note_from_host, "h"));
+    usleep(50000);
+    EQUAL(strcmp(ran, ""), 0);
+    OK(cuCtxSynchronize());
+    EQUAL(strcmp(ran, "h"), 0);
 }
 
 static CUstream capturing(CUstreamCaptureMode mode)

@@ -1,4 +1,4 @@
-/* The matrix products and the batch normalisation that compute nothing. */
+/* The matrix products and the batch normalisation that compute nothing, and cuBLAS's scaling. */
 #include "cudnn/checks.h"
 
 #include <cublasLt.h>
@@ -175,11 +175,35 @@ static void short_batch_norm(void)
     OK(normalize(CUDNN_BATCHNORM_OPS_BN, CHANNELS, floats(ELEMENTS - 1)));
 }
 
+static void scaling(void)
+{
+    cublasHandle_t handle = new_blas();
+    const cuComplex before[] = {{1, 2}, {3, 4}, {5, 6}}, i = {0, 1};
+    cuComplex after[3], *vector = device_memory(sizeof before);
+    OK(cuMemcpyHtoD((CUdeviceptr)vector, before, sizeof before));
+    OK(cublasCscal(handle, 2, &i, vector, 2));
+
+    /* The factor is the first part of the middle element, which has stayed 3. */
+    OK(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));
+    OK(cublasCsscal(handle, 1, (const float *)(vector + 1), vector, 1));
+    download(after, vector, sizeof after);
+    CHECK(after[0].x == -6 && after[0].y == 3);
+    CHECK(after[1].x == 3 && after[1].y == 4);
+    CHECK(after[2].x == -6 && after[2].y == 5);
+}
+
+static void short_scaling(void)
+{
+    OK(cublasSscal(new_blas(), M, &one, floats(M - 1), 1));
+    OK(cuCtxSynchronize());
+}
+
 int main(int argc, char **argv)
 {
     static const struct check_case cases[] = {
-        CASE(blas_settings),    CASE(products),   CASE(short_product),    CASE(lt_product),
-        CASE(short_lt_product), CASE(batch_norm), CASE(short_batch_norm),
+        CASE(blas_settings),    CASE(products),         CASE(short_product),
+        CASE(lt_product),       CASE(short_lt_product), CASE(batch_norm),
+        CASE(short_batch_norm), CASE(scaling),          CASE(short_scaling),
     };
     return run_case(argc, argv, cases, COUNT(cases));
 }

@@ -190,6 +190,9 @@ CASE(a_registered_kernel_is_loaded_once_in_each_context)
     EQUAL(cudaLaunchKernel(&kernel, one, one, NULL, 0, NULL), cudaErrorInvalidDeviceFunction);
     __cudaRegisterFunction(NULL, &kernel, NULL, "scale", -1, NULL, NULL, NULL, NULL, NULL);
     for (int round = 0; round < 2; round++) {
+        cudaFunction_t function;
+        OK(cudaGetFuncBySymbol(&function, &kernel));
+        OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
         OK(cudaLaunchKernel(&kernel, one, one, NULL, 0, NULL));
         OK(cudaLaunchKernel(&kernel, one, one, NULL, 0, NULL));
         EQUAL(free_mib(), 1024 - 16 - 2);

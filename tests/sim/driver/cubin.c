@@ -13,12 +13,13 @@ static struct variable *variable_of(const char *image, const Elf64_Shdr *section
     memcpy(variable->name, name, strlen(name) + 1);
     variable->bytes = symbol->st_size;
     variable->initial = sim_calloc(1, variable->bytes);
+    size_t offset = section->sh_offset + (symbol->st_value - section->sh_addr);
     if (section->sh_type == SHT_PROGBITS)
-        memcpy(variable->initial, image + section->sh_offset + symbol->st_value, variable->bytes);
+        memcpy(variable->initial, image + offset, variable->bytes);
     return variable;
 }
 
-struct variable *cubin_variables(const char *image)
+struct variable *variables_in_cubin(const char *image)
 {
     if (strncmp(image, ELFMAG, SELFMAG) != 0 || image[EI_CLASS] != ELFCLASS64)
         return NULL;

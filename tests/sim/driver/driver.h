@@ -326,7 +326,7 @@ struct variable {
 };
 
 /* The caller frees each variable, and its `initial`. */
-struct variable *cubin_variables(const char *image);
+struct variable *variables_in_cubin(const char *image);
 
 /* NULL for a kernel that computes nothing. */
 struct work *known_kernel(const char *name, void **arguments);

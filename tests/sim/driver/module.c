@@ -62,7 +62,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     TRY(capture_refuse_unsafe());
     CUmodule loaded = handle_new(HANDLE_MODULE, sizeof *loaded);
     loaded->context = context;
-    loaded->variables = cubin_variables(image);
+    loaded->variables = variables_in_cubin(image);
     DL_APPEND(context->modules, loaded);
     *module = loaded;
     return CUDA_SUCCESS;

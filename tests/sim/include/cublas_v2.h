@@ -73,6 +73,8 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle);
 /* The libraries in handles/ have only the two calls above. */
 cublasStatus_t cublasGetVersion(cublasHandle_t handle, int *version);
 cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value);
+const char *cublasGetStatusName(cublasStatus_t status);
+const char *cublasGetStatusString(cublasStatus_t status);
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream);
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t bytes);
 cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode);
