@@ -112,8 +112,8 @@ COMMAND_SOURCES := $(wildcard tools/gpushim/*.c tools/gpushim/*/*.c)
 COMMAND_OBJECTS := $(call objects_of,$(COMMAND_SOURCES))
 JANSSON ?= -ljansson
 
-$(BUILD)/gpushim: $(COMMAND_OBJECTS) $(BUILD)/common.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(JANSSON) -ldl -lm
+$(BUILD)/gpushim: $(COMMAND_OBJECTS) $(call objects_of,$(EXTRA_SOURCES)) $(BUILD)/common.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -static-libgcc -o $@ $^ $(JANSSON) -ldl -lm
 
 -include $(SHIM_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
 

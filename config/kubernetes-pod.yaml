@@ -20,8 +20,8 @@ spec:
     - name: train
       image: registry.example.com/your-image:latest
       # If you give a command anyway, start it with "/gpushim/bin/gpushim", "run", "--". That checks
-      # the settings first, keeps an LD_PRELOAD of the image's, and trims TensorFlow's margin; then
-      # leave out LD_PRELOAD here.
+      # the settings first, and keeps an LD_PRELOAD of the image's; then leave out
+      # LD_PRELOAD here.
       env:
         - name: LD_PRELOAD
           value: /gpushim/lib/libgpushim.so

@@ -32,9 +32,9 @@ endef
 $(foreach name,$(CLIENT_NAMES),$(eval $(call client_rules,$(name))))
 
 # The shim knows TensorFlow by the name of its library, which the scenario that models it loads.
-$(CLIENTS)/libtensorflow_framework.so.2:
+$(CLIENTS)/libtensorflow_framework.so.2: tests/loader/through.c
 	@mkdir -p $(@D)
-	$(CC) -shared -xc /dev/null -o $@
+	$(CC) -shared -fPIC -o $@ $<
 $(CLIENTS)/scenario $(CLIENTS)/scenario-dlopen: | $(CLIENTS)/libtensorflow_framework.so.2
 
 .PHONY: clients

@@ -1,5 +1,6 @@
 /* A handle's life and options. Each option is remembered, and reaches every sub-plan. */
 #include "cufft/planning.h"
+#include "cufft/report.h"
 #include "cufft/split.h"
 #include "rescue/ladder.h"
 
@@ -13,8 +14,14 @@ int gs_hook_cufftCreate(struct gs_call *call, cufftHandle *handle)
 
 int gs_hook_cufftDestroy(struct gs_call *call, cufftHandle handle)
 {
-    if (gs_fft_is_sub_plan(gs_fft_plan_find(call->library, handle)))
+    const struct gs_fft_plan *plan = gs_fft_plan_find(call->library, handle);
+    if (gs_fft_is_sub_plan(plan))
         return CUFFT_INVALID_PLAN;
+    /* A pool's refusal of the area is no CUDA call, so this is the only sign of it. */
+    if (plan && plan->awaits_area && !plan->options.has_area && gs_has_pool(gs_calling_framework()))
+        gs_fft_report_notice(call, plan, "no_work_area",
+                             "the plan never got its work area, most likely because the "
+                             "framework's pool had no room for it");
     return gs_fft_plan_destroy(call->library, handle);
 }
 

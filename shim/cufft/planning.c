@@ -16,6 +16,7 @@
 #include "cufft/choose.h"
 #include "cufft/report.h"
 #include "cufft/split.h"
+#include "frameworks/frameworks.h"
 #include "memory/account.h"
 #include "memory/memory.h"
 #include "rescue/ladder.h"
@@ -285,6 +286,10 @@ static int store(struct job *job, int status)
     struct gs_library *library = job->call->library;
     struct gs_fft_split *split = job->plan.split;
     job->plan.planned = status == CUFFT_SUCCESS;
+    job->plan.awaits_area = job->plan.planned && job->plan.options.caller_allocates &&
+                            (split       ? split->told
+                             : job->size ? *job->size
+                                         : 0);
     job->plan.least_told_before = gs_told_least(&job->workspace);
     struct gs_fft_plan *stored = NULL;
     if (job->verb == GS_FFT_MAKE) {
@@ -349,7 +354,9 @@ static void remember_told_size(const struct job *job, uint64_t bytes, bool is_wh
     bool allocates = caller_may_allocate(job);
     if (is_whole && allocates)
         gs_note_whole_size(&job->workspace, bytes);
-    else if (!is_whole && gs_caller_may_keep_sizes(GS_FOR_FFT))
+    else if (allocates)
+        gs_note_workspace_size(bytes);
+    if (!is_whole && gs_caller_may_keep_sizes(GS_FOR_FFT))
         gs_remember_sliced_size(&job->workspace, bytes, allocates);
 }
 

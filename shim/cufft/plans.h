@@ -32,6 +32,7 @@ struct gs_fft_plan {
     bool planned;
     bool has_failed; /* a failed try can leave a handle failing for good */
     bool has_shape;
+    bool awaits_area; /* the program allocates it, and was told of a size above 0 */
     enum gs_fft_form form;
     struct gs_fft_shape shape;
     uint64_t least_told_before; /* what gs_told_least gave when it was planned */

@@ -1,5 +1,6 @@
 /* Any of these calls may free a pointer of any route, or one that we never saw. */
 #include "frameworks/frameworks.h"
+#include "memory/account.h"
 #include "memory/blocks.h"
 #include "memory/pending.h"
 #include "settings/settings.h"
@@ -29,7 +30,7 @@ int gs_hook_cuMemFree(struct gs_call *call, unsigned pointer)
 int gs_hook_cuMemFreeHost(struct gs_call *call, void *pointer)
 {
     struct gs_block *block =
-        gs_settings()->spill ? gs_blocks_take(GS_ADDRESSES, (uintptr_t)pointer, 0) : NULL;
+        gs_account_most_spilled() ? gs_blocks_take(GS_ADDRESSES, (uintptr_t)pointer, 0) : NULL;
     return GS_FREE(block, gs_real_cuMemFreeHost(call->library, pointer));
 }
 

@@ -6,15 +6,24 @@
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
-static void report_figures(const struct gs_call *call, struct gs_memory *memory, size_t *free,
-                           size_t *total)
+static uint64_t spill_on(int device)
+{
+    return gs_may_intervene() && gs_settings()->spill && !gs_device_is_integrated(device)
+               ? gs_settings()->spill
+               : 0;
+}
+
+/* A library is told no reserve, since that is kept for it. */
+static struct gs_pool_query answer(const struct gs_call *call, struct gs_memory *memory)
 {
     if (call->outer)
-        memory->reserve = 0; /* a library is asking, and the reserve is kept for it */
-    if (free)
-        *free = gs_told_free(memory);
-    if (total)
-        *total = gs_told_total(memory);
+        memory->reserve = 0;
+    struct gs_pool_query query = {memory, spill_on(memory->device), gs_settings()->wait,
+                                  gs_told_free(memory), .total = gs_told_total(memory)};
+    const struct gs_framework *framework = call->outer ? NULL : gs_answer_pool(&query);
+    if (framework)
+        gs_record_pool(framework, &query);
+    return query;
 }
 
 /* Either pointer may be NULL, where the driver accepts that. */
@@ -23,14 +32,19 @@ int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
     if (!call->outer && gs_note_memory_query())
         gs_show_withheld_failure();
     int device, status = gs_real_cuMemGetInfo_v2(GS_DRIVER, free, total);
-    if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_current_device(&device))
+    if (status != CUDA_SUCCESS || !(gs_may_intervene() || gs_loaded_pool_framework()) ||
+        !gs_current_device(&device))
         return status;
     struct gs_memory memory;
     if (free && total)
         memory = gs_memory_of(device, *free, *total);
     else if (!gs_memory_by_driver(&memory))
         return status;
-    report_figures(call, &memory, free, total);
+    struct gs_pool_query told = answer(call, &memory);
+    if (free && gs_may_intervene())
+        *free = told.free;
+    if (total && gs_may_intervene())
+        *total = told.total;
     return status;
 }
 
@@ -40,12 +54,11 @@ int gs_hook_cuMemGetInfo(struct gs_call *call, unsigned *free, unsigned *total)
     int status = gs_real_cuMemGetInfo(GS_DRIVER, free, total);
     if (status != CUDA_SUCCESS || !gs_may_intervene() || !gs_memory_by_driver(&memory))
         return status;
-    size_t wide_free, wide_total;
-    report_figures(call, &memory, &wide_free, &wide_total);
+    struct gs_pool_query told = answer(call, &memory);
     if (free)
-        *free = (unsigned)gs_min(*free, wide_free);
+        *free = (unsigned)gs_min(*free, told.free);
     if (total)
-        *total = (unsigned)gs_min(*total, wide_total);
+        *total = (unsigned)gs_min(*total, told.total);
     return status;
 }
 
@@ -54,15 +67,20 @@ static uint64_t budget_of(int device, uint64_t total)
 {
     bool is_limited = device >= 0 && device < GS_MAX_DEVICES && gs_account_is_limited(device);
     uint64_t budget = is_limited ? gs_min(total, gs_account_limit(device)) : total;
-    bool may_spill = gs_may_intervene() && gs_settings()->spill && !gs_device_is_integrated(device);
-    return may_spill ? gs_add_saturating(budget, gs_settings()->spill) : budget;
+    return gs_add_saturating(budget, spill_on(device));
 }
 
 int gs_hook_cuDeviceTotalMem_v2(struct gs_call *call, size_t *total, int device)
 {
     int status = gs_real_cuDeviceTotalMem_v2(call->library, total, device);
-    if (status == CUDA_SUCCESS && total)
-        *total = budget_of(device, *total);
+    if (status != CUDA_SUCCESS || !total)
+        return status;
+    *total = budget_of(device, *total);
+    /* A pool whose size the program has set asks nothing else. */
+    const struct gs_framework *framework =
+        device >= 0 && device < GS_MAX_DEVICES ? gs_note_pool_caller(device) : NULL;
+    if (framework)
+        gs_watch_pool(framework, device);
     return status;
 }
 

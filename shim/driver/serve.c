@@ -57,6 +57,21 @@ int gs_finish_allocation(struct gs_call *call, const struct gs_allocation *alloc
     return status;
 }
 
+int gs_allocate_or_hold_back(const struct gs_call *call, struct gs_allocation *allocation)
+{
+    struct gs_block *block = &allocation->block;
+    struct gs_memory memory;
+    if (call->outer || !allocation->can_spill || allocation->looks_wrong ||
+        !gs_memory_now(&memory) || (allocation->has_device && block->device != memory.device) ||
+        !gs_should_hold_back(&memory, block->bytes))
+        return gs_allocate(allocation);
+    block->device = memory.device;
+    allocation->has_device = true;
+    allocation->refused_by =
+        gs_room(&memory) < memory.free ? GS_REFUSED_BY_LIMIT : GS_REFUSED_BY_DEVICE;
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 int gs_rescue_allocation(struct gs_call *call, struct gs_allocation *allocation, int status)
 {
     status = gs_climb_ladder(&(struct gs_rescue){call, .allocation = allocation}, status);

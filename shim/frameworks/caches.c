@@ -2,8 +2,6 @@
 #include "frameworks/known.h"
 #include "frameworks/python.h"
 
-#define PY_FILE_INPUT 257
-
 struct query {
     const struct gs_framework *framework;
     int device;
@@ -14,16 +12,6 @@ struct query {
 static void *module_of(const struct gs_cache *cache)
 {
     return gs_python.PyDict_GetItemString(gs_python.PyImport_GetModuleDict(), cache->module);
-}
-
-/* Ctrl-C may arrive as an exception in our call, and belongs to the program. */
-static void drop_exception(void)
-{
-    bool was_interrupted = gs_python.keyboard_interrupt &&
-                           gs_python.PyErr_ExceptionMatches(*gs_python.keyboard_interrupt);
-    gs_python.PyErr_Clear();
-    if (was_interrupted)
-        gs_python.PyErr_SetInterrupt();
 }
 
 static bool empty_cache(const struct gs_cache *cache)
@@ -40,7 +28,7 @@ static bool empty_cache(const struct gs_cache *cache)
     if (object)
         gs_python.Py_DecRef(object);
     else
-        drop_exception();
+        gs_python_drop_exception();
     return object != NULL;
 }
 
@@ -67,17 +55,12 @@ static uint64_t supply_of(const struct gs_cache *cache, const struct query *quer
     void *globals = gs_python.Py_BuildValue(
         "{sOsOsisK}", "__builtins__", gs_python.PyEval_GetBuiltins(), "module", module, "device",
         query->device, "room", (unsigned long long)query->room);
-    void *code =
-        globals ? gs_python.Py_CompileString(cache->supply, "<gpushim>", PY_FILE_INPUT) : NULL;
-    void *result = code ? gs_python.PyEval_EvalCode(code, globals, globals) : NULL;
     uint64_t supply =
-        result
+        gs_python_execute(cache->supply, globals)
             ? gs_python.PyLong_AsUnsignedLongLong(gs_python.PyDict_GetItemString(globals, "supply"))
             : GS_UNLIMITED;
     if (supply == GS_UNLIMITED)
-        drop_exception();
-    gs_python.Py_DecRef(result);
-    gs_python.Py_DecRef(code);
+        gs_python_drop_exception();
     gs_python.Py_DecRef(globals);
     return supply;
 }

@@ -9,6 +9,9 @@
 #define GS_FRAMEWORKS_FRAMEWORKS_H
 
 #include "base/figures.h"
+#include "base/text.h"
+
+#include <stdatomic.h>
 
 /* An allocation that the limit or the card has refused. */
 struct gs_refusal {
@@ -23,12 +26,29 @@ struct gs_refusal {
  */
 struct gs_verdict {
     bool is_last;
-    bool may_retry; /* the caller may have something else to try, even after that */
+    bool may_retry;  /* the caller may have something else to try, even after that */
+    bool is_routine; /* a step of a pool's back-off, which healthy jobs take */
 };
 
 struct gs_known_stack;
 
+/* A pool's query of a device's memory, from which it will size itself. */
+struct gs_pool_query {
+    const struct gs_memory *memory;
+    uint64_t spill;       /* what it may have on the host */
+    bool may_wait;        /* for memory that other processes hold */
+    uint64_t free, total; /* the answer, which starts as any program's would be */
+
+    /* For the framework's row to set. */
+    bool is_told_of_more;    /* than it can have now, so it must be kept from taking everything */
+    uint64_t usual_request;  /* its first region if it were told of no more */
+    uint64_t greedy_request; /* the size of a first region that would starve its libraries, or 0 */
+};
+
 struct gs_framework {
+    const char *name;
+    const char *distributions[3]; /* its names on PyPI, by which its release is found */
+
     /* How often it asks for one size before it gives up, the first time included; 0 for never. */
     unsigned tries;
     /* For one whose last try cannot be known by counting. `count` includes this refusal. */
@@ -50,9 +70,10 @@ struct gs_framework {
      * among those that fit, and stores their sizes.
      */
     struct gs_framework_pool {
-        uint64_t (*reserve)(const struct gs_memory *memory); /* what it would not leave by itself */
-        uint64_t (*largest_fft_area)(void);                  /* NULL if it has no cap */
-        bool cannot_grow;                                    /* once it was taken in one piece */
+        void (*answer)(struct gs_pool_query *query); /* corrects the figures that it is told */
+        bool (*is_bypassed)(void);          /* the user has chosen an allocator with no pool */
+        bool (*can_grow)(void);             /* once it was taken in one piece */
+        uint64_t (*largest_fft_area)(void); /* NULL if it has no cap */
     } pool;
 
     /* It asks for the size of every method, and goes on to the next when a workspace is refused. */
@@ -61,7 +82,7 @@ struct gs_framework {
 
 static inline bool gs_has_pool(const struct gs_framework *framework)
 {
-    return framework && framework->pool.reserve;
+    return framework && framework->pool.answer;
 }
 
 /*
@@ -93,8 +114,33 @@ bool gs_caller_may_spill(bool is_inside_library);
 /* Whether a library on the stack makes this driver call fail on purpose. */
 bool gs_caller_expects_failure(const char *function, int status);
 
-/* What `reserve = auto` hides from this caller. It reads every field but `reserve`. */
-uint64_t gs_frameworks_reserve(const struct gs_memory *memory);
+/* "TensorFlow 2.10.1", or only the name if its release cannot be found. */
+void gs_describe_framework(struct gs_text *text, const struct gs_framework *framework);
+
+/* pools.c has the overview of what follows. */
+
+/* Corrects the answer, and returns the framework, if the caller is one with a pool. */
+const struct gs_framework *gs_answer_pool(struct gs_pool_query *query);
+
+/* The calling framework if it has a pool, which is then known to use the device; or NULL. */
+const struct gs_framework *gs_note_pool_caller(int device);
+
+/* Whether a framework with a pool has asked about this device. */
+bool gs_has_pool_on(int device);
+bool gs_first_region_was_held_back(int device);
+
+/* Until it is set, no request is held back. */
+extern atomic_bool gs_pools_are_held_back;
+
+/* Whether the caller is a pool whose request should be refused, so that it asks for less. */
+bool gs_should_hold_back(const struct gs_memory *memory, uint64_t bytes);
+
+/* Tell it of a workspace's size that this thread's caller has been given, and may now ask for. */
+void gs_note_workspace_size(uint64_t bytes);
+
+/* Has `report` called at Python's exit, if the job ended of an error inside a pool. */
+typedef void gs_pool_error_reporter(const char *exception, uint64_t bytes);
+void gs_watch_for_pool_errors(gs_pool_error_reporter *report);
 
 bool gs_any_cache_is_loaded(void);
 

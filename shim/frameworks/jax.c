@@ -1,21 +1,44 @@
-/* JAX, whose pool is a share of the card's total, whatever is free. It grows from release 0.12. */
+/* JAX, whose pool is a share of the card's total, whatever is free. */
 #include "frameworks/known.h"
 
-/* What the pool holds already counts as room, so that the total does not move once it is taken. */
-uint64_t gs_reserve_for_share(const struct gs_memory *memory, uint64_t thousandths)
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_chosen_share(void)
 {
-    uint64_t wanted = gs_full_reserve(memory);
-    uint64_t largest_pool = gs_sub_saturating(gs_room(memory) + memory->used, wanted);
-    return gs_min(wanted, gs_sub_saturating(gs_budget(memory), largest_pool * 1000 / thousandths));
+    return gs_thousandths_in("XLA_CLIENT_MEM_FRACTION") ||
+           gs_thousandths_in("XLA_PYTHON_CLIENT_MEM_FRACTION");
 }
 
-/* Releases from before the CUDA plugin may take nine tenths. */
-static uint64_t reserve(const struct gs_memory *memory)
+/* A share that the user chose is of the card or the limit, and stays so. */
+static void answer(struct gs_pool_query *query)
 {
-    uint64_t chosen = gs_max(gs_thousandths_in("XLA_CLIENT_MEM_FRACTION"),
-                             gs_thousandths_in("XLA_PYTHON_CLIENT_MEM_FRACTION"));
-    uint64_t usual = gs_is_loaded(&gs_jax, GS_ONLY_IN_NEWER_RELEASES) ? 750 : 900;
-    return gs_reserve_for_share(memory, chosen ? chosen : usual);
+    query->is_told_of_more = query->spill && !has_chosen_share();
+    if (!query->is_told_of_more)
+        return;
+    uint64_t all = gs_add_saturating(query->total, query->spill);
+    uint64_t total = gs_step_above(query->total, gs_add_saturating(all, all / 9));
+    query->usual_request = query->total / 4 * 3;
+    query->free += total - query->total;
+    query->total = total;
 }
 
-const struct gs_framework gs_jax = {.pool.reserve = reserve};
+static bool is_bypassed(void)
+{
+    const char *allocator = getenv("XLA_PYTHON_CLIENT_ALLOCATOR");
+    return allocator && *allocator && strcasecmp(allocator, "default") != 0 &&
+           strcasecmp(allocator, "bfc") != 0;
+}
+
+/* From release 0.12 it starts at three quarters, and grows to the whole. */
+static bool can_grow(void)
+{
+    int release = gs_release_number(&gs_jax);
+    return (!release || release >= 12) && !has_chosen_share();
+}
+
+const struct gs_framework gs_jax = {
+    .name = "JAX",
+    .distributions = {"jaxlib"},
+    .pool = {answer, is_bypassed, can_grow},
+};

@@ -63,14 +63,24 @@ bool gs_is_for_workspace(const struct gs_known_stack *stack, size_t first);
 /* Call it when PyTorch has given up on a workspace. True if it has no engine left to try. */
 bool gs_note_workspace_refusal(void);
 
-/* What the libraries should find free beside a pool, and what must be hidden to leave them that. */
-static inline uint64_t gs_full_reserve(const struct gs_memory *memory)
-{
-    return gs_min(gs_budget(memory) / 8, GS_GIB);
-}
+/* The verdict on a refusal of a framework with a pool, and the end of this thread's back-off. */
+struct gs_verdict gs_judge_pool(const struct gs_framework *framework,
+                                const struct gs_refusal *refusal);
+void gs_end_descent(void);
 
-uint64_t gs_reserve_for_old_tensorflow(const struct gs_memory *memory);
-uint64_t gs_reserve_for_tensorflow(const struct gs_memory *memory, int capability);
-uint64_t gs_reserve_for_share(const struct gs_memory *memory, uint64_t thousandths);
+/* The largest size up to `most` from which a descent comes to `usual`, so that it is not passed. */
+uint64_t gs_step_above(uint64_t usual, uint64_t most);
+
+/* What the libraries want where they load their code lazily. No card has confirmed it. */
+#define GS_LAZY_LIBRARIES_WANT (256 * GS_MIB)
+
+/* What TensorFlow 2.10 leaves free by itself, when it is told that `free` bytes are. */
+uint64_t gs_margin_of_tensorflow_2_10(uint64_t free, int device);
+
+/* A framework's release as 2010 for 2.10, or 0 if it cannot be found. */
+int gs_release_number(const struct gs_framework *framework);
+
+/* The path of one of its libraries that is loaded, or NULL. */
+const char *gs_path_of(const struct gs_framework *framework);
 
 #endif

@@ -22,10 +22,9 @@ static const struct gs_framework *allocator_on(const struct gs_known_stack *stac
     for (const struct gs_framework *const *each = gs_frameworks; *each; each++)
         if (is_on_stack(*each, stack))
             return *each;
-    if (gs_loaded_pool_framework()) {
-        const struct gs_framework *caller = gs_calling_framework();
-        return gs_has_pool(caller) ? caller : NULL;
-    }
+    const struct gs_framework *caller = gs_loaded_pool_framework() ? gs_calling_framework() : NULL;
+    if (gs_has_pool(caller))
+        return caller;
     for (const struct gs_framework *const *each = gs_frameworks; *each; each++)
         if (stack->roles & GS_CALLS_FOR_PYTHON && gs_is_loaded(*each, GS_USES_PYTHON_CALLS))
             return *each;
@@ -42,9 +41,10 @@ struct gs_verdict gs_judge_refusal(const struct gs_refusal *refusal)
     if (framework && framework->judge)
         return framework->judge(refusal, refusals.count, &stack);
     gs_pytorch_note_other_refusal();
-    /* An unknown caller beside a pool may be that pool, which must not spill, or may be dying. */
+    if (gs_has_pool(framework))
+        return gs_judge_pool(framework, refusal);
     if (!framework)
-        return (struct gs_verdict){.is_last = !gs_loaded_pool_framework()};
+        return (struct gs_verdict){.is_last = true};
     bool is_last = framework->tries && refusals.count >= framework->tries;
     return (struct gs_verdict){is_last, .may_retry = !is_last};
 }
@@ -54,6 +54,7 @@ void gs_note_allocation(void)
     if (refusals.count)
         gs_pytorch_note_allocation();
     refusals.count = 0;
+    gs_end_descent();
 }
 
 bool gs_note_memory_query(void)

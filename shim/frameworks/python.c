@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define PY_FILE_INPUT 257
+
 struct gs_python gs_python;
 
 static bool is_python(const struct gs_object *object, void *unused)
@@ -43,6 +45,24 @@ bool gs_python_is_running(void)
 {
     return (gs_python.is_found || find_python()) && gs_python.Py_IsInitialized() &&
            !(gs_python.is_finalizing && gs_python.is_finalizing());
+}
+
+bool gs_python_execute(const char *code, void *globals)
+{
+    void *compiled = globals ? gs_python.Py_CompileString(code, "<gpushim>", PY_FILE_INPUT) : NULL;
+    void *result = compiled ? gs_python.PyEval_EvalCode(compiled, globals, globals) : NULL;
+    gs_python.Py_DecRef(result);
+    gs_python.Py_DecRef(compiled);
+    return result;
+}
+
+void gs_python_drop_exception(void)
+{
+    bool was_interrupted = gs_python.keyboard_interrupt &&
+                           gs_python.PyErr_ExceptionMatches(*gs_python.keyboard_interrupt);
+    gs_python.PyErr_Clear();
+    if (was_interrupted)
+        gs_python.PyErr_SetInterrupt();
 }
 
 bool gs_python_replace_wakeup(int before, int descriptor)

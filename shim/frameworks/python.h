@@ -20,6 +20,9 @@
     X(void *, PyEval_EvalCode, (void *, void *, void *))                                           \
     X(void *, PyEval_GetBuiltins, (void))                                                          \
     X(unsigned long long, PyLong_AsUnsignedLongLong, (void *))                                     \
+    X(int, Py_AddPendingCall, (int (*)(void *), void *))                                           \
+    X(void *, PyCFunction_NewEx, (void *, void *, void *))                                         \
+    X(int, PyArg_ParseTuple, (void *, const char *, ...))                                          \
     X(void, Py_DecRef, (void *))                                                                   \
     X(void, PyErr_Fetch, (void **, void **, void **))                                              \
     X(void, PyErr_Restore, (void *, void *, void *))                                               \
@@ -47,6 +50,13 @@ bool gs_python_is_running(void);
  * lock cannot be had in time. An exception that the program has pending is kept.
  */
 bool gs_run_in_python(bool (*task)(void *data), void *data, size_t bytes);
+
+/* Under the interpreter's lock. False, with an exception set, if the code fails or `globals` is
+ * NULL. */
+bool gs_python_execute(const char *code, void *globals);
+
+/* Ctrl-C may arrive as an exception in our call, and is then handed back to the program. */
+void gs_python_drop_exception(void);
 
 /* Has Python's signal handler write to `descriptor`, or to none for -1, if it writes to `before`.
  */

@@ -214,6 +214,7 @@ static const char supply[] =
     "supply = max(supply, longest)\n";
 
 const struct gs_framework gs_pytorch = {
+    .name = "PyTorch",
     .judge = judge,
     .cache = {"torch.cuda",
               {"empty_cache"},

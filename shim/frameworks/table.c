@@ -12,6 +12,7 @@
 
 /* It frees its cache before its second try, and collects garbage before its third. */
 static const struct gs_framework cupy = {
+    .name = "CuPy",
     .tries = 3,
     .cache = {"cupy",
               {"get_default_memory_pool", "free_all_blocks"},
@@ -19,9 +20,9 @@ static const struct gs_framework cupy = {
 };
 
 /* It carries out the frees that it has put off before its second try. */
-static const struct gs_framework numba = {.tries = 2};
+static const struct gs_framework numba = {.name = "Numba", .tries = 2};
 
-static const struct gs_framework onnx_runtime = {.tries = 0};
+static const struct gs_framework onnx_runtime = {.name = "ONNX Runtime", .tries = 0};
 
 const struct gs_framework *const gs_frameworks[] = {
     &gs_pytorch, &cupy, &onnx_runtime, &gs_tensorflow, &gs_jax, &numba, NULL};
@@ -87,6 +88,17 @@ static uint32_t loaded_set(void)
     gs_object_find(add_to_set, &set, NULL);
     cache = generation << 32 | set;
     return set;
+}
+
+static bool is_part_of(const struct gs_object *object, void *framework)
+{
+    return library_of(object)->framework == framework;
+}
+
+const char *gs_path_of(const struct gs_framework *framework)
+{
+    struct gs_object object;
+    return gs_object_find(is_part_of, (void *)framework, &object) ? object.path : NULL;
 }
 
 bool gs_is_loaded(const struct gs_framework *framework, unsigned roles)
@@ -171,20 +183,6 @@ bool gs_caller_expects_failure(const char *function, int status)
     if (is_about_code && status == CUDA_ERROR_NO_BINARY_FOR_GPU)
         return roles_on_stack() & GS_PROBES_KERNELS;
     return gs_starts_with(function, "cuMemHostRegister") && roles_on_stack() & GS_PROBES_PINNING;
-}
-
-/*
- * A smaller pool can fail inside the framework, where we see nothing. So only what the frameworks
- * would not leave free by themselves is hidden, and only from them.
- */
-uint64_t gs_frameworks_reserve(const struct gs_memory *memory)
-{
-    uint64_t reserve = 0;
-    if (gs_loaded_pool_framework() && gs_has_pool(gs_presumed_framework()))
-        for (const struct gs_framework *const *each = gs_frameworks; *each; each++)
-            if (gs_has_pool(*each) && gs_is_loaded(*each, 0))
-                reserve = gs_max(reserve, (*each)->pool.reserve(memory));
-    return reserve;
 }
 
 /* strtod would go by the program's locale. */

@@ -200,10 +200,10 @@ static void publish_and_unlock(struct account *account)
     gs_unlock(GS_LOCK_MEMORY);
 }
 
-bool gs_account_reserve_spill(int device, uint64_t bytes)
+bool gs_account_reserve_spill(int device, uint64_t bytes, uint64_t most)
 {
     struct account *account = lock_account(device);
-    bool fits = gs_add_saturating(spilled, bytes) <= gs_settings()->spill;
+    bool fits = gs_add_saturating(spilled, bytes) <= most;
     if (fits) {
         spilled += bytes;
         account->membership.record.spilled += bytes;

@@ -37,8 +37,8 @@ bool gs_account_settle_locked(int device, uint64_t reserved, uint64_t charged, b
 
 void gs_account_refund(int device, uint64_t bytes);
 
-/* Host memory in place of the device's, within `spill` for the whole process. */
-bool gs_account_reserve_spill(int device, uint64_t bytes);
+/* Host memory in place of the device's, within `most` for the whole process. */
+bool gs_account_reserve_spill(int device, uint64_t bytes, uint64_t most);
 void gs_account_refund_spill(int device, uint64_t bytes);
 
 /* The peak counts only what the driver has really given. */

@@ -48,7 +48,7 @@ struct gs_allocation {
 int gs_allocate(struct gs_allocation *allocation);
 
 /* The same in host memory that the device can reach. Returns NULL, or why it could not be done. */
-const char *gs_allocate_on_host(struct gs_allocation *allocation);
+const char *gs_allocate_on_host(struct gs_allocation *allocation, uint64_t most_spilled);
 
 /* The `call_driver` of cuMemAlloc, whose `arguments` is the caller's pointer. */
 int gs_call_cuMemAlloc(struct gs_allocation *allocation);

@@ -1,18 +1,9 @@
 #include "memory/memory.h"
 
-#include "frameworks/frameworks.h"
 #include "memory/account.h"
 #include "memory/pools.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
-
-/* What CUDA's figure leaves out is there for the libraries already, and need not be hidden. */
-static uint64_t automatic_reserve(const struct gs_memory *memory)
-{
-    uint64_t wanted = gs_frameworks_reserve(memory);
-    uint64_t available = wanted ? gs_device_available(memory->device, memory->free) : memory->free;
-    return gs_sub_saturating(wanted, available - memory->free);
-}
 
 struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
 {
@@ -26,9 +17,8 @@ struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
         .used = usage.own,
         .others = usage.others,
     };
-    if (gs_may_intervene())
-        memory.reserve =
-            gs_settings()->reserve == GS_AUTO ? automatic_reserve(&memory) : gs_settings()->reserve;
+    if (gs_may_intervene() && gs_settings()->reserve != GS_AUTO)
+        memory.reserve = gs_settings()->reserve;
     return memory;
 }
 

@@ -46,7 +46,7 @@ static int spill_physical(struct gs_block *block, int handle_types)
     return status;
 }
 
-const char *gs_allocate_on_host(struct gs_allocation *allocation)
+const char *gs_allocate_on_host(struct gs_allocation *allocation, uint64_t most_spilled)
 {
     struct gs_block block = allocation->block;
     block.charged = 0;
@@ -56,7 +56,7 @@ const char *gs_allocate_on_host(struct gs_allocation *allocation)
     /* Pinned memory cannot be swapped out, so taking too much would get some process killed. */
     if (block.bytes > gs_host_memory_available())
         return "the host has too little memory available to spill it";
-    if (!gs_account_reserve_spill(block.device, block.spilled))
+    if (!gs_account_reserve_spill(block.device, block.spilled, most_spilled))
         return "spilling it would pass the bound that `spill` sets";
 
     int status = GS_GUARDED(gs_block_abandon, &block,

@@ -38,7 +38,7 @@ bool gs_fields_find_memory(struct gs_memory *memory, const struct gs_allocation 
     return true;
 }
 
-static void add_memory(struct gs_text *json, const struct gs_allocation *allocation)
+void gs_fields_memory(struct gs_text *json, const struct gs_allocation *allocation)
 {
     struct gs_memory memory;
     if (!gs_fields_find_memory(&memory, allocation))
@@ -91,7 +91,7 @@ static void add_nested(struct gs_text *json, const struct gs_call *call)
 void gs_fields_circumstances(struct gs_text *json, const struct gs_call *call,
                              const struct gs_details *details)
 {
-    add_memory(json, details->allocation);
+    gs_fields_memory(json, details->allocation);
     add_callers(json);
     if (call->attempt.nested_count)
         add_nested(json, call);

@@ -22,4 +22,7 @@ void gs_fields_circumstances(struct gs_text *json, const struct gs_call *call,
  */
 bool gs_fields_find_memory(struct gs_memory *memory, const struct gs_allocation *allocation);
 
+/* Adds only `device` and `memory`. */
+void gs_fields_memory(struct gs_text *json, const struct gs_allocation *allocation);
+
 #endif

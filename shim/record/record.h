@@ -7,6 +7,7 @@
 
 #include "base/call.h"
 #include "base/text.h"
+#include "frameworks/frameworks.h"
 #include "memory/allocation.h"
 #include "vendor/library.h"
 
@@ -66,6 +67,7 @@ enum gs_action {
     GS_RECLAIM,
     GS_WAIT,
     GS_SPILL,
+    GS_SPILL_FOR_LIBRARY,
     GS_ACTION_COUNT
 };
 
@@ -76,6 +78,12 @@ void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *m
 /* `reason` is a word for programs, and `message` a sentence. The same notice is recorded once. */
 void gs_record_notice(struct gs_call *call, const char *reason, const char *message,
                       const struct gs_details *details);
+
+/* Has the job's end recorded, if that is of an error inside the framework's pool. */
+void gs_watch_pool(const struct gs_framework *framework, int device);
+
+/* The same, and notes what the pool was told, in a log that the user has named. */
+void gs_record_pool(const struct gs_framework *framework, const struct gs_pool_query *query);
 
 /* Warns of libraries that are known not to work on the card. Call it at a library's first use, and
  * after cuInit.

@@ -16,6 +16,7 @@ static const struct {
     [GS_RECLAIM] = {"reclaim", GS_SETTING_reclaim},
     [GS_WAIT] = {"wait", GS_SETTING_wait},
     [GS_SPILL] = {"spill", GS_SETTING_spill},
+    [GS_SPILL_FOR_LIBRARY] = {"spill", GS_SETTING_reserve},
 };
 
 /* One that follows a failure is always new. */

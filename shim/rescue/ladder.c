@@ -13,6 +13,8 @@
 #include "vendor/cudnn.h"
 #include "vendor/driver.h"
 
+#define MOST_SPILL_FOR_LIBRARIES GS_GIB
+
 static bool names_memory(const struct gs_api *api, int status)
 {
     return (api == &gs_driver_api && status == CUDA_ERROR_OUT_OF_MEMORY) ||
@@ -81,9 +83,22 @@ static int reclaim(const struct gs_rescue *rescue, int status)
     return 0;
 }
 
-static bool may_wait_or_spill(void)
+/*
+ * A pool that has grown to the whole card leaves the libraries nothing, and cannot give any back.
+ * So under `reserve = auto` what they are refused comes from the host, even with no `spill`.
+ */
+static uint64_t spill_bound(bool is_for_library)
 {
-    return (gs_settings()->wait || gs_settings()->spill) && gs_may_intervene() &&
+    int device;
+    bool is_starved_by_pool = is_for_library && gs_settings()->reserve == GS_AUTO &&
+                              gs_current_device(&device) && gs_has_pool_on(device);
+    return gs_add_saturating(gs_settings()->spill,
+                             is_starved_by_pool ? MOST_SPILL_FOR_LIBRARIES : 0);
+}
+
+static bool may_wait_or_spill(bool is_for_library)
+{
+    return (gs_settings()->wait || spill_bound(is_for_library)) && gs_may_intervene() &&
            !gs_any_capture_is_open();
 }
 
@@ -105,7 +120,7 @@ static int spill(struct gs_call *call, struct gs_allocation *allocation,
     const char *obstacle = !allocation->can_spill ? "only cuMemAlloc and cuMemCreate can spill"
                            : !gs_caller_may_spill(call->outer)
                                ? "a communication library's own buffers must be on the device"
-                               : gs_allocate_on_host(allocation);
+                               : gs_allocate_on_host(allocation, spill_bound(call->outer));
     if (obstacle) {
         gs_record_notice(call, "not_spilled", obstacle, details);
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -114,8 +129,9 @@ static int spill(struct gs_call *call, struct gs_allocation *allocation,
     gs_text_add(&message, "%s did not fit %s device %d, and is in host memory", details->brief,
                 allocation->refused_by == GS_REFUSED_BY_LIMIT ? "the limit of" : "on",
                 allocation->block.device);
-    gs_record_rescue(call, GS_SPILL, message.data, details);
-    if (!atomic_flag_test_and_set(&warned))
+    gs_record_rescue(call, gs_settings()->spill ? GS_SPILL : GS_SPILL_FOR_LIBRARY, message.data,
+                     details);
+    if (gs_settings()->spill && !atomic_flag_test_and_set(&warned))
         gs_say(GS_NORMAL, "  the GPU reaches host memory over the bus, so the job will be slower");
     return CUDA_SUCCESS;
 }
@@ -138,20 +154,21 @@ static bool is_last_try(const struct gs_call *call, struct gs_allocation *alloca
         &(struct gs_refusal){allocation->block.bytes, allocation->block.route == GS_ROUTE_POOL,
                              allocation->block.bytes > gs_obtainable(&memory)});
     if (verdict.may_retry)
-        allocation->outlook = GS_MAY_BE_SURVIVED;
+        allocation->outlook = verdict.is_routine ? GS_IS_A_PROBE : GS_MAY_BE_SURVIVED;
     return verdict.is_last;
 }
 
 static int wait_or_spill(struct gs_call *call, struct gs_allocation *allocation)
 {
     int status = CUDA_ERROR_OUT_OF_MEMORY;
-    if (!allocation->has_device || !is_last_try(call, allocation) || !may_wait_or_spill())
+    if (!allocation->has_device || !is_last_try(call, allocation) ||
+        !may_wait_or_spill(call->outer))
         return status;
     struct gs_allocation_text text;
     struct gs_details details = gs_describe_allocation(allocation, &text);
     if (gs_may_wait())
         status = gs_wait_for_memory(call, allocation, &details);
-    return status == CUDA_ERROR_OUT_OF_MEMORY && gs_settings()->spill
+    return status == CUDA_ERROR_OUT_OF_MEMORY && spill_bound(call->outer)
                ? spill(call, allocation, &details)
                : status;
 }
@@ -165,7 +182,8 @@ int gs_climb_ladder(const struct gs_rescue *rescue, int status)
         status = rescue->try_smaller(rescue->context, status);
     if (rescue->allocation && gs_lacked_memory(call, status))
         status = wait_or_spill(call, rescue->allocation);
-    else if (rescue->may_wait && may_wait_or_spill() && gs_lacked_memory(call, status))
+    else if (rescue->may_wait && status && may_wait_or_spill(true) &&
+             gs_lacked_memory(call, status))
         status = repeat_as_last_try(rescue, status);
     return status;
 }

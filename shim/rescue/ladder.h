@@ -5,7 +5,7 @@
  *   1. reclaim   have the frameworks empty their caches, and try again
  *   2. smaller   do the same work in smaller pieces, in the hook's own way
  *   3. wait      for other processes to free memory, if `wait` is set
- *   4. spill     take host memory, if `spill` is set
+ *   4. spill     take host memory, if `spill` is set or a pool has starved a library
  *
  * Only an allocation can wait or spill. One that a library makes is refused at once, so that the
  * first two steps get their turn. The library's call is then repeated with `is_last_try` set, and

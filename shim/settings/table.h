@@ -11,7 +11,7 @@
     X(limit, limit, "none", "Cap on each device: 6G, 50%, or by ordinal 0=6G,1=2G")                \
     X(group, name, "", "Processes that name the same group share one limit")                       \
     X(count_context, switch, "off", "Charge each context's own memory to the limit too")           \
-    X(reserve, reserve, "auto", "Memory hidden from the framework, for the libraries")             \
+    X(reserve, reserve, "auto", "Memory kept from a framework's pool, for the libraries")          \
     X(reclaim, switch, "on", "Empty the framework's cache when a library is starved")              \
     X(fft_workspace, threshold, "auto", "Largest work area of an unsplit FFT plan")                \
     X(conv_workspace, threshold, "auto", "Largest workspace of an unsliced convolution")           \

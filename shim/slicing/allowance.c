@@ -75,7 +75,7 @@ static struct gs_allowance from_pool(const struct gs_framework_pool *pool,
     bool was_taken_at_once = region >= data && region > gs_budget(memory) / 2;
     if (was_taken_at_once)
         allowance.aim = (region - data) / 2;
-    if (was_taken_at_once && pool->cannot_grow)
+    if (was_taken_at_once && !gs_settings()->spill && !pool->can_grow())
         allowance.most = region - data;
     uint64_t cap = pool->largest_fft_area ? pool->largest_fft_area() : GS_UNLIMITED;
     return (struct gs_allowance){gs_min(allowance.most, cap), .aim = gs_min(allowance.aim, cap)};
@@ -172,6 +172,7 @@ uint64_t gs_size_of_slices(enum gs_workspace_use use, struct gs_allowance allowa
 
 void gs_note_whole_size(const struct gs_workspace *workspace, uint64_t bytes)
 {
+    gs_note_workspace_size(bytes);
     if (bytes > GS_PAGE_BYTES && gs_workspace_setting(workspace->use) == GS_AUTO)
         gs_remember_whole_size(workspace, bytes);
 }

@@ -21,7 +21,7 @@ setup() {
     mkdir "$TMPDIR"
 }
 
-@test "doctor lists the cards, the driver and the libraries, makes no context, and names reserve=0" {
+@test "doctor lists the cards, the driver and the libraries, and makes no context" {
     GPUSIM_DEVICES=2 GPUSIM_MEMORY=8G,6G GPUSIM_COMPUTE_MODE=default,exclusive \
         run -0 with_only libcuda.so.1 libcufft.so.11 libcudnn.so.9 libcudnn_cnn.so.9 libcudart.so.12
     assert_line "card      1: gpusim simulated GPU, capability 8.6, 6 GiB, exclusive mode"
@@ -29,7 +29,6 @@ setup() {
     assert_line --regexp "^cufft +cuFFT 11.4.1, /.*/libcufft.so.11$"
     assert_line --regexp "^cudnn +cuDNN 9.10.2, /"
     assert_line "No problem was found."
-    assert_line --partial "reserve=0"
     refute grep -qs context-begin "$GPUSIM_TRACE"
 }
 

@@ -91,13 +91,10 @@ setup() {
     GPUSHIM_RESERVE=2G run -0 shimmed scenario-dlopen starved-plan tensorflow-2.1
 }
 
-@test "tensorflow 24496, jax 8506 and pytorch 119420: a handle or a plan on a full card" {
+@test "tensorflow 24496 and pytorch 119420: a handle or a plan on a full card" {
     export GPUSHIM_MODE=observe
     GPUSIM_MEMORY=8G GPUSIM_DNN_HANDLE_MEMORY=600M run -1 shimmed scenario-dlopen greedy-pool tensorflow-2.1
     assert_cause library_starved "cudnnCreate failed: CUDNN_STATUS_INTERNAL_ERROR" "--mode on"
-    GPUSIM_MEMORY=10G GPUSIM_DNN_HANDLE_MEMORY=1100M XLA_PYTHON_CLIENT_MEM_FRACTION=0.9 \
-        run -1 shimmed scenario-dlopen greedy-pool jax
-    assert_cause library_starved
     run -1 shimmed faults hold-and-plan 1000M 1024
     assert_cause library_starved "CUFFT_INTERNAL_ERROR (5)"
     GPUSIM_HANDLE_STATUS=vague run -1 shimmed faults hold-and-create-blas 1004M
@@ -181,7 +178,7 @@ setup() {
 
 @test "wrong-arch: arch_mismatch, with no retry" {
     export GPUSIM_CAPABILITY=8.6 GPUSIM_DNN_NEWEST_ARCH=75
-    CUDNN_MAJOR=7 run -1 shimmed scenario-dlopen greedy-pool jax
+    CUDNN_MAJOR=7 run -1 shimmed scenario-dlopen greedy-pool vllm
     assert_equal "$(grep -c '^cudnnConvolutionForward' "$GPUSIM_TRACE")" 1
     assert_cause arch_mismatch CUDNN_STATUS_EXECUTION_FAILED "cuDNN 7.6.5 is too old for a card of capability 8.6" \
         "CUDA 11.1 or later"
@@ -254,10 +251,11 @@ setup() {
     done
 }
 
-@test "with no log it says so, and names reserve=0" {
+@test "with no log it says so, and blames no setting" {
     run -2 --separate-stderr gpushim explain --json
     assert_equal "$(jq -r .cause <<<"$output")" unknown
-    assert_regex "$stderr" "there is no log in $LOGS.*--reserve 0"
+    assert_regex "$stderr" "there is no log in $LOGS.*gpushim doctor"
+    refute_regex "$stderr" reserve
 }
 
 @test "every log above fits the schema, which refuses a wrong record" {

@@ -322,24 +322,7 @@ for ours, theirs in socket.socketpair(), socket.socketpair():
     assert_equal "$(ls elsewhere)" ""
 }
 
-@test "under a limit TensorFlow's own margin does not eat the budget" {
-    export GPUSIM_MEMORY=80G GPUSIM_CAPABILITY=9.0 GPUSHIM_LIMIT=3G GPUSHIM_RESERVE=auto
-    cc -shared -xc /dev/null -o libtensorflow_cc.so.2
-    local tensorflow=$PWD/libtensorflow_cc.so.2 job=(scenario-dlopen pool tensorflow-2.14)
-    run -0 plain LD_PRELOAD="$SHIM $tensorflow" "${job[@]}"
-    assert_output "the pool takes $((3072 - 1800)) MiB"
-    run -0 plain LD_PRELOAD="$tensorflow" gpushim run "${job[@]}"
-    assert_output "the pool takes $((3072 - 3072 / 8)) MiB"
-    run -0 plain LD_PRELOAD="$tensorflow" gpushim run --limit 256M "${job[@]}"
-    assert_output "the pool takes $((256 - 256 / 8)) MiB"
-    run -0 plain LD_PRELOAD="$tensorflow" gpushim run gpushim run --limit 256M "${job[@]}"
-    assert_output "the pool takes $((256 - 256 / 8)) MiB"
-    run -0 gpushim run env TF_DEVICE_MIN_SYS_MEMORY_IN_MB=900 gpushim run --limit 256M \
-        printenv TF_DEVICE_MIN_SYS_MEMORY_IN_MB
-    assert_output 900
-}
-
-@test "run changes no variable of the user's, and adds TensorFlow's only under a limit" {
+@test "run changes no variable of the user's" {
     changes() {
         comm -13 <(env | sort) <(gpushim run env | sort) | grep -v '^GPUSHIM_OUTER\|^_=' |
             cut -d= -f1 | xargs
@@ -347,8 +330,5 @@ for ours, theirs in socket.socketpair(), socket.socketpair():
     export TF_FORCE_GPU_ALLOW_GROWTH=true XLA_PYTHON_CLIENT_MEM_FRACTION=.5 LD_LIBRARY_PATH=/mine
     assert_equal "$(changes)" "GPUSHIM_GROUP LD_PRELOAD"
     export GPUSHIM_LIMIT=6G GPUSHIM_GROUP=mine
-    assert_equal "$(changes)" "LD_PRELOAD TF_DEVICE_MIN_SYS_MEMORY_IN_MB"
-    assert_equal "$(GPUSHIM_MODE=observe changes)" LD_PRELOAD
-    assert_equal "$(TF_DEVICE_MIN_SYS_MEMORY_IN_MB=900 changes)" LD_PRELOAD
-    assert_equal "$(TF_DEVICE_MIN_SYS_MEMORY_IN_MB='' changes)" LD_PRELOAD
+    assert_equal "$(changes)" LD_PRELOAD
 }

@@ -11,7 +11,7 @@ FUZZED := $(patsubst %.c,$(FUZZ)/objects/%.o,$(COMMON_SOURCES) \
 $(FUZZ)/objects/%.o: %.c | $(API_HEADERS)
 	@mkdir -p $(@D)
 	$(FUZZ_CC) -fsanitize=fuzzer-no-link -c -o $@ $<
-$(FUZZ)/fuzzed.a: $(FUZZED)
+$(FUZZ)/fuzzed.a: $(FUZZED) $(call objects_of,$(APIS:%=%_data))
 	rm -f $@ && $(AR) rcs $@ $^
 $(FUZZERS): $(FUZZ)/%: $(FUZZ)/objects/tests/fuzz/%.o $(FUZZ)/fuzzed.a
 	$(FUZZ_CC) -fsanitize=fuzzer -o $@ $^ $(JANSSON)

@@ -53,7 +53,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, size};
     struct written written = {0};
-    const char *path = file_holding("", 0);
+    /* No slot is given in a file that has no name. */
+    char path[] = P_tmpdir "/gpushim-fuzz-XXXXXX";
+    struct gs_roster roster = {.descriptor = mkstemp(path)};
     struct gs_slot slots[SLOTS] = {0};
     for (int live = next_byte(&input) % (SLOTS + 1), i = 0; i < live; i++) {
         struct gs_roster member = {.descriptor = open(path, O_RDWR)};
@@ -61,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         written.is_live[i] = true;
         gs_roster_close(&member);
     }
-    struct gs_roster roster = {.descriptor = open(path, O_RDWR)};
+    unlink(path);
     while (input.size)
         take_step(&input, &roster, &written);
 

@@ -20,9 +20,10 @@ on_small_stack() {
 }
 
 @test "no function of the library has a frame of much over 1 KiB" {
-    run -0 find "$BUILD/objects/shim" -name '*.su' -exec cat {} +
-    assert_line --partial gs_allocate
-    assert_equal "$(awk -F '\t' '$2 > 1152' <<<"$output")" ""
+    local frames
+    frames=$(find "$BUILD/objects/shim" -name '*.su' -exec cat {} +)
+    assert grep -q gs_allocate <<<"$frames"
+    assert_equal "$(awk -F '\t' '$2 > 1152' <<<"$frames")" ""
 }
 
 @test "a refusal, a spill and a counted context fit a small stack, on every route" {

@@ -36,7 +36,7 @@ free_mib=0 total_mib=512 device_mib=512"
     each_entry_point check
 }
 
-@test "by default nothing is hidden from a program that is not TensorFlow or JAX" {
+@test "by default nothing is hidden from a program" {
     run -0 shimmed memory start 0 info
     assert_output "free_mib=1008 total_mib=1024 device_mib=1024"
     for library in libkaldi-cudamatrix.so libggml-cuda.so libc10_cuda.so; do

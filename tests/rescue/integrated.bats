@@ -34,17 +34,6 @@ on_host() {
     assert_lines "free_mib=108 total_mib=256 device_mib=256" "granted=4 status=OUT_OF_MEMORY"
 }
 
-@test "no reserve is hidden from TensorFlow where the page cache leaves its libraries room" {
-    host_has 8000
-    local job=(ENTRY_POINT=dlsym GPUSIM_MEMORY=8G memory-dlopen start 0 info) library
-    library=$(library_named libtensorflow_framework.so.2)
-    run -0 on_host LD_PRELOAD="$SHIM $library" GPUSIM_PAGE_CACHE=2G "${job[@]}"
-    assert_output "free_mib=6128 total_mib=8192 device_mib=8192"
-    host_has 6128
-    run -0 on_host LD_PRELOAD="$SHIM $library" GPUSIM_PAGE_CACHE=2G "${job[@]}"
-    assert [ "$(values_of free_mib)" -lt 6128 ]
-}
-
 @test "the log has what the host has available, between CUDA's figure and the total" {
     for available_and_free in 700:700 50:108 4000:1024; do
         host_has "${available_and_free%:*}"

@@ -316,19 +316,6 @@ print("wakeup", signal.set_wakeup_fd(-1))'
     assert [ "$(grep -c ^refuse trace)" -le 14 ]
 }
 
-@test "a TensorFlow-style or JAX-style back-off is neither stalled nor spilled" {
-    export GPUSHIM_SPILL=2G
-    holder first 600M
-    for library_and_route in "libtensorflow_framework.so.2 linear" "xla_cuda_plugin.so virtual"; do
-        read -r library route <<<"$library_and_route"
-        run -0 plain memory start 0 back-off "$route" 900M
-        local without=$output
-        run -0 --separate-stderr shimmed memory through "$(library_named "$library")" start 0 back-off "$route" 900M
-        assert_output "$without"
-    done
-    assert_equal "$(records rescue length)" 0
-}
-
 @test "status --watch shows a job that begins to wait after it was started" {
     launch watcher gpushim status --json --watch
     eventually test -s out.watcher

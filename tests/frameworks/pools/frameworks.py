@@ -76,6 +76,9 @@ class TensorFlow:
     def irfft(self, spectrum, length):
         return self.on_gpu(self.tf.signal.irfft, spectrum, [length])
 
+    def max_pool(self, images):
+        return self.on_gpu(self.tf.nn.max_pool2d, images, 2, 2, "VALID", data_format="NCHW")
+
     def conv(self, images, filters):
         filters = self.put(np.ascontiguousarray(filters.transpose(2, 3, 1, 0)))
         return self.on_gpu(self.tf.nn.conv2d, images, filters, 1, "VALID", data_format="NCHW")

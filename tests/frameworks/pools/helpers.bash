@@ -120,3 +120,98 @@ assert_shim_silent() {
     assert_equal "$(grep '^gpushim' <<<"$stderr")" ""
     assert_no_log
 }
+
+# beside MIB UNTIL: a case's words that start a neighbour on its card. See neighbour.sh.
+beside() {
+    echo "GPUSIM_STATE={}/card 'sh:$POOLS/neighbour.sh $1 $2'"
+}
+
+# both_ways ENV "NAME WORD..."...: runs each case under the shim, and as NAME-alone without it.
+both_ways() {
+    local case alone=()
+    for case in "${@:2}"; do
+        alone+=("${case%% *}-alone ${case#* }")
+    done
+    cases_plain "$1" "${alone[@]}" &
+    cases_shimmed "$@"
+    wait $!
+}
+
+# assert_as_alone NAME: the case finished, printed what it does alone, and gpushim was silent.
+assert_as_alone() {
+    use_case "$1-alone" 0
+    local without=$output
+    use_case "$1" 0
+    assert_output "$without"
+    assert_shim_silent
+}
+
+# assert_rescued NAME ERROR: alone the case dies of that error, and under the shim it finishes.
+assert_rescued() {
+    use_case "$1-alone"
+    assert [ "$status" -ne 0 ]
+    assert_regex "$stderr" "$2"
+    use_case "$1" 0
+}
+
+# What TensorFlow and JAX must both do. Pass these to both_ways, and call the assertions below.
+common_cases() {
+    CASES=(
+        "spill GPUSHIM_SPILL=4G holdn:20:500 data:8 where rfft:8:1024:check conv:4:8:16:3:check"
+        "wait GPUSHIM_WAIT=1m $(beside 3072 waited) holdn:12:500 where"
+        "exhausted hold:5000 hold:1500 hold:2000"
+        "split GPUSHIM_FFT_WORKSPACE=64K rfft:64:1000:check irfft:64:1000:check"
+    )
+}
+
+assert_spills() {
+    assert_rescued spill 'OOM|RESOURCE_EXHAUSTED'
+    assert_regex "$(values_of places)" '^d{14}d*H[dH]+$'
+    assert_equal "$(values_of matches | xargs)" "yes yes yes"
+    assert_equal "$(records rescue 'map(.action) | unique')" '["spill"]'
+    refute_regex "$stderr" 'gpushim: .* failed'
+}
+
+assert_waits() {
+    assert_rescued wait 'OOM|RESOURCE_EXHAUSTED'
+    assert_equal "$(values_of places)" dddddddddddd
+    assert_equal "$(records rescue 'map(.action) | unique')" '["wait"]'
+}
+
+# assert_exhaustion_is_logged FRAMEWORK
+assert_exhaustion_is_logged() {
+    use_case exhausted-alone 1
+    use_case exhausted 1
+    assert_regex "$stderr" "gpushim: the job ended of [A-Za-z]+: it ran out of memory in $1's own pool"
+    assert_regex "$(records notice 'map(select(.reason == "pool_exhausted"))[0].framework')" "^$1 [0-9]+\.[0-9]+"
+    assert_regex "$("$BUILD/gpushim" explain --json | jq -r .cause)" '^(pool_exhausted|device_full)$'
+}
+
+assert_splits_rightly() {
+    use_case split 0
+    assert_equal "$(values_of matches | xargs)" "yes yes"
+    assert_equal "$(records rescue 'map(.args.type + " " + .action)')" '["R2C fft_split","C2R fft_split"]'
+}
+
+# sweep_cases CARD...: for each card, cases that fill it with tensors of one size.
+sweep_cases() {
+    local card size
+    CASES=()
+    for card; do
+        for size in ${SWEEP_SIZES:-110 470 1300}; do
+            CASES+=("fill-$card-$size GPUSIM_MEMORY=$card GPUSIM_CONTEXT=300M GPUSIM_COMPUTE=off fill:$size")
+        done
+    done
+}
+
+# assert_same_capacity: after both_ways has run the sweep's cases.
+assert_same_capacity() {
+    local case without
+    for case in "${CASES[@]}"; do
+        use_case "${case%% *}-alone" 0
+        without=$(values_of count)
+        use_case "${case%% *}" 0
+        assert [ "$without" -gt 0 ]
+        assert_equal "${case%% *} $(values_of count)" "${case%% *} $without"
+    done
+}

@@ -9,7 +9,7 @@ a method of Job, with colons before its arguments. Sizes are MiB. Each step prin
 own word and then LABEL=VALUE for what it found, or "done".
 
 With --cases the frameworks are imported once, before any CUDA call, and each case runs in a child,
-one after another. A case leaves `stdout`, `stderr` and `status` in FOLDER/NAME, and {} in its words
+several at a time, since a pool that runs out sleeps for ten seconds. A case leaves `stdout`, `stderr` and `status` in FOLDER/NAME, and {} in its words
 stands for that folder. Its words are split as a shell would. It ends as a script does, by way of
 the interpreter. A variable that is read at import cannot differ between cases.
 
@@ -31,6 +31,7 @@ from frameworks import FRAMEWORKS, MIB
 CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2
 PLACES = {1: "H", 2: "d", 4: "m"}
 TOLERANCE = 1e-5
+MOST_AT_A_TIME = 6
 
 
 def cuda(name, *arguments):
@@ -122,6 +123,13 @@ class Job:
         for _ in range(count):
             self.hold(mib)
 
+    def fill(self, mib):
+        """Keeps such tensors until one is refused, and gives how many that was."""
+        before = len(self._held)
+        while "caught" not in (self.attempt(f"hold:{mib}") or {}):
+            pass
+        return {"count": len(self._held) - before}
+
     def data(self, mib):
         """Keeps a tensor of real numbers, and reads them back."""
         numbers = noise(mib, MIB // 4)
@@ -176,6 +184,10 @@ class Job:
         found = framework.get(framework.conv(framework.put(images), filters))
         return compare(found, convolve(images.astype(np.float64), filters))
 
+    def cudnn(self):
+        """Has TensorFlow start cuDNN with no copy or kernel. The simulator cannot go on to pool."""
+        self._framework.max_pool(self._framework.empty((1, 1, 4, 4)))
+
     def attempt(self, word):
         """Takes the step that follows the colon, and catches what it raises."""
         try:
@@ -217,9 +229,18 @@ def run(job, words):
         print(word, labelled or "done", flush=True)
 
 
+def end_a_case(running):
+    child, ending = os.wait()
+    status = 128 + os.WTERMSIG(ending) if os.WIFSIGNALED(ending) else os.WEXITSTATUS(ending)
+    (running.pop(child) / "status").write_text(f"{status}\n")
+
+
 def fork_cases(results, cases):
     """Returns a case's words in each child, and exits in the parent when the last has ended."""
+    running = {}
     for case in cases:
+        if len(running) == MOST_AT_A_TIME:
+            end_a_case(running)
         name, *words = shlex.split(case)
         folder = Path(results, name).resolve()
         folder.mkdir(parents=True, exist_ok=True)
@@ -229,9 +250,9 @@ def fork_cases(results, cases):
                 with open(folder / file_name, "w") as file:
                     os.dup2(file.fileno(), stream.fileno())
             return [word.replace("{}", str(folder)) for word in words]
-        _, ending = os.waitpid(child, 0)
-        status = 128 + os.WTERMSIG(ending) if os.WIFSIGNALED(ending) else os.WEXITSTATUS(ending)
-        (folder / "status").write_text(f"{status}\n")
+        running[child] = folder
+    while running:
+        end_a_case(running)
     sys.exit(0)
 
 

@@ -21,32 +21,9 @@ static void invariants(char **arguments)
 }
 
 /* Whatever is hidden, the framework then leaves the full reserve free, and little more. */
-static void margins(char **arguments)
-{
-    (void)arguments;
-    for (uint64_t total = 1024 * GS_MIB; total < 90 * GS_GIB; total += 61 * GS_MIB) {
-        struct gs_memory card = {
-            .total = total, .free = total - 99 * GS_MIB, .limit = GS_UNLIMITED};
-        uint64_t wanted = gs_full_reserve(&card);
-        for (int framework = 0; framework < 3; framework++) {
-            card.reserve = framework == 0   ? gs_reserve_for_old_tensorflow(&card)
-                           : framework == 1 ? gs_reserve_for_tensorflow(&card, 61)
-                                            : gs_reserve_for_share(&card, 900);
-            uint64_t told = gs_told_free(&card);
-            uint64_t margin = told < 2 * GS_GIB ? 225 * GS_MIB
-                              : framework == 0  ? gs_max(300 * GS_MIB, told / 20)
-                                                : 500 * GS_MIB;
-            uint64_t left =
-                card.free - (framework == 2 ? gs_told_total(&card) / 10 * 9 : told - margin);
-            EXPECT(left + GS_KIB >= wanted || card.reserve == wanted);
-            EXPECT(card.reserve == 0 || left <= wanted + GS_KIB);
-        }
-    }
-}
-
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct client_case cases[] = {{"invariants", invariants}, {"margins", margins}};
+    static const struct client_case cases[] = {{"invariants", invariants}};
     return client_main(argv, cases, COUNT(cases));
 }

@@ -18,10 +18,6 @@ static void check_ourselves(struct findings *findings)
         say(&findings->problems, LIBRARY_NAME " is missing, or cannot be loaded.");
     if (!gs_settings_review())
         say(&findings->problems, "A setting is bad, so no job can start. See: gpushim config");
-    if (gs_settings()->reserve)
-        say(&findings->notes,
-            "The reserve makes the pool of TensorFlow or JAX smaller. If a job now runs out "
-            "of memory inside its pool, set reserve=0: gpushim run --reserve 0 -- COMMAND");
 }
 
 /* Loads the library if it is on the loader's path. Gives its new entry, or NULL with dlerror set.

@@ -16,7 +16,10 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#define MOST_POOLS_SHOWN 8
+
 struct job {
+    unsigned pools_shown;
     struct findings *findings;
     struct inventory inventory; /* of all its processes */
     uint64_t calls[GS_COUNT(watched)];
@@ -45,6 +48,9 @@ static void take_record(const json_t *json, void *context)
     int index = watched_index(record.api);
     if (index >= 0 && record_is(&record, "call"))
         job->calls[index]++;
+    if (record_is(&record, "notice") && strcmp(record.kind, "pool") == 0 &&
+        job->pools_shown++ < MOST_POOLS_SHOWN)
+        SHOW_ROW("framework", "%s", record.text);
     if (!json_object_get(json, "libraries"))
         return;
     for (size_t i = 0; i < seen->library_count; i++)
@@ -179,7 +185,7 @@ void examine_job(char **command, const struct inventory *machine, struct finding
     mkdir(FORMAT("%s/loader", folder), 0700);
 
     static struct job job;
-    job = (struct job){findings, .inventory = *machine};
+    job = (struct job){.findings = findings, .inventory = *machine};
     int status = run_job(command, folder);
     SHOW_ROW("command", "%s ended with status %d", *command, status);
     read_evidence(&job, folder);

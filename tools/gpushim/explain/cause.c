@@ -166,9 +166,10 @@ static enum cause likely_cause(const struct process *process, const struct recor
 
 enum cause cause_of(const struct process *process, const struct record *failure)
 {
-    /* The only notice that the digest counts as a failure is `driver_too_old`. */
+    /* The other notices that the digest counts as failures are all of a pool. */
     if (record_is(failure, "notice"))
-        return CAUSE_driver_too_old;
+        return strcmp(failure->kind, "driver_too_old") != 0 ? CAUSE_pool_exhausted
+                                                            : CAUSE_driver_too_old;
     if (failure->is_sticky)
         return CAUSE_context_poisoned;
     if (process->lacked_its_need && makes_context(&failure->driver))

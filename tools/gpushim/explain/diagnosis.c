@@ -78,6 +78,16 @@ static void show_neighbours(struct diagnosis *diagnosis)
         say(&diagnosis->evidence, "It held nothing yet, and the card had no room for its context.");
 }
 
+static void show_pool(struct diagnosis *diagnosis)
+{
+    const struct gs_memory *memory = &diagnosis->failure->memory;
+    if (memory->limit == GS_UNLIMITED)
+        say(&diagnosis->evidence, "The process held %s.", SIZE(memory->used));
+    else
+        say(&diagnosis->evidence, "The process held %s, under a limit of %s.", SIZE(memory->used),
+            SIZE(memory->limit));
+}
+
 static void show_mismatch(struct diagnosis *diagnosis)
 {
     const struct library *library = unfit_for_card(diagnosis->process, diagnosis->failure);
@@ -250,6 +260,22 @@ static void advise_on_starvation(struct diagnosis *diagnosis)
         say(&diagnosis->advice, "If the job's own data fills the card, use a smaller batch.");
 }
 
+static void advise_on_pool(struct diagnosis *diagnosis)
+{
+    const struct record *failure = diagnosis->failure;
+    if (failure->was_held_back)
+        say(&diagnosis->advice,
+            "gpushim held part of the pool back for the libraries. Give the pool all of it: " RUN
+            "--reserve 0" JOB);
+    say(&diagnosis->advice, "Use a smaller batch or model, or a %s.",
+        failure->memory.limit == GS_UNLIMITED ? "larger card" : "higher limit");
+    if (!diagnosis->card || !diagnosis->card->is_integrated)
+        say(&diagnosis->advice,
+            "Or, unless the program sets its pool's size, finish slowly in host memory: " RUN
+            "--spill %s" JOB,
+            setting_size(gs_round_up(failure->memory.used + 1, GS_GIB)).text);
+}
+
 static void advise_on_poison(struct diagnosis *diagnosis)
 {
     if (status_has(diagnosis, "_UNCORRECTABLE")) {
@@ -323,8 +349,7 @@ static void advise_on_unknown(struct diagnosis *diagnosis)
 
 static void advise_on_success(struct diagnosis *diagnosis)
 {
-    say(&diagnosis->advice, "Nothing, if the job finished. If it ran out of memory inside its "
-                            "framework's own pool, try: " RUN "--reserve 0" JOB);
+    say(&diagnosis->advice, "Nothing, if the job finished.");
 }
 
 static void advise_on_host_memory(struct diagnosis *diagnosis)

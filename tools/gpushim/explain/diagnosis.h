@@ -26,6 +26,8 @@
       "Other processes hold the card's memory")                                                    \
     X(library_starved, show_memory, advise_on_starvation,                                          \
       "A library lacked memory, because this process had taken most of it")                        \
+    X(pool_exhausted, show_pool, advise_on_pool,                                                   \
+      "The framework ran out of memory inside its own pool")                                       \
     X(host_memory, NULL, advise_on_host_memory, "Host memory ran out, not the card's")             \
     X(device_busy, NULL, advise_on_busy_card,                                                      \
       "The card is in exclusive mode, and another process has it")                                 \

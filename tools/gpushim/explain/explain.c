@@ -54,10 +54,7 @@ static void complain(struct diagnosis *diagnosis, const struct log_reader *reade
     *diagnosis = (struct diagnosis){.cause = CAUSE_unknown, .name = "unknown"};
     say(&diagnosis->evidence, "%s", reader->problem);
     if (!reader->files.count) {
-        say(&diagnosis->advice,
-            "A job leaves no log if no CUDA call fails. If it ran out of memory inside its "
-            "framework's own pool, give the pool all of the card: gpushim run --reserve 0 -- "
-            "COMMAND");
+        say(&diagnosis->advice, "A job leaves no log if it does not fail on the GPU.");
         say(&diagnosis->advice,
             "To see whether gpushim reached the job at all: gpushim doctor -- COMMAND");
     }

@@ -236,12 +236,14 @@ static void add_notice(struct digest *digest, struct process *process, const str
         digest->recoveries += digest->recoveries == before;
     } else if (is_kind(notice, "fresh_handle")) {
         close_failures(digest, process, is_same_request, notice);
-    } else if (is_kind(notice, "driver_too_old")) {
+    } else if (is_kind(notice, "driver_too_old") || is_kind(notice, "pool_exhausted") ||
+               is_kind(notice, "no_work_area")) {
         add_failure(process, notice);
     } else if (is_kind(notice, "arch_mismatch") || is_kind(notice, "unhooked") ||
                is_kind(notice, "unknown_location") || is_kind(notice, "wsl")) {
         count_in(digest->warnings, GS_COUNT(digest->warnings), notice);
-    } else if (!is_kind(notice, "log_trimmed") && !is_kind(notice, "waiting")) {
+    } else if (!is_kind(notice, "log_trimmed") && !is_kind(notice, "waiting") &&
+               !is_kind(notice, "pool")) {
         process->lacked_its_need |= is_kind(notice, "need_not_met");
         process->notices[1] = process->notices[0];
         process->notices[0] = *notice;

@@ -157,6 +157,7 @@ void record_read(struct record *record, const json_t *json)
         .count = gs_max(member_size(json, "count"), 1),
         .is_probe = json_is_true(json_object_get(json, "probe")),
         .is_sticky = json_is_true(json_object_get(json, "sticky")),
+        .was_held_back = json_is_true(json_object_get(json, "held_back")),
         .is_echo = json_is_true(json_object_get(json, "echo")),
     };
     MEMBER_TEXT(record->event, json, "event");

@@ -34,7 +34,7 @@ struct record {
     char text[320];        /* a notice's message, or what a rescue did */
     char caller[64];
     uint64_t count;
-    bool is_probe, is_sticky, is_echo;
+    bool is_probe, is_sticky, was_held_back, is_echo;
     bool has_used;
     struct gs_memory memory; /* its total is 0 if unknown, and its device may be NO_DEVICE */
 };

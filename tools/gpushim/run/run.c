@@ -10,10 +10,6 @@
 #include <sys/auxv.h>
 #include <sys/socket.h>
 
-#define TENSORFLOW_MARGIN "TF_DEVICE_MIN_SYS_MEMORY_IN_MB"
-#define OUTER_MARGIN GS_OUTER_PREFIX "TENSORFLOW_MARGIN"
-#define TENSORFLOW_SMALLEST_MARGIN (225 * GS_MIB)
-
 static const struct {
     const char *variable, *launcher;
 } job_ids[] = {
@@ -94,29 +90,6 @@ static void warn_of_idle_limit(const struct gs_sources *sources)
                   sources->values[GS_SETTING_limit], sources->values[GS_SETTING_mode], where.data);
 }
 
-static bool user_has_set_margin(void)
-{
-    const char *margin = getenv(TENSORFLOW_MARGIN), *of_outer_run = getenv(OUTER_MARGIN);
-    return margin && !(of_outer_run && strcmp(margin, of_outer_run) == 0);
-}
-
-/*
- * TensorFlow keeps up to 1800 MiB back from what it is told, mostly for the context and its code,
- * which the limit does not count. The library tops this smaller margin up to its own reserve.
- */
-static void trim_tensorflow_margin(const struct gs_settings *settings)
-{
-    if (!settings->limit.is_set || settings->mode != GS_MODE_ON || user_has_set_margin())
-        return;
-    uint64_t margin = TENSORFLOW_SMALLEST_MARGIN;
-    for (int device = 0; device < GS_MAX_DEVICES; device++)
-        if (settings->limit.of_device[device].bytes)
-            margin = gs_min(margin, settings->limit.of_device[device].bytes / 8);
-    const char *mebibytes = FORMAT("%" PRIu64, gs_max(margin / GS_MIB, 1));
-    export_variable(TENSORFLOW_MARGIN, mebibytes);
-    export_variable(OUTER_MARGIN, mebibytes);
-}
-
 int command_run(int argc, char **argv)
 {
     (void)argc;
@@ -137,7 +110,6 @@ int command_run(int argc, char **argv)
         make_up_group(&sources);
     export_settings(&sources);
     bind_inner_runs(&sources);
-    trim_tensorflow_margin(&sources.settings);
 
     /* gs_settings() and gs_say() read the environment once, so they serve only from here on. */
     check_program(*flags.rest);

@@ -84,17 +84,6 @@ static void take(char **words)
     printf("take status=%s\n", DRIVER_STATUS(status));
 }
 
-/* As TensorFlow and JAX do: a tenth less each time, in whole granules. */
-static void back_off(char **words)
-{
-    const struct route *route = route_named(words[0]);
-    uint64_t handle;
-    size_t bytes = client_size(words[1]);
-    while (bytes && route->take(bytes, &handle) != 0)
-        bytes = bytes / 10 * 9 / (2 * MIB) * (2 * MIB);
-    printf("granted_mib=%zu\n", bytes / MIB);
-}
-
 static void on_signal(int number)
 {
     (void)number;
@@ -425,7 +414,6 @@ static const struct step {
     {"end-context", 1, end_context},
     {"take", 2, take},
     {"through", 1, call_through},
-    {"back-off", 2, back_off},
     {"catch-signals", 0, catch_signals},
     {"capture", 0, begin_capture},
     {"count", 0, count_devices},

@@ -1,7 +1,5 @@
 #include "pool.h"
 
-#include "taking.h"
-
 #include <dlfcn.h>
 #include <err.h>
 #include <libgen.h>
@@ -25,48 +23,28 @@ static size_t free_memory(void)
     return free;
 }
 
-/* TensorFlow asks for its whole pool at once, and backs off by a tenth at a time. */
-static void take_pool(size_t bytes)
-{
-    pool.left = bytes;
-    while (CUDA(cuMemAlloc)(&pool.next, pool.left) != CUDA_SUCCESS)
-        if ((pool.left = pool.left / 10 * 9) < MIB)
-            errx(1, "no memory for a pool");
-}
-
-static void take_all_but(size_t margin_on_a_large_card)
-{
-    size_t free = free_memory(), margin = free < 2 * GIB ? 225 * MIB : margin_on_a_large_card;
-    take_pool(margin < free ? free - margin : free);
-}
-
-/* An empty library beside this program stands for TensorFlow's own. */
-static void load_tensorflow(void)
+/*
+ * A model for the demo and the card's suite, which install no framework. It asks for its whole pool
+ * at once and backs off by a tenth, from a library beside this program that has TensorFlow's name.
+ */
+static void open_as_tensorflow_2_1(void)
 {
     char *program = realpath("/proc/self/exe", NULL), *path;
     EXPECT(program && asprintf(&path, "%s/libtensorflow_framework.so.2", dirname(program)) > 0);
-    EXPECT(dlopen(path, RTLD_NOW));
+    int (*call)(void *, void *, size_t) = dlsym(dlopen(path, RTLD_NOW), "call_through");
+    EXPECT(call);
     free(path);
     free(program);
-}
 
-static void open_as_tensorflow_2_1(void)
-{
-    load_tensorflow();
-    size_t twentieth = free_memory() / 20;
-    take_all_but(twentieth > 300 * MIB ? twentieth : 300 * MIB);
-}
-
-static void open_as_tensorflow_2_14(void)
-{
-    const char *chosen = getenv("TF_DEVICE_MIN_SYS_MEMORY_IN_MB");
-    if (chosen && *chosen) {
-        take_pool(free_memory() - strtoul(chosen, NULL, 10) * MIB);
-        return;
-    }
-    int major;
-    MUST(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
-    take_all_but((major <= 6 ? 500 : major == 7 ? 1050 : major == 8 ? 1536 : 1800) * MIB);
+    size_t available, total;
+    client_must("cuMemGetInfo", call(CUDA(cuMemGetInfo), &available, (size_t)&total));
+    size_t margin = available < 2 * GIB          ? 225 * MIB
+                    : available / 20 > 300 * MIB ? available / 20
+                                                 : 300 * MIB;
+    pool.left = margin < available ? available - margin : available;
+    while (call(CUDA(cuMemAlloc), &pool.next, pool.left) != CUDA_SUCCESS)
+        if ((pool.left = pool.left / 10 * 9) < MIB)
+            errx(1, "no memory for a pool");
 }
 
 static size_t share_of_total(double share)
@@ -74,19 +52,6 @@ static size_t share_of_total(double share)
     size_t free, total;
     MUST(cuMemGetInfo, &free, &total);
     return (size_t)((double)total * share) / GRANULE * GRANULE;
-}
-
-/* A share of the total, whatever is free, and all of it through cuMemCreate. */
-static void open_as_jax(void)
-{
-    const char *share = getenv("XLA_PYTHON_CLIENT_MEM_FRACTION");
-    CUmemAllocationProp properties = client_physical_properties(CU_MEM_LOCATION_TYPE_DEVICE, 0);
-    CUmemGenericAllocationHandle handle;
-    pool.left = share_of_total(share ? strtod(share, NULL) : 0.75);
-    while (CUDA(cuMemCreate)(&handle, pool.left, &properties, 0) != CUDA_SUCCESS)
-        if (!(pool.left = pool.left / 10 * 9 / GRANULE * GRANULE))
-            errx(1, "no memory for a pool");
-    pool.next = client_map(handle, pool.left);
 }
 
 /* Each region is half of what is free, and a refusal is fatal. This job grows to six. */
@@ -118,8 +83,6 @@ static const struct {
     void (*open)(void);
 } frameworks[] = {
     {"tensorflow-2.1", open_as_tensorflow_2_1},
-    {"tensorflow-2.14", open_as_tensorflow_2_14},
-    {"jax", open_as_jax},
     {"kaldi", open_as_kaldi},
     {"vllm", open_as_vllm},
 };
