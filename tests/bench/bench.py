@@ -257,7 +257,7 @@ def print_times():
     for row in ROWS:
         time_line(row.title, time_call(row), row.share_of_peer)
     starts = medians(time_start, [EMPTY, GPUSHIM] + ([PEER] if PEER else []), 1001)
-    time_line("start, over an empty library", starts, 2)
+    time_line("start, over an empty library", starts, None)
 
 
 try:
