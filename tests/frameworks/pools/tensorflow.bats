@@ -15,11 +15,11 @@ setup_file() {
         "no-area GPUSIM_COMPUTE=off hold:6000 rfft:100:600000" \
         "direct TF_GPU_ALLOCATOR=cuda_malloc GPUSHIM_SPILL=4G holdn:3:3000 where" \
         "async TF_GPU_ALLOCATOR=cuda_malloc_async GPUSHIM_WAIT=1m $(beside 3072 waited) holdn:2:3000"
-    local limit cases=()
+    local limit limited=()
     for limit in "${LIMITS[@]}"; do
-        cases+=("limit-$limit GPUSIM_MEMORY=24G GPUSHIM_LIMIT=$limit pool")
+        limited+=("limit-$limit GPUSIM_MEMORY=24G GPUSHIM_LIMIT=$limit pool")
     done
-    cases_shimmed tensorflow "${cases[@]}" \
+    cases_shimmed tensorflow "${limited[@]}" \
         "fits GPUSHIM_LIMIT=6G GPUSHIM_SPILL=1G hold:100 hold:5700 where" \
         "starved GPUSIM_FFT_STARTUP=600M limit:8000 hold:100 rfft:8:1024:check" \
         "own-exhausted limit:1000 hold:2000" \
