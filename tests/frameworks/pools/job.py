@@ -9,9 +9,10 @@ a method of Job, with colons before its arguments. Sizes are MiB. Each step prin
 own word and then LABEL=VALUE for what it found, or "done".
 
 With --cases the frameworks are imported once, before any CUDA call, and each case runs in a child,
-several at a time, since a pool that runs out sleeps for ten seconds. A case leaves `stdout`, `stderr` and `status` in FOLDER/NAME, and {} in its words
-stands for that folder. Its words are split as a shell would. It ends as a script does, by way of
-the interpreter. A variable that is read at import cannot differ between cases.
+several at a time, since a pool that runs out sleeps for ten seconds. A case leaves `stdout`,
+`stderr` and `status` in FOLDER/NAME, and {} in its words stands for that folder. Its words are
+split as a shell would. It ends as a script does, by way of the interpreter. A variable that is read
+at import cannot differ between cases.
 
 This file and frameworks.py also run on Python 3.7.
 """
