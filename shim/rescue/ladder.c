@@ -182,7 +182,7 @@ int gs_climb_ladder(const struct gs_rescue *rescue, int status)
         status = rescue->try_smaller(rescue->context, status);
     if (rescue->allocation && gs_lacked_memory(call, status))
         status = wait_or_spill(call, rescue->allocation);
-    else if (rescue->may_wait && status && may_wait_or_spill(true) &&
+    else if (rescue->repeat && rescue->may_wait && status && may_wait_or_spill(true) &&
              gs_lacked_memory(call, status))
         status = repeat_as_last_try(rescue, status);
     return status;

@@ -93,7 +93,7 @@ static struct gs_allowance what_can_be_had(const struct gs_framework *framework,
     if (whole <= room)
         return half_of(room);
     if (!framework &&
-        (largest_block(memory.device, GS_ROUTES_OF_REGIONS | GS_ROUTES_WITH_POINTERS) >=
+        (largest_block(memory.device, GS_ROUTES_OF_REGIONS | GS_ROUTE_BIT(GS_ROUTE_POOL)) >=
              gs_add_saturating(whole, workspace->input) ||
          gs_told_area_may_be_held(workspace, whole)))
         return GS_LEAVE_WHOLE;

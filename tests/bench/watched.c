@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #ifndef ROWS
-#define ROWS "../sweep/example.def"
+#define ROWS "../log/every_function/example.def"
 #endif
 
 #define ROW(name, ...) int name(void);

@@ -56,7 +56,10 @@ static const char head[] =
  */
 static const char *escape_part(const char *text, size_t length)
 {
-    static char escaped[sizeof "&#60;" * sizeof *((struct sentences *)0)->text];
+    enum {
+        LONGEST_ESCAPE = sizeof "&#60;"
+    };
+    static char escaped[LONGEST_ESCAPE * sizeof *((struct sentences *)0)->text];
     struct gs_text out = TEXT_OVER(escaped);
     gs_text_cut_to(&out, 0);
     for (size_t i = 0; i < length && text[i]; i++)
