@@ -13,13 +13,13 @@
 #undef ROW
 
 /* Until then the settings are read again at each call. */
-int cuInit(unsigned flags);
+int cuInit(void);
 
 #ifdef STAND_IN
 
-int cuInit(unsigned flags)
+int cuInit(void)
 {
-    return (int)flags;
+    return 0;
 }
 
 #define ROW(name, ...)                                                                             \
@@ -59,7 +59,7 @@ __attribute__((noinline)) int measured(any_function *function)
 
 int main(void)
 {
-    if (cuInit(0))
+    if (call((void *)cuInit))
         return 1;
     for (const struct row *row = rows; row < rows + sizeof rows / sizeof *rows; row++) {
         if (call(row->address) || measured(row->address))
