@@ -62,9 +62,14 @@ int gs_allocate_or_hold_back(const struct gs_call *call, struct gs_allocation *a
     struct gs_block *block = &allocation->block;
     struct gs_memory memory;
     if (call->outer || !allocation->can_spill || allocation->looks_wrong ||
-        !gs_memory_now(&memory) || (allocation->has_device && block->device != memory.device) ||
-        !gs_should_hold_back(&memory, block->bytes))
+        !gs_memory_now(&memory) || (allocation->has_device && block->device != memory.device))
         return gs_allocate(allocation);
+    enum gs_pool_answer answer = gs_judge_request(&memory, block->bytes);
+    if (answer == GS_GRANT)
+        return gs_allocate(allocation);
+    allocation->prefers_host = answer == GS_PREFER_HOST;
+    if (gs_routes[block->route].ends_with_context)
+        block->context = gs_current_context();
     block->device = memory.device;
     allocation->has_device = true;
     allocation->refused_by =
@@ -75,5 +80,7 @@ int gs_allocate_or_hold_back(const struct gs_call *call, struct gs_allocation *a
 int gs_rescue_allocation(struct gs_call *call, struct gs_allocation *allocation, int status)
 {
     status = gs_climb_ladder(&(struct gs_rescue){call, .allocation = allocation}, status);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && allocation->prefers_host)
+        status = gs_allocate(allocation);
     return gs_finish_allocation(call, allocation, status);
 }

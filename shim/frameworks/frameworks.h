@@ -132,8 +132,14 @@ bool gs_first_region_was_held_back(int device);
 /* Until it is set, no request is held back. */
 extern atomic_bool gs_pools_are_held_back;
 
-/* Whether the caller is a pool whose request should be refused, so that it asks for less. */
-bool gs_should_hold_back(const struct gs_memory *memory, uint64_t bytes);
+enum gs_pool_answer {
+    GS_GRANT,
+    GS_HOLD_BACK,   /* refuse it, so that the pool asks for less */
+    GS_PREFER_HOST, /* it is the pool's real need: spill it, or else grant it */
+};
+
+/* For any caller that is no pool, it is GS_GRANT. */
+enum gs_pool_answer gs_judge_request(const struct gs_memory *memory, uint64_t bytes);
 
 /* Tell it of a workspace's size that this thread's caller has been given, and may now ask for. */
 void gs_note_workspace_size(uint64_t bytes);

@@ -8,11 +8,11 @@
  * it has ended a descent before. That step alone is worth a record, a wait or a spill.
  *
  * To hold a pool back is to refuse a step that would leave the libraries too little. Its memory
- * then comes in more regions, and a tensor cannot span two, so a job that needs nearly all of the
+ * then comes in more regions, and a tensor seldom spans two, so a job that needs nearly all of the
  * card can fail. It is done only where that is the lesser risk:
  *   - to a pool that we have told of more than it can have now, for a spill or a wait;
  *   - to the first region of a release that leaves less than its libraries take to start.
- * The last step is never held back.
+ * The last step is never refused.
  */
 #include "frameworks/known.h"
 #include "settings/settings.h"
@@ -122,18 +122,20 @@ static bool would_starve_libraries(const struct gs_memory *memory, uint64_t byte
 }
 
 /* A first request of any other size than the greedy one is the program's own choice. */
-bool gs_should_hold_back(const struct gs_memory *memory, uint64_t bytes)
+enum gs_pool_answer gs_judge_request(const struct gs_memory *memory, uint64_t bytes)
 {
     if (!gs_has_pool(gs_calling_framework()))
-        return false;
+        return GS_GRANT;
     descent.is_greedy &= descent.refused != 0;
     descent.is_greedy |=
         is_about(bytes, atomic_exchange(&devices[memory->device].greedy_request, 0));
-    if (bytes <= SMALL_STEP || bytes > gs_room(memory) || is_last_step(bytes) ||
-        may_be_last_for_workspace(bytes) || !would_starve_libraries(memory, bytes))
-        return false;
+    if (bytes > gs_room(memory) || !would_starve_libraries(memory, bytes))
+        return GS_GRANT;
+    /* Code cannot spill, so it has the card's last memory before a region of modest size does. */
+    if (bytes <= SMALL_STEP || is_last_step(bytes) || may_be_last_for_workspace(bytes))
+        return gs_settings()->spill && bytes <= gs_budget(memory) / 8 ? GS_PREFER_HOST : GS_GRANT;
     devices[memory->device].was_cut |= descent.is_greedy;
-    return true;
+    return GS_HOLD_BACK;
 }
 
 struct gs_verdict gs_judge_pool(const struct gs_framework *framework,

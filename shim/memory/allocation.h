@@ -34,6 +34,7 @@ struct gs_allocation {
     bool looks_wrong;
 
     bool can_spill;
+    bool prefers_host;    /* it was refused only so that it would spill */
     int handle_types;     /* that a spilled cuMemCreate should keep */
     void *stream;         /* of a stream-ordered request */
     uint64_t pool_in_use; /* beyond what the driver reports */

@@ -166,7 +166,7 @@ common_cases() {
 
 assert_spills() {
     assert_rescued spill 'OOM|RESOURCE_EXHAUSTED'
-    assert_regex "$(values_of places)" '^d{14}d*H[dH]+$'
+    assert_regex "$(values_of places)" '^d{14}[d~]*H[dH~]+$'
     assert_equal "$(values_of matches | xargs)" "yes yes yes"
     assert_equal "$(records rescue 'map(.action) | unique')" '["spill"]'
     refute_regex "$stderr" 'gpushim: .* failed'

@@ -98,7 +98,7 @@ setup_file() {
     assert_rescued torch-first 'OutOfMemoryError'
     assert_equal "$(values_of places)" ddH
     assert_rescued both 'OOM'
-    assert_regex "$(values_of places)" '^d+H+$'
+    assert_regex "$(values_of places)" '^d+~?H[dH~]*$'
 }
 
 @test "beside JAX, each of them spills" {
@@ -106,9 +106,9 @@ setup_file() {
         "jax-second GPUSHIM_SPILL=8G hold:3000 use:jax holdn:8:500 where rfft:8:1024:check" \
         "jax-first GPUSHIM_SPILL=8G use:jax hold:3000 use:tf holdn:8:500 where rfft:8:1024:check"
     assert_rescued jax-second 'RESOURCE_EXHAUSTED'
-    assert_regex "$(values_of places)" '^d+H+$'
+    assert_regex "$(values_of places)" '^d+~?H[dH~]*$'
     assert_rescued jax-first 'OOM'
-    assert_regex "$(values_of places)" '^d+H+$'
+    assert_regex "$(values_of places)" '^d+~?H[dH~]*$'
 }
 
 @test "with spill it goes on in host memory, with the first tensors on the card and right numbers" {
