@@ -78,8 +78,7 @@ static uint64_t pool_under_limit(struct margin_rule rule, const struct gs_pool_q
     uint64_t wanted = query->free - gs_min(query->free / 8, SMALL_CARDS_MARGIN);
     uint64_t unlimited =
         pool_when_told(rule, gs_sub_saturating(query->memory->free, query->memory->reserve));
-    return gs_min(wanted / GS_PAGE_BYTES * GS_PAGE_BYTES,
-                  gs_max(unlimited, pool_when_told(rule, query->free)));
+    return gs_min(wanted / GS_PAGE_BYTES * GS_PAGE_BYTES, unlimited);
 }
 
 /*

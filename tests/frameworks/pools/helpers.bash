@@ -172,6 +172,14 @@ assert_spills() {
     refute_regex "$stderr" 'gpushim: .* failed'
 }
 
+# The cases `direct` and `async` choose those allocators, each framework in its own way.
+assert_rescued_with_no_pool() {
+    assert_rescued direct 'OOM|RESOURCE_EXHAUSTED'
+    assert_equal "$(values_of places)" ddH
+    assert_rescued async 'OOM|RESOURCE_EXHAUSTED'
+    assert_equal "$(records rescue 'map(.action) | unique')" '["wait"]'
+}
+
 assert_waits() {
     assert_rescued wait 'OOM|RESOURCE_EXHAUSTED'
     assert_equal "$(values_of places)" dddddddddddd

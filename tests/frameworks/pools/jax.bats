@@ -83,10 +83,7 @@ setup_file() {
 }
 
 @test "an allocator with no pool spills or waits at its only try" {
-    assert_rescued direct 'OOM|RESOURCE_EXHAUSTED'
-    assert_equal "$(values_of places)" ddH
-    assert_rescued async 'OOM|RESOURCE_EXHAUSTED'
-    assert_equal "$(records rescue 'map(.action) | unique')" '["wait"]'
+    assert_rescued_with_no_pool
 }
 
 @test "on each card it holds as many tensors of each size as it does alone" {

@@ -4,11 +4,13 @@
 load helpers
 
 LIMITS=(200M 256M 1G 2000M 2046M 2G 2050M 3001M 3G 6G)
+SMALL_CARDS_LIMITS=(1G 2000M 2G 2500M 4G)
 
 setup_file() {
     pools_setup_file
     common_cases
     both_ways tensorflow "${CASES[@]}" \
+        "small-card GPUSIM_MEMORY=3G pool" \
         "healthy GPUSIM_CONTEXT=300M hold:6000 pool info" \
         "over-cap GPUSIM_MEMORY=24G GPUSIM_COMPUTE=off rfft:12:100000000" \
         "under-cap GPUSIM_MEMORY=24G GPUSIM_COMPUTE=off rfft:10:100000000" \
@@ -18,6 +20,9 @@ setup_file() {
     local limit limited=()
     for limit in "${LIMITS[@]}"; do
         limited+=("limit-$limit GPUSIM_MEMORY=24G GPUSHIM_LIMIT=$limit pool")
+    done
+    for limit in "${SMALL_CARDS_LIMITS[@]}"; do
+        limited+=("small-card-$limit GPUSIM_MEMORY=3G GPUSHIM_LIMIT=$limit pool")
     done
     cases_shimmed tensorflow "${limited[@]}" \
         "fits GPUSHIM_LIMIT=6G GPUSHIM_SPILL=1G hold:100 hold:5700 where" \
@@ -53,6 +58,17 @@ setup_file() {
         pools+=("$(values_of limit)")
     done
     assert_equal "${pools[*]}" "174 224 896 1774 1820 1822 1824 2774 2846 5918"
+}
+
+@test "on a small card the pool grows with the limit, up to its size without gpushim" {
+    local limit pools=() alone
+    use_case small-card-alone 0
+    alone=$(values_of limit)
+    for limit in "${SMALL_CARDS_LIMITS[@]}"; do
+        use_case "small-card-$limit" 0
+        pools+=("$(values_of limit)")
+    done
+    assert_equal "${pools[*]}" "896 $alone $alone $alone $alone"
 }
 
 @test "the pool is the same under gpushim run" {
@@ -128,10 +144,7 @@ setup_file() {
 }
 
 @test "an allocator with no pool spills or waits at its only try" {
-    assert_rescued direct 'OOM|RESOURCE_EXHAUSTED'
-    assert_equal "$(values_of places)" ddH
-    assert_rescued async 'OOM|RESOURCE_EXHAUSTED'
-    assert_equal "$(records rescue 'map(.action) | unique')" '["wait"]'
+    assert_rescued_with_no_pool
 }
 
 @test "on each card it holds as many tensors of each size as it does alone" {
