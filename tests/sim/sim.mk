@@ -61,7 +61,7 @@ $(SIM)/libcudart.so.10.1: $(patsubst %.o,%-10.o,$(call sim_objects,runtime))
 $(SIM)/libcudart.so.11.0: $(patsubst %.o,%-11.o,$(call sim_objects,runtime))
 $(SIM)/libcudart.so.12: $(call sim_objects,runtime)
 $(SIM)/libcudart.so.13: $(patsubst %.o,%-13.o,$(call sim_objects,runtime))
-$(SIM_RUNTIMES): $(SIM)/%: $(SIM)/core/common/report.o $(SIM)/stubs/runtime.o $(SIM)/maps/%.map
+$(SIM_RUNTIMES): $(SIM)/%: $(SIM_COMMON) $(SIM)/stubs/runtime.o $(SIM)/maps/%.map
 	$(sim_link)
 
 $(SIM)/libnvidia-ml.so.1: $(call sim_objects,nvml) $(SIM_COMMON) $(SIM)/core/common/cards.o \

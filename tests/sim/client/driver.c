@@ -68,6 +68,15 @@ void client_require_context(const struct client_context *owner, const char *what
         client_violation("%s is used outside the context that it was made in", what);
 }
 
+bool client_has_loaded_code(const char *name)
+{
+    static _Atomic bool is_loaded;
+    size_t bytes = is_loaded ? 0 : client_switch_number(name, 0);
+    if (bytes)
+        is_loaded = driver.gpusim_load_code(bytes) == CUDA_SUCCESS;
+    return !bytes || is_loaded;
+}
+
 bool client_has_code_for_card(const char *name)
 {
     int newest = (int)client_switch_number(name, 0);

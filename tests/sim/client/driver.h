@@ -59,6 +59,9 @@ void client_require_context(const struct client_context *owner, const char *what
 /* False if the switch `name` is set, and below the card's 10 * major + minor capability. */
 bool client_has_code_for_card(const char *name);
 
+/* The library's first run takes as much for its code as the switch `name` says, unseen. */
+bool client_has_loaded_code(const char *name);
+
 bool client_is_capturing(CUstream stream);
 
 _Noreturn void client_violation(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -104,6 +104,8 @@ static void read_settings(void)
     read_capability();
     settings.context_memory = size_of("GPUSIM_CONTEXT", "16M");
     settings.kernel_memory = size_of("GPUSIM_KERNEL_MEMORY", "2M");
+    settings.module_memory = size_of("GPUSIM_MODULE_MEMORY", "0");
+    settings.graph_memory = size_of("GPUSIM_GRAPH_MEMORY", "0");
     settings.handle_memory = size_of("GPUSIM_HANDLE_MEMORY", "8M");
     settings.host_memory = size_of("GPUSIM_HOST_MEMORY", "256G");
     settings.nvml_reserved = size_of("GPUSIM_NVML_RESERVED", "0");
@@ -127,6 +129,13 @@ static void read_settings(void)
     settings.nvml_knows_fabric = !is_switched("GPUSIM_NVML_FABRIC", "none", "unsupported");
     settings.handles_are_vague = is_switched("GPUSIM_HANDLE_STATUS", "alloc", "vague");
     settings.solver_uses_blas = is_switched("GPUSIM_SOLVER_HANDLE", "own", "cublas");
+    settings.refuses_host_numa = is_switched("GPUSIM_HOST_NUMA", "allowed", "refused");
+    settings.refuses_plain_host = is_switched("GPUSIM_PLAIN_HOST", "allowed", "refused");
+    settings.runtime_holds_lock = is_switched("GPUSIM_RUNTIME_LOCK", "off", "on");
+    if (strcmp(text_of("GPUSIM_SEAMS", ""), "truncate") == 0)
+        settings.seams = SEAMS_TRUNCATE;
+    else if (is_switched("GPUSIM_SEAMS", "work", "refused"))
+        settings.seams = SEAMS_ARE_REFUSED;
 }
 
 const struct settings *sim_settings(void)

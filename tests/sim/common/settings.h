@@ -18,12 +18,21 @@ enum compute_mode {
     MODE_EXCLUSIVE = 3,
 };
 
+/* What a copy or fill does where mappings of a card's memory and of the host's meet. */
+enum seams {
+    SEAMS_WORK,
+    SEAMS_ARE_REFUSED,
+    SEAMS_TRUNCATE,
+};
+
 struct settings {
     int cards;
     size_t memory[MAX_CARDS];
     enum compute_mode mode[MAX_CARDS];
     size_t context_memory;
     size_t kernel_memory;
+    size_t module_memory;
+    size_t graph_memory;
     size_t handle_memory;
     size_t host_memory;
     size_t nvml_reserved;
@@ -48,6 +57,10 @@ struct settings {
     bool nvml_knows_fabric;
     bool handles_are_vague;
     bool solver_uses_blas;
+    bool refuses_host_numa;
+    bool refuses_plain_host;
+    bool runtime_holds_lock;
+    enum seams seams;
 };
 
 /* Reads the environment at the first call, and aborts on a value that it cannot understand. */

@@ -105,6 +105,8 @@ cudnnStatus_t dnn_job_launch(const struct dnn_job *job, const struct cudnnContex
         return short_workspace_status();
     if (!client_has_code_for_card("GPUSIM_DNN_NEWEST_ARCH"))
         return CUDNN_STATUS_EXECUTION_FAILED;
+    if (!client_has_loaded_code("GPUSIM_DNN_RUN_CODE"))
+        return CUDNN_STATUS_EXECUTION_FAILED;
     DNN_TRY(borrow_memory(job));
 
     CUresult status = client_enqueue(handle->stream, run, job, sizeof *job);

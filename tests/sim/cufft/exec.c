@@ -23,6 +23,8 @@ static cufftResult exec(const char *name, cufftHandle handle, const struct fft_t
     client_trace_stream(&call.trace, plan->stream);
 
     cufftResult status = fft_transform_check(&transform, type);
+    if (status == CUFFT_SUCCESS && !client_has_loaded_code("GPUSIM_FFT_RUN_CODE"))
+        status = CUFFT_EXEC_FAILED;
     if (status == CUFFT_SUCCESS && !is_silently_skipped(plan))
         status = fft_transform_enqueue(&transform, plan->stream);
     plan->has_run |= status == CUFFT_SUCCESS;

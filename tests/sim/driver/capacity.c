@@ -50,6 +50,10 @@ CUresult location_place(const CUmemLocation *location, int *place)
     }
     REQUIRE_VALUE(location->type == CU_MEM_LOCATION_TYPE_HOST ||
                   (location->type == CU_MEM_LOCATION_TYPE_HOST_NUMA && location->id == 0));
+    if (location->type == CU_MEM_LOCATION_TYPE_HOST)
+        REQUIRE_VALUE(!sim_settings()->refuses_plain_host);
+    else
+        REQUIRE_VALUE(!sim_settings()->refuses_host_numa);
     *place = HOST;
     return CUDA_SUCCESS;
 }

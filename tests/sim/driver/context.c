@@ -1,6 +1,8 @@
 /* Contexts. One that has ended keeps its object, so that threads still using it can be told. */
 #include "driver.h"
 
+#include <unistd.h>
+
 #define MAX_STACK_DEPTH 64
 #define GREATEST_PRIORITY (-5)
 
@@ -312,14 +314,24 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSynchronize_v2(CUcontext context)
+static CUresult try_to_synchronize(CUcontext context, bool has_begun)
 {
     ENTER();
     context = argument_since_13(context);
     TRY(find_active(&context));
-    TRY(capture_refuse_context(context));
-    queue_run_context(context);
-    return synchronized(context);
+    if (!has_begun)
+        TRY(capture_refuse_context(context));
+    return queue_try_context(context) ? synchronized(context) : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context)
+{
+    CUresult status = try_to_synchronize(context, false);
+    while (status == CUDA_ERROR_NOT_READY) {
+        usleep(200);
+        status = try_to_synchronize(context, true);
+    }
+    return status;
 }
 
 CUresult cuCtxSynchronize(void)

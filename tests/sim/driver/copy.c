@@ -27,6 +27,15 @@ static CUresult describe(struct side *side, CUdeviceptr address, size_t bytes, b
     return CUDA_SUCCESS;
 }
 
+static CUresult meet_seam(CUdeviceptr address, size_t *bytes)
+{
+    enum seams seams = sim_settings()->seams;
+    size_t before = seams == SEAMS_WORK ? *bytes : region_before_seam(address, *bytes);
+    REQUIRE_VALUE(before == *bytes || seams == SEAMS_TRUNCATE);
+    *bytes = before;
+    return CUDA_SUCCESS;
+}
+
 static void *view_of(struct side side, size_t bytes)
 {
     return side.is_pageable ? (void *)side.address : region_resolve(side.address, bytes, NULL);
@@ -69,6 +78,8 @@ static CUresult start_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, unsig
     struct copy plan = {.bytes = bytes};
     TRY(describe(&plan.to, to, bytes, sides & TO_DEVICE));
     TRY(describe(&plan.from, from, bytes, sides & FROM_DEVICE));
+    TRY(meet_seam(to, &plan.bytes));
+    TRY(meet_seam(from, &plan.bytes));
     return submit_copy(&plan, is_synchronous, stream);
 }
 
@@ -147,6 +158,7 @@ static CUresult start_fill(struct fill plan, size_t alignment, CUstream stream)
     if (plan.bytes == 0)
         return CUDA_SUCCESS;
     REQUIRE_VALUE(plan.to % alignment == 0 && region_covers(plan.to, plan.bytes));
+    TRY(meet_seam(plan.to, &plan.bytes));
     struct fill *fill = sim_calloc(1, sizeof *fill);
     *fill = plan;
     return stream_submit(stream, work_new(run_fill, free, fill));

@@ -12,6 +12,7 @@
 #include "gpusim.h"
 
 #include <cuda.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -191,6 +192,7 @@ void region_forget_contents(struct region *region);
 void region_trace(const char *verb, const struct region *region);
 struct region *region_overlapping(CUdeviceptr address, size_t bytes);
 struct region *region_at(CUdeviceptr base, enum region_kind kind);
+size_t region_before_seam(CUdeviceptr address, size_t bytes);
 bool region_covers(CUdeviceptr address, size_t bytes);
 void *region_resolve(CUdeviceptr address, size_t bytes, CUcontext reader);
 
@@ -216,6 +218,7 @@ struct work {
     void (*release)(void *);
     void *data;
     int references;
+    atomic_bool is_elsewhere; /* the driver's own thread has it, and has not finished */
 };
 
 /* Everything queued on a stream up to some moment. It stays valid after the stream has gone. */
@@ -257,6 +260,10 @@ struct mark queue_mark(CUstream stream);
 bool queue_is_done(struct mark mark);
 void queue_run_until(struct mark mark);
 void queue_run_context(CUcontext context);
+
+/* The same, but they stop at work that is elsewhere, and are then false. */
+bool queue_try_until(struct mark mark);
+bool queue_try_context(CUcontext context);
 
 /* stream.c and event.c */
 

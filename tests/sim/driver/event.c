@@ -105,7 +105,7 @@ CUresult cuEventQuery(CUevent event)
     ENTER();
     TRY(check_observable(event));
     if (event->was_polled)
-        queue_run_until(event->mark);
+        queue_try_until(event->mark);
     event->was_polled = true;
     return queue_is_done(event->mark) ? event->context->sticky : CUDA_ERROR_NOT_READY;
 }

@@ -13,6 +13,7 @@ struct CUgraph_st {
 };
 
 struct CUgraphExec_st {
+    int device;
     bool frees_on_launch;
     size_t count;
     struct node nodes[];
@@ -179,7 +180,9 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned 
 {
     ENTER_CONTEXT(context);
     REQUIRE_VALUE(exec && handle_is(graph, HANDLE_GRAPH));
+    REQUIRE(capacity_take(context->device, sim_settings()->graph_memory), CUDA_ERROR_OUT_OF_MEMORY);
     CUgraphExec made = handle_new(HANDLE_EXEC, sizeof *made + graph->count * sizeof(struct node));
+    made->device = context->device;
     made->frees_on_launch = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     CUgraphNode node;
     DL_FOREACH(graph->nodes, node)
@@ -223,6 +226,7 @@ CUresult cuGraphExecDestroy(CUgraphExec exec)
     REQUIRE_VALUE(handle_is(exec, HANDLE_EXEC));
     for (size_t i = 0; i < exec->count; i++)
         work_drop(exec->nodes[i].work);
+    capacity_give_back(exec->device, sim_settings()->graph_memory);
     handle_delete(exec);
     return CUDA_SUCCESS;
 }

@@ -6,6 +6,9 @@
  * That thread calls the function without the driver's lock, since the function may wait for the
  * program. The function keeps its place in its stream meanwhile, so whoever else gets that far
  * waits for it to return. A function that a waiter reaches first is called by the waiter.
+ *
+ * Such a waiter keeps the driver's lock. Only cuCtxSynchronize lets other threads in meanwhile, and
+ * an event's query does not wait. So a host function can stand in for a collective in flight.
  */
 #include "driver.h"
 
@@ -92,6 +95,7 @@ static _Noreturn void *call_in_turn(void *unused)
             is_calling = false;
             pthread_mutex_unlock(&call->running);
         }
+        next->work->is_elsewhere = false;
         retire(next);
     }
 }
@@ -118,6 +122,7 @@ static void hand_to_thread(struct work *work, CUstream stream)
     struct pending_call *added = sim_calloc(1, sizeof *added);
     *added = (struct pending_call){.work = work, .place = {stream, stream->last_serial}};
     work->references++;
+    work->is_elsewhere = true;
     DL_APPEND(pending, added);
     sem_post(&pending_count);
 }

@@ -43,6 +43,7 @@ static void module_delete(CUmodule module)
             capacity_give_back(module->context->device, sim_settings()->kernel_memory);
         handle_delete(function);
     }
+    capacity_give_back(module->context->device, sim_settings()->module_memory);
     DL_DELETE(module->context->modules, module);
     handle_delete(module);
 }
@@ -60,6 +61,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     ENTER_CONTEXT(context);
     REQUIRE_VALUE(module && image);
     TRY(capture_refuse_unsafe());
+    REQUIRE(capacity_take(context->device, sim_settings()->module_memory),
+            CUDA_ERROR_OUT_OF_MEMORY);
     CUmodule loaded = handle_new(HANDLE_MODULE, sizeof *loaded);
     loaded->context = context;
     loaded->variables = variables_in_cubin(image);

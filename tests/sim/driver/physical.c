@@ -153,6 +153,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     ENTER();
     int place;
     REQUIRE_VALUE(handle && bytes > 0 && bytes % BLOCK_BYTES == 0 && flags == 0);
+    if (properties && properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA)
+        sim_trace("numa node=%d", properties->location.id);
     TRY(check_properties(properties, &place));
     REQUIRE_VALUE(properties->location.type != CU_MEM_LOCATION_TYPE_HOST ||
                   properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_NONE);

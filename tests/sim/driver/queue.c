@@ -21,7 +21,7 @@ static CUcontext running_context;
 struct work *work_new(int (*run)(void *), void (*release)(void *), void *data)
 {
     struct work *work = sim_calloc(1, sizeof *work);
-    *work = (struct work){run, release, data, 1};
+    *work = (struct work){run, release, data, .references = 1};
     return work;
 }
 
@@ -107,7 +107,7 @@ static void run(CUcontext context, struct work *work)
     work_drop(work);
 }
 
-void queue_run_until(struct mark mark)
+static bool run_until(struct mark mark, bool may_block)
 {
     while (!queue_is_done(mark)) {
         CUstream stream = mark.stream;
@@ -115,19 +115,23 @@ void queue_run_until(struct mark mark)
             stream = stream->queue->awaited.stream;
 
         struct operation *operation = stream->queue;
+        if (!may_block && operation->work && operation->work->is_elsewhere)
+            return false;
         DL_DELETE(stream->queue, operation);
         stream->queued--;
         if (operation->work)
             run(stream->context, operation->work);
         free(operation);
     }
+    return true;
 }
 
 /* The stream used last goes first, which puts a consumer ahead of an unawaited producer. */
-void queue_run_context(CUcontext context)
+static bool run_context(CUcontext context, bool may_block)
 {
     for (CUcontext green = context->greens; green; green = green->next_green)
-        queue_run_context(green);
+        if (!run_context(green, may_block))
+            return false;
     for (;;) {
         CUstream stream, latest = NULL;
         DL_FOREACH(context->streams, stream) {
@@ -135,7 +139,28 @@ void queue_run_context(CUcontext context)
                 latest = stream;
         }
         if (!latest)
-            return;
-        queue_run_until(end_of(latest));
+            return true;
+        if (!run_until(end_of(latest), may_block))
+            return false;
     }
+}
+
+void queue_run_until(struct mark mark)
+{
+    run_until(mark, true);
+}
+
+void queue_run_context(CUcontext context)
+{
+    run_context(context, true);
+}
+
+bool queue_try_until(struct mark mark)
+{
+    return run_until(mark, false);
+}
+
+bool queue_try_context(CUcontext context)
+{
+    return run_context(context, false);
 }

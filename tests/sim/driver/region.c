@@ -104,6 +104,17 @@ bool region_covers(CUdeviceptr address, size_t bytes)
     return false;
 }
 
+/* For a span that region_covers, or that lies in no region. */
+size_t region_before_seam(CUdeviceptr address, size_t bytes)
+{
+    const struct region *first = region_overlapping(address, 1);
+    for (const struct region *region = first; region && region->base < address + bytes;
+         region = continuation(region))
+        if ((region->place == HOST) != (first->place == HOST))
+            return region->base - address;
+    return bytes;
+}
+
 static bool is_reachable(const struct region *region, CUcontext reader)
 {
     if (!reader)

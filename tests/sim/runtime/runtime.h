@@ -119,6 +119,10 @@ int runtime_activate(void);
 cudaError_t runtime_result(int status);
 void runtime_clear_error(void);
 
+/* Under GPUSIM_RUNTIME_LOCK, one lock is held all through each call that reaches the driver. */
+void runtime_lock(void);
+void runtime_unlock(void);
+
 #define TRY(call)                                                                                  \
     do {                                                                                           \
         int tried = (call);                                                                        \
@@ -133,8 +137,11 @@ void runtime_clear_error(void);
     cudaError_t name parameters                                                                    \
     {                                                                                              \
         __attribute__((unused)) const struct driver *driver = &(table);                            \
+        runtime_lock();                                                                            \
         int prepared = (prepare)();                                                                \
-        return runtime_result(prepared ? prepared : (int)(call));                                  \
+        int result = prepared ? prepared : (int)(call);                                            \
+        runtime_unlock();                                                                          \
+        return runtime_result(result);                                                             \
     }
 
 #define DEVICE_CALL(name, parameters, call)                                                        \
