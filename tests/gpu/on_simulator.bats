@@ -34,7 +34,8 @@ verdicts() {
     assert_line --index 0 "On gpusim simulated GPU, with 400 MiB free"
     assert_line "PASS  cap on cuMemCreate: granted 128 MiB under a limit of 128 MiB, and 192 MiB without gpushim"
     assert_line "PASS  FFT split by batch: n=65536 batch=13 is right in 1.63 MiB of workspace, down from 6.5 MiB"
-    assert_line "7 passed, 0 failed, 0 skipped"
+    assert_line "PASS  spilled block: 160 MiB is right with 32 MiB of it on the host"
+    assert_line "8 passed, 0 failed, 0 skipped"
     assert_no_log
     peak=$(awk '$1 == "context-begin" { held = 0 }
                 $1 == "alloc" || $1 == "free" { held += ($1 == "alloc" ? 1 : -1) * substr($4, 7) }
@@ -44,15 +45,20 @@ verdicts() {
 
 @test "selftest fails every check when the shim is off" {
     GPUSHIM_MODE=off run -1 plain "$BUILD/gpushim" selftest
-    assert_equal "$(verdicts)" FAIL=7
+    assert_equal "$(verdicts)" FAIL=8
     assert_line --partial "cuMemAlloc: granted 192 MiB under a limit of 128 MiB"
     assert_line --partial "by axis: n=12x65536 was not split"
     assert_line --partial "The setting mode is not on"
 }
 
+@test "selftest says so where a spilled block cannot be partly on the card" {
+    GPUSIM_SEAMS=refused run -0 plain "$BUILD/gpushim" selftest
+    assert_line --partial "PASS  spilled block: 160 MiB is right with 160 MiB of it on the host; this driver cannot"
+}
+
 @test "selftest fails each split whose numbers are wrong" {
     run -1 plain "$FAULTY/gpushim" selftest
-    assert_equal "$(verdicts)" "FAIL=4 PASS=3"
+    assert_equal "$(verdicts)" "FAIL=4 PASS=4"
     assert_equal "$(grep -c '^FAIL .* under gpushim, .* gave a wrong number' <<<"$output")" 4
 }
 

@@ -7,6 +7,7 @@
 void selftest_cap_linear(struct trial *trial);
 void selftest_cap_pool(struct trial *trial);
 void selftest_cap_virtual(struct trial *trial);
+void selftest_spill(struct trial *trial);
 void selftest_fft_batch(struct trial *trial);
 void selftest_fft_axes(struct trial *trial);
 void selftest_conv_legacy(struct trial *trial);

@@ -42,6 +42,7 @@ static const struct check {
     {"cap on cuMemAlloc", GS_SETTING_limit, selftest_cap_linear},
     {"cap on cuMemAllocAsync", GS_SETTING_limit, selftest_cap_pool},
     {"cap on cuMemCreate", GS_SETTING_limit, selftest_cap_virtual},
+    {"spilled block", GS_SETTING_spill, selftest_spill},
     {"FFT split by batch", GS_SETTING_fft_workspace, selftest_fft_batch},
     {"FFT split by axis", GS_SETTING_fft_workspace, selftest_fft_axes},
     {"convolution, legacy API", GS_SETTING_conv_workspace, selftest_conv_legacy},
@@ -76,15 +77,23 @@ static void set(enum gs_setting_id id, const char *value)
     export_variable(gs_setting_variable(id).text, value);
 }
 
-/* Under the shim a cap is checked at a fixed limit, and a split at a quarter of the whole size. */
+static void set_size(enum gs_setting_id id, uint64_t bytes)
+{
+    set(id, FORMAT("%" PRIu64 "K", bytes / 1024));
+}
+
+/* Under the shim a cap or a spill is checked at a fixed limit, and a split at a quarter of the
+ * whole size. */
 static void set_up_shim(enum gs_setting_id setting, const struct trial *trial)
 {
     for (size_t i = 0; i < GS_COUNT(neutral); i++)
         set(neutral[i].id, neutral[i].value);
     /* In a group that the user has named, the other members' memory would count. */
     set(GS_SETTING_group, FORMAT("selftest-%ld", (long)getpid()));
-    uint64_t bytes = setting == GS_SETTING_limit ? SELFTEST_LIMIT : trial->whole / 4;
-    set(setting, FORMAT("%" PRIu64 "K", bytes / 1024));
+    if (setting == GS_SETTING_limit || setting == GS_SETTING_spill)
+        set_size(GS_SETTING_limit, SELFTEST_LIMIT);
+    if (setting != GS_SETTING_limit)
+        set_size(setting, setting == GS_SETTING_spill ? trial->whole : trial->whole / 4);
     preload_library();
 }
 
@@ -157,6 +166,18 @@ static enum verdict judge_cap(const struct trial *trial, struct gs_text *detail)
                                                                                              : FAIL;
 }
 
+static enum verdict judge_spill(const struct trial *trial, struct gs_text *detail)
+{
+    if (trial->bytes > SELFTEST_LIMIT) {
+        gs_text_add(detail, "%s was granted on the card, past the limit", SIZE(trial->whole));
+        return FAIL;
+    }
+    gs_text_add(detail, "%s is right with %s of it on the host%s", SIZE(trial->whole),
+                SIZE(trial->whole - trial->bytes),
+                trial->bytes ? "" : "; this driver cannot join the card's memory to the host's");
+    return PASS;
+}
+
 static enum verdict judge_split(const struct trial *trial, struct gs_text *detail)
 {
     if (trial->bytes >= trial->whole) {
@@ -177,12 +198,14 @@ static enum verdict run_check(size_t index, char **folders, struct trial *trial,
         gs_text_add(detail, "without gpushim, %s", trial->problem);
         return trial->ending == ENDED_WRONG ? FAIL : SKIP;
     }
-    bool is_cap = checks[index].setting == GS_SETTING_limit;
+    enum gs_setting_id setting = checks[index].setting;
     trial->is_control = false;
     trial->whole = trial->bytes;
     run_trial(index, folders, trial);
     if (trial->ending == ENDED_RIGHT)
-        return is_cap ? judge_cap(trial, detail) : judge_split(trial, detail);
+        return setting == GS_SETTING_limit   ? judge_cap(trial, detail)
+               : setting == GS_SETTING_spill ? judge_spill(trial, detail)
+                                             : judge_split(trial, detail);
     gs_text_add(detail, "under gpushim, %s", trial->problem);
     return FAIL;
 }
