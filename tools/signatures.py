@@ -68,7 +68,7 @@ class Table:
 
 
 def parse_function(line: str) -> Function | None:
-    match = re.fullmatch(r"(watch|hook|call) (\d+) (.*) (\w+)\((.*)\)", line)
+    match = re.fullmatch(r"(watch|repeat|hook|call) (\d+) (.*) (\w+)\((.*)\)", line)
     if not match:
         return None
     role, since, result, name, parameters = match.groups()

@@ -41,10 +41,11 @@ struct gs_attempt {
 struct gs_call {
     struct gs_library *library;
     int function;
-    bool is_recorded;    /* its hook has recorded the failure, with arguments */
-    bool is_rescued;     /* a record says so, and has its nested failures */
-    bool is_last_try;    /* the allocations inside it may wait or spill */
-    bool creates_handle; /* so it is repeated for a handle that fails inside it */
+    bool is_recorded;         /* its hook has recorded the failure, with arguments */
+    bool is_rescued;          /* a record says so, and has its nested failures */
+    bool is_last_try;         /* the allocations inside it may wait or spill */
+    bool creates_handle;      /* so it is repeated for a handle that fails inside it */
+    bool reclaims_afterwards; /* once it has returned, so the calls inside it need not */
     struct gs_call *outer;
     uint64_t began; /* in nanoseconds if it is traced, else 0 */
     uint64_t traced_bytes;

@@ -4,63 +4,101 @@
 #include "base/lock.h"
 #include "base/numbers.h"
 
-#include <stdatomic.h>
+#include <string.h>
 
-/* Each side raises its own count and then reads the other's, so they cannot both go ahead. */
-static atomic_int open_captures, holds;
+/* The oldest comes first. Those that find no room are taken to be on every device and thread. */
+static struct entry {
+    struct gs_capture capture;
+    uint64_t thread;
+} entries[64];
+static atomic_size_t listed, unlisted;
 
-/* One entry for each open capture, as far as they go. */
-static const void *_Atomic contexts[64];
+/* Each side makes its own mark and then reads the other's, so they cannot both go ahead. */
+static atomic_int holds;
 
-static bool replace_one(const void *before, const void *after)
+/* A pthread_t would be given to another thread once this one has ended. */
+static uint64_t this_thread(void)
 {
-    for (size_t i = 0; i < GS_COUNT(contexts); i++)
-        if (atomic_compare_exchange_strong(&contexts[i], &(const void *){before}, after))
-            return true;
-    return false;
+    static _Atomic uint64_t threads;
+    static __thread uint64_t serial;
+    if (!serial)
+        serial = ++threads;
+    return serial;
 }
 
-void gs_capture_opens(const void *context)
+void gs_capture_opens(const struct gs_capture *capture)
 {
-    open_captures++;
-    replace_one(NULL, context);
+    gs_lock(GS_LOCK_CAPTURES);
+    if (listed < GS_COUNT(entries))
+        entries[listed++] = (struct entry){*capture, this_thread()};
+    else
+        unlisted++;
+    gs_unlock(GS_LOCK_CAPTURES);
     GS_WAIT_WHILE(holds, GS_WAIT_TO_CAPTURE_MS);
 }
 
-static void count_down(void)
+static void remove_at(size_t index)
 {
-    int count = open_captures;
-    while (count > 0 && !atomic_compare_exchange_weak(&open_captures, &count, count - 1))
-        continue;
+    memmove(&entries[index], &entries[index + 1], (--listed - index) * sizeof *entries);
 }
 
-void gs_capture_closed(const void *context)
+/* A stream that is capturing is listed twice while a second begin is being refused. */
+void gs_capture_closed(const struct gs_capture *capture)
 {
-    replace_one(context, NULL);
-    count_down();
+    gs_lock(GS_LOCK_CAPTURES);
+    size_t end = listed;
+    while (end && (entries[end - 1].capture.stream != capture->stream ||
+                   entries[end - 1].capture.context != capture->context))
+        end--;
+    if (end)
+        remove_at(end - 1);
+    else if (unlisted)
+        unlisted--;
+    gs_unlock(GS_LOCK_CAPTURES);
 }
 
 void gs_captures_end_context(const void *context)
 {
-    while (context && replace_one(context, NULL))
-        count_down();
+    gs_lock(GS_LOCK_CAPTURES);
+    for (size_t i = listed; i-- > 0;)
+        if (entries[i].capture.context == context)
+            remove_at(i);
+    gs_unlock(GS_LOCK_CAPTURES);
 }
 
 bool gs_any_capture_is_open(void)
 {
-    return open_captures > 0;
+    return listed || unlisted;
 }
 
-bool gs_captures_hold(void)
+/* `thread` is 0 for any. */
+static bool is_open(uint64_t devices, uint64_t thread)
+{
+    gs_lock(GS_LOCK_CAPTURES);
+    bool is_found = unlisted && devices;
+    for (size_t i = 0; i < listed; i++)
+        is_found |=
+            entries[i].capture.devices & devices && (!thread || entries[i].thread == thread);
+    gs_unlock(GS_LOCK_CAPTURES);
+    return is_found;
+}
+
+bool gs_thread_is_capturing(int device)
+{
+    return is_open(GS_DEVICE_BIT(device), this_thread());
+}
+
+bool gs_captures_hold(uint64_t devices)
 {
     holds++;
-    if (!gs_any_capture_is_open())
+    if (!is_open(devices, 0))
         return true;
     holds--;
     return false;
 }
 
-void gs_captures_resume(void)
+void gs_captures_resume(void *unused)
 {
+    (void)unused;
     holds--;
 }

@@ -17,7 +17,7 @@ static inline uint64_t gs_microseconds(void)
 /* CLOCK_REALTIME_COARSE may be some milliseconds behind, and is several times as fast to read. */
 static inline uint64_t gs_nanoseconds(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = {0};
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }

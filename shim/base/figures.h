@@ -7,6 +7,9 @@
 /* The driver hands out device memory in pages of this size. */
 #define GS_PAGE_BYTES (2 * GS_MIB)
 
+/* What the libraries want where they load their code lazily. No card has confirmed it. */
+#define GS_LAZY_LIBRARIES_WANT (256 * GS_MIB)
+
 struct gs_memory {
     int device;
     uint64_t total; /* the card's real figures */

@@ -114,3 +114,25 @@ uint64_t gs_host_memory_available(void)
 {
     return gs_min(in_meminfo("MemAvailable:"), in_cgroup(room_in));
 }
+
+/* The kernel lists nodes as "0-1,3". */
+int gs_host_node_with_memory(int node)
+{
+    char list[256];
+    if (!gs_read_file("/sys/devices/system/node/has_memory", list, sizeof list))
+        return node;
+    for (char *rest = list; *rest >= '0' && *rest <= '9'; rest += *rest == ',') {
+        long first = strtol(rest, &rest, 10);
+        long last = *rest == '-' ? strtol(rest + 1, &rest, 10) : first;
+        if (first <= node && node <= last)
+            return node;
+    }
+    return (int)strtol(list, NULL, 10);
+}
+
+bool gs_host_has_one_node(void)
+{
+    char list[256];
+    return !gs_read_file("/sys/devices/system/node/online", list, sizeof list) ||
+           !strpbrk(list, ",-");
+}

@@ -27,6 +27,8 @@ enum gs_lock {
     GS_LOCK_MEMORY,      /* memory/: the table of blocks and the accounts; the green contexts */
     GS_LOCK_ROSTER,      /* group/: held while a roster is open, so that no fork inherits it */
     GS_LOCK_LIBRARIES,   /* vendor/library.c: the real libraries that have been found */
+    GS_LOCK_WAITS,       /* rescue/wait.c: the time that has been waited */
+    GS_LOCK_CAPTURES,    /* base/captures.c: the open graph captures */
     GS_LOCK_COUNT
 };
 
@@ -49,9 +51,19 @@ enum {
     GS_WAIT_FOR_STREAMS_MS = 10000,
     /* A new graph capture for a reclaim, or the free of a spilled block. It begins. */
     GS_WAIT_TO_CAPTURE_MS = 30000,
-    /* A caller for a helper thread to get Python's lock, and then to finish. The task fails. */
+    /*
+     * A caller for a helper thread to get Python's lock, or any other that it sleeps on, and for it
+     * to finish. The task fails.
+     */
     GS_WAIT_FOR_PYTHON_LOCK_MS = 5000,
-    GS_WAIT_FOR_PYTHON_TASK_MS = 60000,
+    GS_WAIT_FOR_PYTHON_TASK_MS = 30000,
+    /* A reclaim for another thread's reclaim, for its graph capture, and for the work that is
+     * queued on the devices. It is declined. */
+    GS_WAIT_FOR_RECLAIM_MS = 60000,
+    GS_WAIT_FOR_CAPTURE_END_MS = 5000,
+    GS_WAIT_FOR_DEVICES_MS = 10000,
+    /* A stream-ordered free of a spilled block for its stream. The block is released later. */
+    GS_WAIT_TO_FREE_SPILL_MS = 20,
     /* A caller for the thread that loads NVML. It goes on without NVML. */
     GS_WAIT_FOR_NVML_MS = 2000,
     /* A new context for its turn to be measured, under count_context. It goes on without. */

@@ -29,4 +29,8 @@ uint64_t gs_host_memory_total(bool *is_cgroup_limit);
 /* What the machine could hand out now without swapping. */
 uint64_t gs_host_memory_available(void);
 
+/* `node` if that NUMA node has memory or nothing is known of it, and else the first that has. */
+int gs_host_node_with_memory(int node);
+bool gs_host_has_one_node(void);
+
 #endif

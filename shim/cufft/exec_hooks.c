@@ -1,6 +1,7 @@
 /* Running a plan. Whether it runs in place shows only here, so offsets are computed here. */
 #include "cufft/report.h"
 #include "cufft/split.h"
+#include "rescue/ladder.h"
 #include "vendor/driver.h"
 
 #define ANY_TYPE 0
@@ -8,6 +9,7 @@
 struct exec {
     struct gs_call *call;
     int type; /* of the exec function that was called */
+    cufftHandle handle;
     char *buffer[2];
     int direction;
     const struct gs_fft_plan *plan;
@@ -84,14 +86,19 @@ static int check(const struct exec *exec, bool starts_with_rows)
     return status != CUFFT_SUCCESS ? status : valid ? CUFFT_NO_WORKSPACE : CUFFT_INVALID_VALUE;
 }
 
+static bool buffers_are_apart(const struct exec *exec)
+{
+    const struct gs_fft_shape *shape = &exec->plan->shape;
+    uintptr_t in = (uintptr_t)exec->buffer[GS_FFT_IN], out = (uintptr_t)exec->buffer[GS_FFT_OUT];
+    return in + gs_fft_span_bytes(shape, GS_FFT_IN) <= out ||
+           out + gs_fft_span_bytes(shape, GS_FFT_OUT) <= in;
+}
+
 static bool slices_are_safe(const struct exec *exec)
 {
-    const struct gs_fft_plan *plan = exec->plan;
-    uintptr_t in = (uintptr_t)exec->buffer[GS_FFT_IN], out = (uintptr_t)exec->buffer[GS_FFT_OUT];
-    if (in == out)
-        return plan->split->schedule.safe_in_place;
-    return in + gs_fft_span_bytes(&plan->shape, GS_FFT_IN) <= out ||
-           out + gs_fft_span_bytes(&plan->shape, GS_FFT_OUT) <= in;
+    return exec->buffer[GS_FFT_IN] == exec->buffer[GS_FFT_OUT]
+               ? exec->plan->split->schedule.safe_in_place
+               : buffers_are_apart(exec);
 }
 
 static int run_whole(const struct exec *exec, void *scratch)
@@ -178,23 +185,45 @@ static int run_split(struct exec *exec)
     return gs_fft_each_exec(&split->schedule, in_place, run_slice, exec);
 }
 
-static int run_if_split(struct exec *exec, cufftHandle handle)
+static int run_if_split(struct exec exec)
 {
-    exec->plan = gs_fft_plan_find(exec->call->library, handle);
-    if (gs_fft_is_sub_plan(exec->plan))
+    exec.plan = gs_fft_plan_find(exec.call->library, exec.handle);
+    if (gs_fft_is_sub_plan(exec.plan))
         return CUFFT_INVALID_PLAN;
-    return exec->plan && exec->plan->split ? run_split(exec) : run_unchanged(exec, handle);
+    return exec.plan && exec.plan->split ? run_split(&exec) : run_unchanged(&exec, exec.handle);
+}
+
+static int run_again(void *context)
+{
+    const struct exec *exec = context;
+    return GS_ATTEMPT(exec->call, run_if_split(*exec));
+}
+
+/* One that has failed may have done part of its work, so its input must still be there. */
+static bool is_repeatable(const struct exec *exec)
+{
+    return exec->plan && exec->plan->planned && exec->plan->has_shape &&
+           !exec->plan->options.obstacle && exec->plan->shape.kind != GS_FFT_C2R &&
+           buffers_are_apart(exec);
+}
+
+static __attribute__((noinline)) int rescue(struct exec *exec, int status)
+{
+    exec->plan = gs_fft_plan_find(exec->call->library, exec->handle);
+    if (is_repeatable(exec))
+        status =
+            gs_climb_ladder(&(struct gs_rescue){exec->call, exec, .repeat = run_again}, status);
+    if (status != CUFFT_SUCCESS)
+        gs_fft_report_failure(exec->call, status, exec->plan);
+    return status;
 }
 
 static int run(struct gs_call *call, int type, cufftHandle handle, void *in, void *out,
                int direction)
 {
-    struct exec exec = {call, type, {in, out}, direction, NULL};
-    int status =
-        gs_fft_has_ever_split() ? run_if_split(&exec, handle) : run_unchanged(&exec, handle);
-    if (status != CUFFT_SUCCESS)
-        gs_fft_report_failure(call, status, gs_fft_plan_find(call->library, handle));
-    return status;
+    struct exec exec = {call, type, handle, {in, out}, direction, NULL};
+    int status = gs_fft_has_ever_split() ? run_if_split(exec) : run_unchanged(&exec, handle);
+    return status == CUFFT_SUCCESS ? status : rescue(&exec, status);
 }
 
 int gs_hook_cufftExecC2C(struct gs_call *call, cufftHandle handle, void *in, void *out,

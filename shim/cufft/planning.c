@@ -490,6 +490,7 @@ int gs_fft_serve(struct gs_call *call, enum gs_fft_verb verb, const struct gs_ff
         return CUFFT_INVALID_PLAN;
     if (!understand(&job, known))
         return pass_through(&job, known);
+    call->reclaims_afterwards = true;
     int status = verb == GS_FFT_PLAN || verb == GS_FFT_MAKE ? plan(&job) : report_size(&job);
     free(job.schedule);
     free(job.text);

@@ -6,6 +6,7 @@
 #include "cufft/split.h"
 
 #include "record/record.h"
+#include "rescue/ladder.h"
 #include "slicing/allowance.h"
 #include "vendor/driver.h"
 
@@ -178,10 +179,23 @@ int gs_fft_split_set_policy(struct gs_fft_split *split, int policy, size_t *size
     return CUFFT_SUCCESS;
 }
 
+/* It is rescued as if cuFFT had asked for it inside the program's call. */
+static int allocate_inside(struct gs_call *call, struct gs_allocation *allocation)
+{
+    int status = gs_allocate(allocation);
+    return gs_climb_for_allocation(&(struct gs_call){GS_DRIVER, GS_cuMemAlloc_v2, .outer = call},
+                                   allocation, status);
+}
+
 int gs_fft_allocate(struct gs_call *call, void *context, uint64_t bytes, struct gs_block *block)
 {
-    struct gs_allocation allocation;
-    int status = gs_own_allocate(&allocation, context, bytes);
+    struct gs_allocation allocation = GS_OWN_ALLOCATION(bytes);
+    struct gs_context_visit visit;
+    int status = gs_context_enter(&visit, context);
+    if (status == CUDA_SUCCESS) {
+        status = allocate_inside(call, &allocation);
+        gs_context_leave(&visit);
+    }
     if (status != CUDA_SUCCESS) {
         gs_record_nested(call, "cuMemAlloc_v2", status, &allocation);
         return CUFFT_ALLOC_FAILED;

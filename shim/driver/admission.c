@@ -10,6 +10,7 @@
 
 #include "memory/account.h"
 #include "rescue/holders.h"
+#include "rescue/ladder.h"
 #include "rescue/wait.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
@@ -45,10 +46,18 @@ int gs_forward_context_request(const struct gs_context_request *r)
     }
 }
 
-static int make_context(struct gs_context_request *request)
+static int try_to_make_context(void *request)
 {
     return gs_settings()->count_context ? gs_make_counted_context(request)
                                         : gs_forward_context_request(request);
+}
+
+/* A second context, such as a video decoder's, may lack what the primary one has in its cache. */
+static int make_context(struct gs_context_request *request)
+{
+    struct gs_rescue rescue = {request->call, request, try_to_make_context,
+                               .device = &request->device};
+    return gs_climb_ladder(&rescue, try_to_make_context(request));
 }
 
 struct admission {

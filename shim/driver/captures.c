@@ -1,20 +1,29 @@
-/* Counts the open captures. */
+/* Keeps the list of open captures. */
 #include "base/captures.h"
 
 #include "vendor/driver.h"
 
-static void abandon(void *context)
+static struct gs_capture capture_of(void *stream)
 {
-    gs_capture_closed(context);
+    void *context = gs_stream_context(stream);
+    int device;
+    return (struct gs_capture){gs_stream_identity(stream), context,
+                               gs_context_device(context, &device) ? GS_DEVICE_BIT(device)
+                                                                   : GS_ALL_DEVICES};
 }
 
-/* Evaluates to `status`, the real call. The capture is counted from before it, unless it fails. */
+static void abandon(void *capture)
+{
+    gs_capture_closed(capture);
+}
+
+/* Evaluates to `status`, the real call. The capture is listed from before it, unless it fails. */
 #define BEGIN_CAPTURE(call, stream, status)                                                        \
     ({                                                                                             \
-        void *context_ = gs_stream_context(gs_explicit_stream(call, stream));                      \
-        int begun_ = GS_GUARDED(abandon, context_, (gs_capture_opens(context_), status));          \
+        struct gs_capture capture_ = capture_of(gs_explicit_stream(call, stream));                 \
+        int begun_ = GS_GUARDED(abandon, &capture_, (gs_capture_opens(&capture_), status));        \
         if (begun_ != CUDA_SUCCESS)                                                                \
-            gs_capture_closed(context_);                                                           \
+            gs_capture_closed(&capture_);                                                          \
         begun_;                                                                                    \
     })
 
@@ -55,8 +64,10 @@ int gs_hook_cuStreamBeginCaptureToCig(struct gs_call *call, void *stream, void *
 /* Some failures end the capture and some do not, so the stream is asked. */
 static int ended(void *stream, bool was_capturing, int status)
 {
-    if (status == CUDA_SUCCESS || (was_capturing && !gs_stream_is_capturing(stream)))
-        gs_capture_closed(gs_stream_context(stream));
+    if (status == CUDA_SUCCESS || (was_capturing && !gs_stream_is_capturing(stream))) {
+        struct gs_capture capture = capture_of(stream);
+        gs_capture_closed(&capture);
+    }
     return status;
 }
 
@@ -74,6 +85,21 @@ int gs_hook_cuStreamEndCaptureToCig(struct gs_call *call, void *stream)
     return ended(gs_explicit_stream(call, stream), was_capturing, real(stream));
 }
 
+/* A capture ends with the stream that began it. */
+int gs_hook_cuStreamDestroy(struct gs_call *call, void *stream)
+{
+    gs_type_cuStreamDestroy *real = gs_real_function(call);
+    if (!gs_any_capture_is_open() || (uintptr_t)stream <= (uintptr_t)GS_STREAM_PER_THREAD ||
+        !gs_stream_is_capturing(stream))
+        return real(stream);
+    struct gs_capture capture = capture_of(stream);
+    int status = real(stream);
+    if (status == CUDA_SUCCESS)
+        gs_capture_closed(&capture);
+    return status;
+}
+
+GS_SAME_HOOK(cuStreamDestroy_v2, cuStreamDestroy);
 GS_SAME_HOOK(cuStreamBeginCapture_ptsz, cuStreamBeginCapture);
 GS_SAME_HOOK(cuStreamBeginCapture_v2_ptsz, cuStreamBeginCapture_v2);
 GS_SAME_HOOK(cuStreamBeginCaptureToGraph_ptsz, cuStreamBeginCaptureToGraph);

@@ -4,6 +4,7 @@
 #include "driver/admission.h"
 #include "memory/blocks.h"
 #include "memory/pending.h"
+#include "memory/spill_frees.h"
 #include "record/record.h"
 #include "vendor/driver.h"
 
@@ -61,6 +62,7 @@ static void clean_up(const void *ended, uint64_t last_serial)
     if (!ended)
         return;
     gs_blocks_end_context(ended, last_serial);
+    gs_late_frees_end_context(ended);
     gs_record_context_end();
     gs_captures_end_context(ended);
     gs_pools_refresh(GS_EVERY_DEVICE);

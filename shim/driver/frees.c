@@ -3,14 +3,15 @@
 #include "memory/account.h"
 #include "memory/blocks.h"
 #include "memory/pending.h"
+#include "memory/spill_frees.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
 /* The driver's own call cannot free such a block. */
-static int free_spilled(const struct gs_block *block, void *stream)
+static int free_spilled(struct gs_block *block, void *stream)
 {
     gs_note_spilled_free();
-    return gs_block_free(block, stream);
+    return gs_free_spilled(block, stream);
 }
 
 int gs_hook_cuMemFree_v2(struct gs_call *call, CUdeviceptr pointer)
@@ -26,7 +27,7 @@ int gs_hook_cuMemFree(struct gs_call *call, unsigned pointer)
     return GS_FREE(block, gs_real_cuMemFree(call->library, pointer));
 }
 
-/* A program that asks what kind of pointer it holds frees a spilled one so. */
+/* A program that asks what kind of pointer it holds frees a pinned spill so. */
 int gs_hook_cuMemFreeHost(struct gs_call *call, void *pointer)
 {
     struct gs_block *block =
@@ -40,9 +41,9 @@ int gs_hook_cuMemFreeAsync(struct gs_call *call, CUdeviceptr pointer, void *stre
     gs_type_cuMemFreeAsync *real = gs_real_function(call);
     void *named = gs_explicit_stream(call, stream);
     struct gs_block *block = gs_blocks_take(GS_ADDRESSES, pointer, 0);
-    int status =
-        GS_GUARDED(gs_blocks_put_back, block,
-                   block && block->spilled ? free_spilled(block, named) : real(pointer, stream));
+    if (block && block->spilled)
+        return GS_FREE(block, free_spilled(block, named));
+    int status = GS_GUARDED(gs_blocks_put_back, block, real(pointer, stream));
     bool is_freed = status == CUDA_SUCCESS,
          is_limited = gs_settings()->limit.is_set && gs_may_intervene();
     bool is_of_graph = block && block->route == GS_ROUTE_GRAPH;

@@ -7,6 +7,7 @@
 #include "driver/serve.h"
 #include "memory/account.h"
 #include "memory/pending.h"
+#include "rescue/ladder.h"
 #include "settings/settings.h"
 
 struct executable {
@@ -113,54 +114,79 @@ static bool admit(struct gs_allocation *allocation, struct executable *executabl
     return allocation->refused_by != GS_REFUSED_BY_LIMIT;
 }
 
-static int admit_and_run(struct gs_call *call, struct executable *executable, void *stream,
-                         bool launches)
+struct run {
+    struct gs_call *call;
+    void *handle, *stream;
+    bool launches;
+    struct executable *executable;   /* NULL if the graph takes no memory that is charged */
+    struct gs_allocation allocation; /* of that memory, on the last device that was looked at */
+};
+
+static int admit_and_run(struct run *run)
 {
-    gs_type_cuGraphLaunch *real = gs_real_function(call);
-    void *handle_and_stream[] = {executable->handle, gs_explicit_stream(call, stream)};
-    struct gs_allocation allocation = {0};
+    gs_type_cuGraphLaunch *real = gs_real_function(run->call);
+    struct executable *executable = run->executable;
+    void *stream = gs_explicit_stream(run->call, run->stream);
+    void *handle_and_stream[] = {run->handle, stream};
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
         if (!executable->needs.peak[device])
             continue;
-        allocation = (struct gs_allocation){
+        run->allocation = (struct gs_allocation){
             {.route = GS_ROUTE_GRAPH, .bytes = executable->needs.peak[device], .device = device},
             .has_device = true,
             .call_driver = upload,
             .arguments = handle_and_stream};
-        if (gs_account_is_limited(device) && !admit(&allocation, executable))
-            return gs_finish_allocation(call, &allocation, CUDA_ERROR_OUT_OF_MEMORY);
+        bool is_admitted = !gs_account_is_limited(device) || admit(&run->allocation, executable);
+        run->allocation.arguments = NULL;
+        if (!is_admitted)
+            return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    int status = real(executable->handle, stream);
-    if (status == CUDA_SUCCESS && launches)
+    int status = real(run->handle, run->stream);
+    if (status == CUDA_SUCCESS && run->launches)
         note_launch(&executable->needs);
     /* Its memory can be trimmed only once the stream has got this far. */
     if (status == CUDA_SUCCESS && gs_settings()->limit.is_set && gs_may_intervene())
-        gs_pending_note(gs_explicit_stream(call, stream));
+        gs_pending_note(stream);
     refresh_each(&executable->needs);
-    allocation.refused_by =
+    run->allocation.refused_by =
         status == CUDA_ERROR_OUT_OF_MEMORY ? GS_REFUSED_BY_DEVICE : GS_REFUSED_BY_NONE;
-    return gs_finish_allocation(call, &allocation, status);
+    return status;
 }
 
 /*
  * The turn at the graph memory lasts from upload to launch, or two graphs could be admitted into
  * the same memory. A graph's other devices, if it has any, go without a turn.
  */
-static int run(struct gs_call *call, void *handle, void *stream, bool launches)
+static int try_to_run(void *argument)
 {
-    gs_type_cuGraphLaunch *real = gs_real_function(call);
-    struct executable *executable = find(handle, false);
-    if (!executable || gs_stream_is_capturing(gs_explicit_stream(call, stream)))
-        return real(handle, stream);
+    struct run *run = argument;
+    gs_type_cuGraphLaunch *real = gs_real_function(run->call);
+    if (!run->executable)
+        return real(run->handle, run->stream);
     struct gs_pool *pool = NULL;
     for (int device = 0; device < GS_MAX_DEVICES && !pool; device++)
-        if (executable->needs.peak[device] && gs_account_is_limited(device))
+        if (run->executable->needs.peak[device] && gs_account_is_limited(device))
             pool = gs_pool_open(GS_GRAPH_MEMORY, device, NULL);
     if (!pool)
-        return admit_and_run(call, executable, stream, launches);
-    int status = GS_IN_TURN(pool, admit_and_run(call, executable, stream, launches));
+        return admit_and_run(run);
+    int status = GS_IN_TURN(pool, admit_and_run(run));
     gs_pool_release(pool);
     return status;
+}
+
+/* A graph gets all its memory before any of it is queued, so a refused one can be tried again. */
+static int run(struct gs_call *call, void *handle, void *stream, bool launches)
+{
+    struct run run = {call, handle, stream, launches, .executable = find(handle, false)};
+    if (run.executable && gs_stream_is_capturing(gs_explicit_stream(call, stream)))
+        run.executable = NULL;
+    int status = try_to_run(&run);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY)
+        status = gs_climb_ladder(
+            &(struct gs_rescue){call, &run, try_to_run,
+                                .device = run.executable ? &run.allocation.block.device : NULL},
+            status);
+    return run.executable ? gs_finish_allocation(call, &run.allocation, status) : status;
 }
 
 int gs_hook_cuGraphLaunch(struct gs_call *call, void *handle, void *stream)
@@ -211,25 +237,59 @@ static int study(void *const *handle, void *graph, int status)
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+/* The arguments of any of the calls that instantiate. */
+struct instantiation {
+    struct gs_call *call;
+    void **handle;
+    void *graph;
+    void **node;
+    char *log;
+    size_t log_size;
+    unsigned long long flags;
+    void *params;
+};
+
+static int try_to_instantiate(void *instantiation)
+{
+    const struct instantiation *i = instantiation;
+    gs_type_cuGraphInstantiate *with_log = gs_real_function(i->call);
+    gs_type_cuGraphInstantiateWithParams *with_params = gs_real_function(i->call);
+    switch (i->call->function) {
+    case GS_cuGraphInstantiate:
+    case GS_cuGraphInstantiate_v2:
+        return with_log(i->handle, i->graph, i->node, i->log, i->log_size);
+    case GS_cuGraphInstantiateWithFlags:
+        return gs_real_cuGraphInstantiateWithFlags(GS_DRIVER, i->handle, i->graph, i->flags);
+    default:
+        return with_params(i->handle, i->graph, i->params);
+    }
+}
+
+/* One that fails makes nothing, and leaves the graph as it was. */
+static int instantiate(struct instantiation *i)
+{
+    return study(i->handle, i->graph,
+                 gs_climb_ladder(&(struct gs_rescue){i->call, i, .repeat = try_to_instantiate},
+                                 try_to_instantiate(i)));
+}
+
 int gs_hook_cuGraphInstantiate(struct gs_call *call, void **handle, void *graph, void **node,
                                char *log, size_t log_size)
 {
-    gs_type_cuGraphInstantiate *real = gs_real_function(call);
-    return study(handle, graph, real(handle, graph, node, log, log_size));
+    return instantiate(
+        &(struct instantiation){call, handle, graph, node, log, .log_size = log_size});
 }
 
 int gs_hook_cuGraphInstantiateWithFlags(struct gs_call *call, void **handle, void *graph,
                                         unsigned long long flags)
 {
-    return study(handle, graph,
-                 gs_real_cuGraphInstantiateWithFlags(call->library, handle, graph, flags));
+    return instantiate(&(struct instantiation){call, handle, graph, .flags = flags});
 }
 
 int gs_hook_cuGraphInstantiateWithParams(struct gs_call *call, void **handle, void *graph,
                                          void *params)
 {
-    gs_type_cuGraphInstantiateWithParams *real = gs_real_function(call);
-    return study(handle, graph, real(handle, graph, params));
+    return instantiate(&(struct instantiation){call, handle, graph, .params = params});
 }
 
 GS_SAME_HOOK(cuGraphInstantiate_v2, cuGraphInstantiate);

@@ -21,6 +21,8 @@ int gs_hook_cuInit(struct gs_call *call, unsigned flags)
     if (status != CUDA_SUCCESS)
         return status;
     gs_look_for_wsl();
+    if (gs_settings()->spill && gs_settings()->reserve && gs_may_intervene())
+        gs_requests_are_judged = true;
     gs_warn_of_mismatches(call);
     if (!gs_account_join_group() && gs_may_intervene())
         return refuse(call, "the group cannot be joined");

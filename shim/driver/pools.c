@@ -1,6 +1,8 @@
 /* Stream-ordered allocation, and the pools that serve it. */
 #include "driver/serve.h"
 #include "memory/pending.h"
+#include "memory/spill_frees.h"
+#include "rescue/unspill.h"
 #include "settings/settings.h"
 
 struct request {
@@ -74,11 +76,14 @@ static int allocate(struct request *r)
     struct gs_block *block = &allocation.block;
     allocation.has_device = r->pointer && r->bytes && !gs_stream_is_capturing(allocation.stream) &&
                             find_owner(r, allocation.stream, block);
+    struct gs_pool *pool = block->pool;
+    allocation.can_spill = pool && gs_pool_is_plain(pool);
+    gs_finish_late_frees(0);
     int status = gs_serve_allocation(r->call, &allocation);
-    if (block->pool && !block->serial)
-        gs_pool_release(block->pool); /* else the block's entry keeps the reference */
-    if (status != CUDA_SUCCESS && allocation.was_undone && r->pointer)
-        *r->pointer = 0;
+    if (pool && (!block->serial || block->spilled))
+        gs_pool_release(pool); /* else the block's entry keeps the reference */
+    if (r->pointer && (block->spilled || (status != CUDA_SUCCESS && allocation.was_undone)))
+        *r->pointer = status == CUDA_SUCCESS ? block->handle : 0;
     return status;
 }
 
@@ -100,7 +105,8 @@ GS_SAME_HOOK(cuMemAllocFromPoolAsync_ptsz, cuMemAllocFromPoolAsync);
  * A managed pool counts wherever it prefers to be, as managed memory does. False if the host
  * has no memory to remember it by, so that it would escape a limit.
  */
-static bool remember(struct gs_call *call, void *handle, const CUmemLocation *location, int type)
+static bool remember(struct gs_call *call, void *handle, const CUmemLocation *location, int type,
+                     int handle_types)
 {
     int device = gs_location_device(location);
     bool names_device = device >= 0;
@@ -115,6 +121,8 @@ static bool remember(struct gs_call *call, void *handle, const CUmemLocation *lo
         return !gs_settings()->limit.is_set || !gs_may_intervene();
     if (!names_device && gs_device_count() > 1)
         gs_pool_unset_device(pool);
+    if (type == CU_MEM_ALLOCATION_TYPE_MANAGED || handle_types)
+        gs_pool_set_special(pool);
     gs_pool_release(pool);
     return true;
 }
@@ -123,7 +131,8 @@ int gs_hook_cuMemPoolCreate(struct gs_call *call, void **pool, const void *prope
 {
     const CUmemPoolProps *given = properties;
     int status = gs_real_cuMemPoolCreate(call->library, pool, properties);
-    if (status != CUDA_SUCCESS || remember(call, *pool, &given->location, given->allocType))
+    if (status != CUDA_SUCCESS ||
+        remember(call, *pool, &given->location, given->allocType, given->handleTypes))
         return status;
     gs_real_cuMemPoolDestroy(call->library, *pool);
     return CUDA_ERROR_OUT_OF_MEMORY;
@@ -142,7 +151,7 @@ int gs_hook_cuMemGetDefaultMemPool(struct gs_call *call, void **pool, void *loca
         return status;
     int device = gs_location_device(location);
     bool is_known = gs_is_device(device) && is_default_pool(*pool, device);
-    return is_known || remember(call, *pool, location, type) ? status : CUDA_ERROR_OUT_OF_MEMORY;
+    return is_known || remember(call, *pool, location, type, 0) ? status : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 GS_SAME_HOOK(cuMemGetMemPool, cuMemGetDefaultMemPool);
@@ -174,15 +183,23 @@ int gs_hook_cuDeviceGraphMemTrim(struct gs_call *call, int device)
     return refreshed(gs_real_cuDeviceGraphMemTrim(call->library, device));
 }
 
+static int waited(int status)
+{
+    gs_finish_late_frees(0);
+    if (status == CUDA_SUCCESS && gs_spill_is_watched)
+        gs_unspill_after_wait();
+    return refreshed(status);
+}
+
 int gs_hook_cuCtxSynchronize(struct gs_call *call)
 {
-    return refreshed(gs_real_cuCtxSynchronize(call->library));
+    return waited(gs_real_cuCtxSynchronize(call->library));
 }
 
 int gs_hook_cuStreamSynchronize(struct gs_call *call, void *handle)
 {
     gs_type_cuStreamSynchronize *real = gs_real_function(call);
-    return refreshed(real(handle));
+    return waited(real(handle));
 }
 
 GS_SAME_HOOK(cuStreamSynchronize_ptsz, cuStreamSynchronize);

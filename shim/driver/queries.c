@@ -2,6 +2,7 @@
 #include "frameworks/frameworks.h"
 #include "memory/account.h"
 #include "memory/memory.h"
+#include "memory/spill.h"
 #include "record/messages.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
@@ -20,6 +21,9 @@ static struct gs_pool_query answer(const struct gs_call *call, struct gs_memory 
         memory->reserve = 0;
     struct gs_pool_query query = {memory, spill_on(memory->device), gs_settings()->wait,
                                   gs_told_free(memory), .total = gs_told_total(memory)};
+    /* PyTorch's async allocator asserts that its blocks, and what is free, are within the total. */
+    if (gs_has_spilled_in_stream_order)
+        query.total += gs_account_last_usage(memory->device).spilled;
     const struct gs_framework *framework = call->outer ? NULL : gs_answer_pool(&query);
     if (framework)
         gs_record_pool(framework, &query);

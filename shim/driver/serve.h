@@ -12,12 +12,15 @@ extern atomic_bool gs_successes_matter;
 /* Rescues a failure, and records it or the recovery from one. Returns the caller's status. */
 int gs_rescue_allocation(struct gs_call *call, struct gs_allocation *allocation, int status);
 
-/* Refuses a pool's request that would starve the libraries, and allocates any other. */
+/*
+ * Refuses a request that would starve the libraries: a pool's, or with `spill` that of a framework
+ * with a cache. It allocates any other.
+ */
 int gs_allocate_or_hold_back(const struct gs_call *call, struct gs_allocation *allocation);
 
 static inline int gs_serve_allocation(struct gs_call *call, struct gs_allocation *allocation)
 {
-    int status = gs_pools_are_held_back ? gs_allocate_or_hold_back(call, allocation)
+    int status = gs_requests_are_judged ? gs_allocate_or_hold_back(call, allocation)
                                         : gs_allocate(allocation);
     call->traced_bytes = allocation->block.bytes;
     return status || gs_successes_matter ? gs_rescue_allocation(call, allocation, status) : status;

@@ -3,7 +3,8 @@
 #include "base/figures.h"
 #include "driver/serve.h"
 #include "memory/account.h"
-#include "record/record.h"
+#include "memory/host_chunks.h"
+#include "rescue/ladder.h"
 #include "settings/settings.h"
 
 void gs_warn_of_location(struct gs_call *call, const CUmemLocation *location)
@@ -152,4 +153,34 @@ int gs_hook_cuMemUnmap(struct gs_call *call, CUdeviceptr address, size_t bytes)
 {
     struct gs_block *mappings = gs_blocks_take_mappings(address, bytes);
     return GS_FREE(mappings, gs_real_cuMemUnmap(call->library, address, bytes));
+}
+
+struct grant {
+    CUdeviceptr address;
+    size_t bytes;
+    const void *access;
+    size_t count;
+};
+
+static int set_access(void *grant)
+{
+    const struct grant *g = grant;
+    return gs_real_cuMemSetAccess(GS_DRIVER, g->address, g->bytes, g->access, g->count);
+}
+
+/* It takes the card's memory for page tables, and setting the same access twice changes nothing. */
+int gs_hook_cuMemSetAccess(struct gs_call *call, CUdeviceptr address, size_t bytes,
+                           const void *access, size_t count)
+{
+    struct grant grant = {address, bytes, access, count};
+    int status = gs_climb_ladder(&(struct gs_rescue){call, &grant, .repeat = set_access},
+                                 set_access(&grant));
+    struct gs_block mapping;
+    for (CUdeviceptr at = address;
+         status == CUDA_SUCCESS && gs_account_most_spilled() && at - address < bytes &&
+         gs_blocks_find(GS_MAPPINGS, at, &mapping);
+         at = mapping.handle + mapping.bytes)
+        if (mapping.spilled)
+            gs_let_cpu_reach(mapping.handle, mapping.bytes, mapping.device);
+    return status;
 }

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/lock.h"
 #include "nvml_api.h"
+#include "rescue/ladder.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -92,7 +93,8 @@ bool gs_call_begin(struct gs_call *call, struct gs_library *library, int functio
     call->outer = gs_current_call;
     if ((call->outer && call->outer->library->api == library->api) || gs_held_locks)
         return false;
-    call->is_recorded = call->is_rescued = call->is_last_try = call->creates_handle = false;
+    call->is_recorded = call->is_rescued = call->is_last_try = call->creates_handle =
+        call->reclaims_afterwards = false;
     call->began = 0;
     GS_ATTEMPT_BEGIN(call);
     gs_current_call = call;
@@ -145,4 +147,33 @@ int gs_watched_call_failed(struct gs_library *library, int function, int status)
         GS_ATTEMPT_BEGIN(&gs_watched.call);
     }
     return has_begun ? gs_call_end(&call, status) : status;
+}
+
+struct repetition {
+    struct gs_call call;
+    const struct gs_repeatable *made;
+};
+
+static int try_once(void *repetition)
+{
+    const struct repetition *r = repetition;
+    return r->made->again(r->call.library, r->made->arguments);
+}
+
+static int try_and_rescue(struct repetition *r, int status)
+{
+    if (!status)
+        status = try_once(r);
+    if (!status && gs_spill_is_watched)
+        gs_unspill_after_launch();
+    return gs_climb_ladder(&(struct gs_rescue){&r->call, r, .repeat = try_once}, status);
+}
+
+int gs_repeatable_call(struct gs_library *library, const struct gs_repeatable *made, int status)
+{
+    struct repetition r;
+    r.made = made;
+    if (!gs_call_begin(&r.call, library, made->function))
+        return status ? status : made->again(library, made->arguments);
+    return gs_call_end(&r.call, GS_GUARDED(gs_call_abandon, &r.call, try_and_rescue(&r, status)));
 }

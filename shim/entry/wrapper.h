@@ -5,11 +5,13 @@
  * find it in progress. Most calls are only watched and must stay cheap, as a kernel's launch must.
  * So GS_WATCH_LEAF and GS_WATCH_LIBRARY go straight to the real function, and leave a library's
  * first call and traced calls to `watched`, which is the same wrapper with the body of GS_WATCH.
+ * GS_REPEAT and GS_REPEAT_LEAF are such a pair too, for a driver call that reclaim may repeat.
  */
 #ifndef GS_ENTRY_WRAPPER_H
 #define GS_ENTRY_WRAPPER_H
 
 #include "record/record.h"
+#include "rescue/unspill.h"
 
 /* Gives the address of a wrapper. */
 typedef void *gs_entry_lookup(int library, int function);
@@ -47,6 +49,17 @@ extern __thread struct gs_watched_call {
 /* Records a watched call that failed, or inside which a driver call did. */
 int gs_watched_call_failed(struct gs_library *library, int function, int status);
 
+/* A call of the role `repeat`, which `again` makes from the addresses of its arguments. */
+struct gs_repeatable {
+    int function;
+    int (*again)(struct gs_library *library, void *const *arguments);
+    void *const *arguments;
+};
+
+/* Makes the call, unless `status` is that of a try that has failed. Rescues and records a failure.
+ */
+int gs_repeatable_call(struct gs_library *library, const struct gs_repeatable *made, int status);
+
 #define GS_SELDOM __attribute__((noinline, cold))
 #define GS_SHARED __attribute__((noinline))
 #define GS_VISIBLE __attribute__((visibility("default")))
@@ -70,6 +83,24 @@ int gs_watched_call_failed(struct gs_library *library, int function, int status)
         return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
     return status ? gs_watched_call_failed(library, GS_##name, status) : 0
+
+#define GS_LIST(...) __VA_ARGS__
+#define GS_REPEATABLE_CALL(name, addresses, library, status)                                       \
+    gs_repeatable_call(                                                                            \
+        library, &(struct gs_repeatable){GS_##name, again_##name, (void *[]){GS_LIST addresses}},  \
+        status)
+
+/* Arguments whose addresses are taken stay in memory, which costs less than saving registers. */
+#define GS_REPEAT_LEAF(name, arguments, addresses, library, watched)                               \
+    gs_type_##name *real = (library)->slots[GS_##name];                                            \
+    if (!real || gs_may_trace || gs_spill_is_watched)                                              \
+        return watched arguments;                                                                  \
+    int status = real arguments;                                                                   \
+    return status ? GS_REPEATABLE_CALL(name, addresses, library, status) : 0
+
+#define GS_REPEAT(name, arguments, addresses)                                                      \
+    GS_FIND_REAL(name);                                                                            \
+    return GS_REPEATABLE_CALL(name, addresses, library, 0)
 
 /* For a library's call, inside which the driver's calls must find it in progress. */
 #define GS_WATCH_LIBRARY(name, arguments, library_, watched)                                       \

@@ -1,4 +1,5 @@
 /* Asking the frameworks' caches what they could supply, and emptying them, through Python. */
+#include "base/captures.h"
 #include "frameworks/known.h"
 #include "frameworks/python.h"
 
@@ -6,7 +7,8 @@ struct query {
     const struct gs_framework *framework;
     int device;
     uint64_t room;
-    uint64_t supply;
+    uint64_t answer;
+    bool is_any_imported;
 };
 
 static void *module_of(const struct gs_cache *cache)
@@ -41,28 +43,52 @@ static bool empty_all(void *unused)
     return emptied;
 }
 
-bool gs_empty_caches(void)
+bool gs_empty_caches(uint64_t devices)
 {
-    return gs_run_in_python(empty_all, NULL, 0);
+    return gs_run_in_python(&(struct gs_python_task){empty_all, .uncaptured = devices});
 }
 
-/* GS_UNLIMITED if the framework does not answer. */
-static uint64_t supply_of(const struct gs_cache *cache, const struct query *query)
+/* The figure that `code` leaves in `variable`, or GS_UNLIMITED if the framework does not answer. */
+static uint64_t evaluate(const struct gs_cache *cache, const char *code, const char *variable,
+                         const struct query *query)
 {
     void *module = module_of(cache);
-    if (!module || !cache->supply)
+    if (!module)
         return GS_UNLIMITED;
     void *globals = gs_python.Py_BuildValue(
         "{sOsOsisK}", "__builtins__", gs_python.PyEval_GetBuiltins(), "module", module, "device",
         query->device, "room", (unsigned long long)query->room);
-    uint64_t supply =
-        gs_python_execute(cache->supply, globals)
-            ? gs_python.PyLong_AsUnsignedLongLong(gs_python.PyDict_GetItemString(globals, "supply"))
+    uint64_t figure =
+        gs_python_execute(code, globals)
+            ? gs_python.PyLong_AsUnsignedLongLong(gs_python.PyDict_GetItemString(globals, variable))
             : GS_UNLIMITED;
-    if (supply == GS_UNLIMITED)
+    if (figure == GS_UNLIMITED)
         gs_python_drop_exception();
     gs_python.Py_DecRef(globals);
-    return supply;
+    return figure;
+}
+
+static bool ask_for_idle(void *data)
+{
+    struct query *query = data;
+    for (const struct gs_framework *const *each = gs_frameworks; *each; each++) {
+        const struct gs_cache *cache = &(*each)->cache;
+        if (!cache->module || !module_of(cache))
+            continue;
+        query->is_any_imported = true;
+        query->answer =
+            gs_add_saturating(query->answer, evaluate(cache, cache->idle, "idle", query));
+    }
+    return true;
+}
+
+enum gs_cache_state gs_look_at_caches(int device, uint64_t *idle)
+{
+    struct query query = {.device = device};
+    if (!gs_run_in_python(&(struct gs_python_task){ask_for_idle, &query, .bytes = sizeof query}))
+        return GS_OUT_OF_REACH;
+    *idle = query.answer;
+    return query.is_any_imported ? GS_CACHE_FOUND : GS_NO_CACHE;
 }
 
 static bool has_loaded_cache(const struct gs_framework *framework)
@@ -78,17 +104,20 @@ bool gs_any_cache_is_loaded(void)
     return *each;
 }
 
-static bool ask(void *data)
+static bool ask_for_supply(void *data)
 {
     struct query *query = data;
-    for (const struct gs_framework *const *each = gs_frameworks; *each; each++)
+    for (const struct gs_framework *const *each = gs_frameworks; *each; each++) {
+        const struct gs_cache *cache = &(*each)->cache;
         if (query->framework ? *each == query->framework : has_loaded_cache(*each))
-            query->supply = gs_max(query->supply, supply_of(&(*each)->cache, query));
+            query->answer = gs_max(query->answer, evaluate(cache, cache->supply, "supply", query));
+    }
     return true;
 }
 
 uint64_t gs_cache_supply(const struct gs_framework *framework, int device, uint64_t room)
 {
-    struct query query = {framework, device, room, .supply = room};
-    return gs_run_in_python(ask, &query, sizeof query) ? query.supply : GS_UNLIMITED;
+    struct query query = {framework, device, room, .answer = room};
+    struct gs_python_task task = {ask_for_supply, &query, sizeof query, GS_ALL_DEVICES};
+    return gs_run_in_python(&task) ? query.answer : GS_UNLIMITED;
 }

@@ -26,8 +26,9 @@ struct gs_refusal {
  */
 struct gs_verdict {
     bool is_last;
-    bool may_retry;  /* the caller may have something else to try, even after that */
-    bool is_routine; /* a step of a pool's back-off, which healthy jobs take */
+    bool may_be_last; /* that cannot be known of this caller */
+    bool may_retry;   /* the caller may have something else to try, even after that */
+    bool is_routine;  /* a step of a pool's back-off, which healthy jobs take */
 };
 
 struct gs_known_stack;
@@ -59,8 +60,9 @@ struct gs_framework {
     struct gs_cache {
         const char *module;
         const char *empty[2]; /* methods; each is called on the result of the one before */
-        const char
-            *supply; /* optional code that sets `supply`, from `module`, `device` and `room` */
+        const char *supply;   /* code that sets `supply`, from `module`, `device` and `room` */
+        const char *idle;     /* code that sets `idle`, the bytes that it holds and does not use */
+        bool is_locked_in_allocator; /* whose driver calls must then never wait for Python */
         /* A request above `small_request` takes at least `least_segment` from the driver. */
         uint64_t small_request, least_segment;
     } cache;
@@ -97,6 +99,15 @@ const struct gs_framework *gs_presumed_framework(void);
 /* That framework, if any is loaded. It is cheaper than a look at the stack. */
 const struct gs_framework *gs_loaded_pool_framework(void);
 
+/* The framework whose allocator is making the call in progress, or NULL. */
+const struct gs_framework *gs_allocating_framework(void);
+
+/* If so, asking for the interpreter's lock could deadlock with a thread that reads its figures. */
+bool gs_is_under_allocator_lock(void);
+
+/* Whether the call comes from inside a library that may be holding a lock of its own. */
+bool gs_caller_may_hold_locks(void);
+
 /* Call it once for each of the program's refusals. */
 struct gs_verdict gs_judge_refusal(const struct gs_refusal *refusal);
 
@@ -130,7 +141,7 @@ bool gs_has_pool_on(int device);
 bool gs_first_region_was_held_back(int device);
 
 /* Until it is set, no request is held back. */
-extern atomic_bool gs_pools_are_held_back;
+extern atomic_bool gs_requests_are_judged;
 
 enum gs_pool_answer {
     GS_GRANT,
@@ -156,8 +167,17 @@ bool gs_any_cache_is_loaded(void);
  */
 uint64_t gs_cache_supply(const struct gs_framework *framework, int device, uint64_t room);
 
-/* It imports nothing, and is false if no framework was there to ask. */
-bool gs_empty_caches(void);
+enum gs_cache_state {
+    GS_NO_CACHE,     /* Python has imported no framework that has one */
+    GS_OUT_OF_REACH, /* Python did not answer in time */
+    GS_CACHE_FOUND
+};
+
+/* What the caches hold on a device and do not use. It is GS_UNLIMITED if one does not say. */
+enum gs_cache_state gs_look_at_caches(int device, uint64_t *idle);
+
+/* False if that was not done, as when a graph capture is open on one of `devices`. */
+bool gs_empty_caches(uint64_t devices);
 
 /*
  * This thread's search for a convolution engine, for a framework that tries them in turn. When a

@@ -15,6 +15,8 @@ enum gs_library_role {
         1 << 5,                 /* only later releases have it; the framework's file says which */
     GS_PROBES_KERNELS = 1 << 6, /* it looks at all its kernels, those for other cards too */
     GS_PROBES_PINNING = 1 << 7, /* it goes on with memory that it cannot pin */
+    GS_HAS_LOCKS = 1 << 8,      /* it may hold a lock of its own while it calls the driver */
+    GS_IS_RUNTIME = 1 << 9,     /* it only passes its caller's requests on */
 };
 
 struct gs_known_library {
@@ -70,9 +72,6 @@ void gs_end_descent(void);
 
 /* The largest size up to `most` from which a descent comes to `usual`, so that it is not passed. */
 uint64_t gs_step_above(uint64_t usual, uint64_t most);
-
-/* What the libraries want where they load their code lazily. No card has confirmed it. */
-#define GS_LAZY_LIBRARIES_WANT (256 * GS_MIB)
 
 /* What TensorFlow 2.10 leaves free by itself, when it is told that `free` bytes are. */
 uint64_t gs_margin_of_tensorflow_2_10(uint64_t free, int device);

@@ -7,12 +7,17 @@ static __thread struct {
     unsigned count;
 } refusals;
 
+/* What a library such as NCCL or cuBLAS asks for is its own, whoever has called it. */
 static bool is_on_stack(const struct gs_framework *framework, const struct gs_known_stack *stack)
 {
-    for (size_t i = 0; i < stack->depth; i++)
-        if (stack->libraries[i]->framework == framework &&
-            stack->libraries[i]->roles & GS_ALLOCATES)
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct gs_known_library *library = stack->libraries[i];
+        if (library->framework == framework && library->roles & GS_ALLOCATES)
             return true;
+        if (library->roles & (GS_HAS_LOCKS | GS_COMMUNICATES) &&
+            !(library->roles & GS_IS_RUNTIME) && !framework->cache.is_locked_in_allocator)
+            break;
+    }
     return false;
 }
 
@@ -31,6 +36,19 @@ static const struct gs_framework *allocator_on(const struct gs_known_stack *stac
     return NULL;
 }
 
+const struct gs_framework *gs_allocating_framework(void)
+{
+    struct gs_known_stack stack;
+    gs_read_known_stack(&stack);
+    return allocator_on(&stack);
+}
+
+bool gs_is_under_allocator_lock(void)
+{
+    const struct gs_framework *allocator = gs_allocating_framework();
+    return allocator && allocator->cache.is_locked_in_allocator;
+}
+
 struct gs_verdict gs_judge_refusal(const struct gs_refusal *refusal)
 {
     struct gs_known_stack stack;
@@ -46,7 +64,7 @@ struct gs_verdict gs_judge_refusal(const struct gs_refusal *refusal)
     if (!framework)
         return (struct gs_verdict){.is_last = true};
     bool is_last = framework->tries && refusals.count >= framework->tries;
-    return (struct gs_verdict){is_last, .may_retry = !is_last};
+    return (struct gs_verdict){is_last, .may_retry = !is_last, .may_be_last = !framework->tries};
 }
 
 void gs_note_allocation(void)

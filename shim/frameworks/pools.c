@@ -27,7 +27,7 @@ static struct {
     _Atomic uint64_t usual_request, greedy_request;
 } devices[GS_MAX_DEVICES];
 
-atomic_bool gs_pools_are_held_back;
+atomic_bool gs_requests_are_judged;
 
 static __thread struct {
     uint64_t refused;   /* the latest step, or 0 after a success */
@@ -59,7 +59,7 @@ const struct gs_framework *gs_answer_pool(struct gs_pool_query *query)
     devices[device].usual_request = query->usual_request;
     devices[device].greedy_request = query->greedy_request;
     if (gs_settings()->reserve && (query->is_told_of_more || query->greedy_request))
-        gs_pools_are_held_back = true;
+        gs_requests_are_judged = true;
     return caller;
 }
 

@@ -1,6 +1,7 @@
 /*
  * Frameworks call CUDA without the interpreter's lock, and its holder may be waiting for the
  * caller. So a helper thread takes the lock and does the task, and the caller can leave it behind.
+ * That happens too when the task comes to a lock that the caller holds, such as the CUDA runtime's.
  */
 #include "frameworks/python.h"
 
@@ -9,6 +10,7 @@
 #include "base/lock.h"
 #include "vendor/driver.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,18 +79,19 @@ bool gs_python_replace_wakeup(int before, int descriptor)
 
 enum progress {
     WAITING,
-    ABANDONED,
     WORKING,
+    ABANDONED,
     SUCCEEDED,
     FAILED
 };
 
 /* Shared by the caller and its helper thread. The last to leave frees it. */
 struct request {
-    bool (*task)(void *data);
+    struct gs_python_task task;
     void *context;
     _Atomic enum progress progress;
     atomic_int users;
+    clockid_t helper_clock;
     _Alignas(max_align_t) char data[];
 };
 
@@ -98,22 +101,21 @@ static __thread bool is_in_task;
 
 static void end_task(void *unused)
 {
-    (void)unused;
     is_in_task = false;
-    gs_captures_resume();
+    gs_captures_resume(unused);
 }
 
 /* Python may run any code here, such as a plan's destructor, and that must meet our hooks. */
-static bool run_task(bool (*task)(void *data), void *data)
+static bool run_task(const struct gs_python_task *task)
 {
-    if (!gs_captures_hold())
+    if (!gs_captures_hold(task->uncaptured))
         return false;
     struct gs_call *interrupted = gs_current_call;
     gs_current_call = NULL;
     is_in_task = true;
     void *type, *value, *traceback;
     gs_python.PyErr_Fetch(&type, &value, &traceback);
-    bool succeeded = GS_GUARDED(end_task, NULL, task(data));
+    bool succeeded = GS_GUARDED(end_task, NULL, task->run(task->data));
     gs_python.PyErr_Restore(type, value, traceback);
     gs_current_call = interrupted;
     end_task(NULL);
@@ -126,10 +128,9 @@ static void leave(struct request *request)
         free(request);
 }
 
-static bool advance(struct request *request, enum progress next)
+static bool advance(struct request *request, enum progress from, enum progress to)
 {
-    enum progress waiting = WAITING;
-    return atomic_compare_exchange_strong(&request->progress, &waiting, next);
+    return atomic_compare_exchange_strong(&request->progress, &from, to);
 }
 
 /* Without the caller's context, the framework would make one of its own on device 0. */
@@ -138,53 +139,92 @@ static void *help(void *argument)
     struct request *request = argument;
     bool has_context =
         request->context && gs_real_cuCtxSetCurrent(GS_DRIVER, request->context) == CUDA_SUCCESS;
+    pthread_getcpuclockid(pthread_self(), &request->helper_clock);
     int lock = gs_python.PyGILState_Ensure();
-    bool is_wanted = advance(request, WORKING);
-    bool succeeded = is_wanted && has_context && run_task(request->task, request->data);
+    bool succeeded = advance(request, WAITING, WORKING) && has_context && run_task(&request->task);
     gs_python.PyGILState_Release(lock);
-    if (is_wanted)
-        request->progress = succeeded ? SUCCEEDED : FAILED;
-    else
+    if (!advance(request, WORKING, succeeded ? SUCCEEDED : FAILED))
         abandoned_helpers--;
     leave(request);
     return NULL;
 }
 
-static bool run_on_helper(bool (*task)(void *data), void *data, size_t bytes)
+/* A helper that uses no processor time for a while is asleep on a lock. */
+static void wait_for_task(const struct request *request)
 {
-    struct request *request = abandoned_helpers > 0 ? NULL : malloc(sizeof *request + bytes);
+    uint64_t used = 0, last_moved = gs_microseconds();
+    struct gs_poll poll = {.milliseconds = GS_WAIT_FOR_PYTHON_TASK_MS};
+    while (request->progress == WORKING && gs_poll_again(&poll)) {
+        uint64_t used_now = gs_nanoseconds(request->helper_clock), now = gs_microseconds();
+        if (used_now != used)
+            last_moved = now;
+        else if (now - last_moved > GS_WAIT_FOR_PYTHON_LOCK_MS * UINT64_C(1000))
+            return;
+        used = used_now;
+    }
+}
+
+static bool run_on_helper(const struct gs_python_task *task)
+{
+    struct request *request = abandoned_helpers > 0 ? NULL : malloc(sizeof *request + task->bytes);
     if (!request)
         return false;
-    *request = (struct request){task, gs_current_context(), WAITING, 2};
-    if (bytes)
-        memcpy(request->data, data, bytes);
+    *request = (struct request){*task, gs_current_context(), WAITING, .users = 2};
+    if (task->bytes)
+        request->task.data = memcpy(request->data, task->data, task->bytes);
     if (!gs_start_thread(help, request)) {
         free(request);
         return false;
     }
     GS_WAIT_WHILE(request->progress == WAITING, GS_WAIT_FOR_PYTHON_LOCK_MS);
-    if (advance(request, ABANDONED))
-        abandoned_helpers++;
-    GS_WAIT_WHILE(request->progress == WORKING, GS_WAIT_FOR_PYTHON_TASK_MS);
+    abandoned_helpers += advance(request, WAITING, ABANDONED);
+    wait_for_task(request);
+    abandoned_helpers += advance(request, WORKING, ABANDONED);
     bool succeeded = request->progress == SUCCEEDED;
-    if (succeeded && bytes)
-        memcpy(data, request->data, bytes);
+    if (succeeded && task->bytes)
+        memcpy(task->data, request->data, task->bytes);
     leave(request);
     return succeeded;
 }
 
 /* The lock is taken again, because once there is a second interpreter Python always says yes. */
-static bool run_here(bool (*task)(void *data), void *data)
+static bool run_here(const struct gs_python_task *task)
 {
     int lock = gs_python.PyGILState_Ensure();
-    bool succeeded = run_task(task, data);
+    bool succeeded = run_task(task);
     gs_python.PyGILState_Release(lock);
     return succeeded;
 }
 
-bool gs_run_in_python(bool (*task)(void *data), void *data, size_t bytes)
+bool gs_python_can_be_asked(void)
 {
-    if (is_in_task || gs_any_capture_is_open() || !gs_python_is_running())
+    return !is_in_task && gs_python_is_running();
+}
+
+bool gs_holds_python_lock(void)
+{
+    return gs_python_is_running() && gs_python.PyGILState_Check();
+}
+
+bool gs_run_in_python(const struct gs_python_task *task)
+{
+    if (!gs_python_can_be_asked() || !gs_captures_hold(task->uncaptured))
         return false;
-    return gs_python.PyGILState_Check() ? run_here(task, data) : run_on_helper(task, data, bytes);
+    gs_captures_resume(NULL);
+    return gs_holds_python_lock() ? run_here(task) : run_on_helper(task);
+}
+
+static int call_unlocked(void *function)
+{
+    int saved_errno = errno;
+    void *thread = gs_python.PyEval_SaveThread();
+    ((void (*)(void))function)();
+    gs_python.PyEval_RestoreThread(thread);
+    errno = saved_errno;
+    return 0;
+}
+
+bool gs_python_call_soon(void (*function)(void))
+{
+    return gs_python_is_running() && gs_python.Py_AddPendingCall(call_unlocked, function) == 0;
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* X(result, name, parameters). Every Python since 3.4 has them. */
 #define GS_PYTHON_FUNCTIONS(X)                                                                     \
@@ -12,6 +13,8 @@
     X(int, PyGILState_Check, (void))                                                               \
     X(int, PyGILState_Ensure, (void))                                                              \
     X(void, PyGILState_Release, (int))                                                             \
+    X(void *, PyEval_SaveThread, (void))                                                           \
+    X(void, PyEval_RestoreThread, (void *))                                                        \
     X(void *, PyImport_GetModuleDict, (void))                                                      \
     X(void *, PyDict_GetItemString, (void *, const char *))                                        \
     X(void *, PyObject_CallMethod, (void *, const char *, const char *, ...))                      \
@@ -44,12 +47,30 @@ extern struct gs_python {
 /* False if there is none, or it has not started or is shutting down. */
 bool gs_python_is_running(void);
 
+/* The same, and false also inside a task, which must not start another. */
+bool gs_python_can_be_asked(void);
+
+bool gs_holds_python_lock(void);
+
+struct gs_python_task {
+    bool (*run)(void *data);
+    void *data; /* `run` may get a copy of its `bytes`, which is copied back */
+    size_t bytes;
+    uint64_t uncaptured; /* the devices on which no graph capture may be open meanwhile */
+};
+
 /*
- * Calls `task` under the interpreter's lock, with `data` or with a copy of its `bytes` that is
- * copied back, and returns its result. False if there is no Python, a graph capture is open, or the
- * lock cannot be had in time. An exception that the program has pending is kept.
+ * Runs the task under the interpreter's lock, and returns its result. False if there is no Python,
+ * a capture is in the way, or the task cannot begin or end in time. An exception that the program
+ * has pending is kept.
  */
-bool gs_run_in_python(bool (*task)(void *data), void *data, size_t bytes);
+bool gs_run_in_python(const struct gs_python_task *task);
+
+/*
+ * Has Python's main thread call `function` between two of its instructions, where it is inside no
+ * library's call, and without the interpreter's lock. False if that could not be arranged.
+ */
+bool gs_python_call_soon(void (*function)(void));
 
 /* Under the interpreter's lock. False, with an exception set, if the code fails or `globals` is
  * NULL. */

@@ -219,6 +219,8 @@ const struct gs_framework gs_pytorch = {
     .cache = {"torch.cuda",
               {"empty_cache"},
               supply,
+              .idle = "idle = module.memory_reserved(device) - module.memory_allocated(device)\n",
+              .is_locked_in_allocator = true,
               .small_request = GS_MIB,
               .least_segment = 20 * GS_MIB},
     .tries_methods_in_turn = true,

@@ -16,7 +16,9 @@ static const struct gs_framework cupy = {
     .tries = 3,
     .cache = {"cupy",
               {"get_default_memory_pool", "free_all_blocks"},
-              .supply = "supply = room + module.cuda.get_allocator().__self__.free_bytes()\n"},
+              .supply = "supply = room + module.cuda.get_allocator().__self__.free_bytes()\n",
+              .idle = "with module.cuda.Device(device):\n"
+                      "    idle = module.get_default_memory_pool().free_bytes()\n"},
 };
 
 /* It carries out the frees that it has put off before its second try. */
@@ -54,6 +56,8 @@ static const struct gs_known_library libraries[] = {
     {"/cuda/bindings/", NULL, GS_CALLS_FOR_PYTHON},
     {"/numba/", &numba, GS_USES_PYTHON_CALLS},
     {"/numba_cuda/", &numba, GS_USES_PYTHON_CALLS},
+    {"/libcudart", NULL, GS_HAS_LOCKS | GS_IS_RUNTIME},
+    {"/libcu", NULL, GS_HAS_LOCKS}, /* cuBLAS, cuDNN, cuSOLVER and their kin */
 };
 
 _Static_assert(GS_COUNT(libraries) <= 32, "the set of loaded libraries has 32 bits");
@@ -173,6 +177,11 @@ bool gs_caller_may_spill(bool is_inside_library)
     unsigned roles = roles_on_stack();
     return !(roles & GS_COMMUNICATES) &&
            (is_inside_library || roles & GS_ALLOCATES || !(roles & GS_HAS_OPERATORS));
+}
+
+bool gs_caller_may_hold_locks(void)
+{
+    return roles_on_stack() & (GS_HAS_LOCKS | GS_COMMUNICATES);
 }
 
 bool gs_caller_expects_failure(const char *function, int status)

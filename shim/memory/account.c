@@ -220,6 +220,14 @@ void gs_account_refund_spill(int device, uint64_t bytes)
     publish_and_unlock(account);
 }
 
+uint64_t gs_account_spilled(void)
+{
+    gs_lock(GS_LOCK_MEMORY);
+    uint64_t bytes = spilled;
+    gs_unlock(GS_LOCK_MEMORY);
+    return bytes;
+}
+
 void gs_account_confirm_spill(void)
 {
     gs_lock(GS_LOCK_MEMORY);

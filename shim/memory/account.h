@@ -41,6 +41,8 @@ void gs_account_refund(int device, uint64_t bytes);
 bool gs_account_reserve_spill(int device, uint64_t bytes, uint64_t most);
 void gs_account_refund_spill(int device, uint64_t bytes);
 
+uint64_t gs_account_spilled(void);
+
 /* The peak counts only what the driver has really given. */
 void gs_account_confirm_spill(void);
 uint64_t gs_account_most_spilled(void);

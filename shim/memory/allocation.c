@@ -12,6 +12,7 @@
 #include "base/captures.h"
 #include "memory/account.h"
 #include "memory/pending.h"
+#include "memory/spill_frees.h"
 #include "vendor/driver.h"
 
 #include <errno.h>
@@ -206,21 +207,6 @@ int gs_find_capture_error(struct gs_allocation *allocation)
     return is_forbidden ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t bytes)
-{
-    CUdeviceptr pointer;
-    *allocation = (struct gs_allocation){
-        {.bytes = bytes}, .call_driver = gs_call_cuMemAlloc, .arguments = &pointer};
-    struct gs_context_visit visit;
-    int status = gs_context_enter(&visit, context);
-    if (status == CUDA_SUCCESS) {
-        status = gs_allocate(allocation);
-        gs_context_leave(&visit);
-    }
-    allocation->arguments = NULL;
-    return status;
-}
-
 void gs_own_free(struct gs_block *own)
 {
     struct gs_block *block =
@@ -231,9 +217,10 @@ void gs_own_free(struct gs_block *own)
     /* Without its context the address alone names the memory, which nobody else would ever free. */
     struct gs_context_visit visit;
     bool has_entered = gs_context_enter(&visit, block->context) == CUDA_SUCCESS;
-    bool is_freed =
-        (has_entered || !gs_any_capture_is_open()) &&
-        GS_GUARDED(gs_blocks_put_back, block, gs_block_free(block, NULL)) == CUDA_SUCCESS;
+    bool is_freed = (has_entered || !gs_any_capture_is_open()) &&
+                    GS_GUARDED(gs_blocks_put_back, block,
+                               block->spilled ? gs_free_spilled(block, NULL)
+                                              : gs_block_free(block, NULL)) == CUDA_SUCCESS;
     if (has_entered)
         gs_context_leave(&visit);
     gs_blocks_settle(block, is_freed, NULL);

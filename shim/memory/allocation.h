@@ -34,7 +34,10 @@ struct gs_allocation {
     bool looks_wrong;
 
     bool can_spill;
-    bool prefers_host;    /* it was refused only so that it would spill */
+    /* It would have fitted, and was refused only so that it would spill. If it does not, it gets */
+    bool prefers_host;   /* the card's memory after all; */
+    bool spares_reserve; /* the same, but only at its caller's last try */
+    bool is_last_try;
     int handle_types;     /* that a spilled cuMemCreate should keep */
     void *stream;         /* of a stream-ordered request */
     uint64_t pool_in_use; /* beyond what the driver reports */
@@ -48,21 +51,19 @@ struct gs_allocation {
 /* Returns the status for the caller. It may be called again after a failure. */
 int gs_allocate(struct gs_allocation *allocation);
 
-/* The same in host memory that the device can reach. Returns NULL, or why it could not be done. */
-const char *gs_allocate_on_host(struct gs_allocation *allocation, uint64_t most_spilled);
-
 /* The `call_driver` of cuMemAlloc, whose `arguments` is the caller's pointer. */
 int gs_call_cuMemAlloc(struct gs_allocation *allocation);
 
-/*
- * Device memory of the shim's own, which is charged like the program's. `context` need not be
- * current. Not for a thread that is capturing.
- */
-int gs_own_allocate(struct gs_allocation *allocation, void *context, uint64_t bytes);
+/* A request for device memory of the shim's own, which is charged like the program's. */
+#define GS_OWN_ALLOCATION(size)                                                                    \
+    ((struct gs_allocation){{.bytes = (size)},                                                     \
+                            .call_driver = gs_call_cuMemAlloc,                                     \
+                            .arguments = &(CUdeviceptr){0},                                        \
+                            .can_spill = true})
 
 /*
- * It does nothing for an empty block, or if its context has ended, since the address may then be
- * another's. A green context's memory outlives it, and is freed.
+ * Frees such a block. It does nothing for an empty block, or if its context has ended, since the
+ * address may then be another's. A green context's memory outlives it, and is freed.
  */
 void gs_own_free(struct gs_block *own);
 

@@ -5,10 +5,10 @@
  */
 #include "memory/blocks.h"
 
-#include "base/captures.h"
 #include "base/lock.h"
 #include "memory/account.h"
 #include "memory/pending.h"
+#include "memory/ranges.h"
 #include "vendor/driver.h"
 
 #include <errno.h>
@@ -25,6 +25,7 @@ enum {
 const struct gs_route_row gs_routes[GS_ROUTE_COUNT] = {
     [GS_ROUTE_LINEAR] = {GS_ADDRESSES, .ends_with_context = true, .is_paged = true},
     [GS_ROUTE_SPILLED] = {GS_ADDRESSES, .ends_with_context = true},
+    [GS_ROUTE_RANGE] = {GS_ADDRESSES, .ends_with_context = true},
     [GS_ROUTE_POOL] = {.space = GS_ADDRESSES},
     [GS_ROUTE_GRAPH] = {.space = GS_ADDRESSES},
     [GS_ROUTE_ARRAY] = {GS_ARRAYS, .ends_with_context = true},
@@ -290,41 +291,6 @@ void gs_blocks_put_back(void *taken)
     gs_blocks_settle(taken, false, NULL);
 }
 
-static void resume_captures(void *unused)
-{
-    (void)unused;
-    gs_captures_resume();
-}
-
-/* Programs count on a free to wait for the kernels that use the block, and cuMemFreeHost may not.
- */
-static int wait_for_context(void *context)
-{
-    struct gs_context_visit visit;
-    int status = CUDA_SUCCESS;
-    if (!gs_captures_hold())
-        return status;
-    if (gs_context_enter(&visit, context) == CUDA_SUCCESS) {
-        status = GS_GUARDED(resume_captures, NULL, gs_real_cuCtxSynchronize(GS_DRIVER));
-        gs_context_leave(&visit);
-    }
-    gs_captures_resume();
-    return status;
-}
-
-static int free_on_host(const struct gs_block *block, void *stream)
-{
-    if (stream && gs_stream_is_capturing(stream))
-        return CUDA_ERROR_INVALID_VALUE; /* as for any memory that no graph allocated */
-    int mode = stream ? gs_relax_capture_mode() : CU_STREAM_CAPTURE_MODE_RELAXED;
-    int status =
-        stream ? gs_real_cuStreamSynchronize(GS_DRIVER, stream) : wait_for_context(block->context);
-    if (status == CUDA_SUCCESS)
-        status = gs_real_cuMemFreeHost(GS_DRIVER, block->host);
-    gs_restore_capture_mode(mode);
-    return status;
-}
-
 static int free_on_stream(uint64_t address, void *stream)
 {
     int status = gs_real_cuMemFreeAsync(GS_DRIVER, address, stream);
@@ -336,7 +302,9 @@ int gs_block_free(const struct gs_block *block, void *stream)
 {
     switch (block->route) {
     case GS_ROUTE_SPILLED:
-        return free_on_host(block, stream);
+        return gs_real_cuMemFreeHost(GS_DRIVER, block->host);
+    case GS_ROUTE_RANGE:
+        return gs_range_release(block->handle, block->charged + block->spilled);
     case GS_ROUTE_ARRAY:
         return gs_real_cuArrayDestroy(GS_DRIVER, (void *)(uintptr_t)block->handle);
     case GS_ROUTE_MIPMAP:
@@ -365,6 +333,21 @@ bool gs_blocks_find(enum gs_space space, uint64_t address, struct gs_block *bloc
         memcpy(block, found, offsetof(struct gs_block, priority));
     gs_unlock(GS_LOCK_MEMORY);
     return found;
+}
+
+uint64_t gs_blocks_before_seam(uint64_t address, uint64_t bytes)
+{
+    uint64_t seam = bytes, covered = 0;
+    gs_lock(GS_LOCK_MEMORY);
+    const struct gs_block *first = containing(GS_MAPPINGS, address);
+    for (const struct gs_block *mapping = first; mapping && covered < bytes;
+         mapping = containing(GS_MAPPINGS, address + covered)) {
+        if (!mapping->spilled != !first->spilled)
+            seam = gs_min(seam, covered);
+        covered = mapping->handle + mapping->bytes - address;
+    }
+    gs_unlock(GS_LOCK_MEMORY);
+    return covered >= bytes ? seam : bytes;
 }
 
 struct gs_block gs_block_for_mapping(uint64_t address, uint64_t bytes, uint64_t handle)
@@ -432,6 +415,12 @@ uint64_t gs_blocks_last_serial(void)
     return serial;
 }
 
+void gs_block_end_with_context(const struct gs_block *block)
+{
+    if (block->route == GS_ROUTE_RANGE)
+        gs_block_free(block, NULL);
+}
+
 static void disown(const void *context, uint64_t last, void *heir, bool are_freed)
 {
     struct gs_block *dropped = NULL;
@@ -446,6 +435,8 @@ static void disown(const void *context, uint64_t last, void *heir, bool are_free
                 add_to_dropped(unlink_at(link_to(space, block->handle)), &dropped);
         }
     gs_unlock(GS_LOCK_MEMORY);
+    for (const struct gs_block *block = dropped; block; block = block->next)
+        gs_block_end_with_context(block);
     drop_all(dropped);
 }
 

@@ -30,7 +30,8 @@ enum gs_space {
 
 enum gs_route {
     GS_ROUTE_LINEAR,  /* cuMemAlloc, and its pitched and managed kinds */
-    GS_ROUTE_SPILLED, /* pinned host memory in place of cuMemAlloc's */
+    GS_ROUTE_SPILLED, /* pinned host memory in place of cuMemAlloc's, or of a pool's */
+    GS_ROUTE_RANGE,   /* the same, as one range with the card's memory first and then the host's */
     GS_ROUTE_POOL,    /* stream-ordered. The pool is charged in its place, if it can be read */
     GS_ROUTE_GRAPH,   /* left allocated by a graph's launch, as part of the graph memory's charge */
     GS_ROUTE_ARRAY,
@@ -112,9 +113,11 @@ void gs_block_refund(const struct gs_block *block, void *stream);
 /* The same, as the undo of a guard. */
 void gs_block_abandon(void *block);
 
-/* Has the driver free a block that the program has not been given, or that it cannot free itself.
- */
+/* Has the driver free a block. For a spilled one that may be in use, see memory/spill_frees.h. */
 int gs_block_free(const struct gs_block *block, void *stream);
+
+/* For one whose context has ended. The driver has freed it, unless it is a range. */
+void gs_block_end_with_context(const struct gs_block *block);
 
 /* Copies the block in which an address lies, or the one that has a handle. It takes log time. */
 bool gs_blocks_find(enum gs_space space, uint64_t address, struct gs_block *block);
@@ -126,14 +129,21 @@ struct gs_block gs_block_for_mapping(uint64_t address, uint64_t bytes, uint64_t 
 /* After cuMemRetainAllocationHandle has given `handle` for `address`. */
 void gs_blocks_retain(uint64_t handle, uint64_t address);
 
+/*
+ * How many of `bytes` from an address lie before the first seam between mappings of the card's
+ * memory and of spilled memory. It is all of them unless they are all mapped.
+ */
+uint64_t gs_blocks_before_seam(uint64_t address, uint64_t bytes);
+
 #define GS_ROUTE_BIT(route) (1U << (route))
+#define GS_ROUTES_OF_SPILL (GS_ROUTE_BIT(GS_ROUTE_SPILLED) | GS_ROUTE_BIT(GS_ROUTE_RANGE))
 /* The blocks that a program could hand out in parts. Those of a driver's pool are its tensors. */
 #define GS_ROUTES_OF_REGIONS                                                                       \
-    (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTE_BIT(GS_ROUTE_SPILLED) |                              \
-     GS_ROUTE_BIT(GS_ROUTE_PHYSICAL) | GS_ROUTE_BIT(GS_ROUTE_MAPPING))
+    (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTES_OF_SPILL | GS_ROUTE_BIT(GS_ROUTE_PHYSICAL) |        \
+     GS_ROUTE_BIT(GS_ROUTE_MAPPING))
 /* The blocks that could be given to a library as its work area. */
 #define GS_ROUTES_WITH_POINTERS                                                                    \
-    (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTE_BIT(GS_ROUTE_SPILLED) | GS_ROUTE_BIT(GS_ROUTE_POOL))
+    (GS_ROUTE_BIT(GS_ROUTE_LINEAR) | GS_ROUTES_OF_SPILL | GS_ROUTE_BIT(GS_ROUTE_POOL))
 
 struct gs_block_filter {
     int device;

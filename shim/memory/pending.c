@@ -34,12 +34,6 @@ static void forget_parent(void)
         deferred[device] = 0;
 }
 
-/* Each thread has its own per-thread stream, under one handle. */
-static uintptr_t identity_of(const void *stream)
-{
-    return stream == GS_STREAM_PER_THREAD ? (uintptr_t)&gs_current_call : (uintptr_t)stream;
-}
-
 static bool is_pending(const struct marker *marker)
 {
     return marker->context && marker->completed < marker->recorded;
@@ -88,7 +82,7 @@ static bool record(void *stream, void *context, int device)
     gs_lock(GS_LOCK_PENDING);
     if (!marker_count)
         gs_reset_after_fork(forget_parent);
-    struct marker *marker = take_marker(identity_of(stream), context, device);
+    struct marker *marker = take_marker(gs_stream_identity(stream), context, device);
     void *event = marker ? marker->event : NULL;
     gs_unlock(GS_LOCK_PENDING);
     if (!marker)
@@ -202,7 +196,7 @@ void gs_pending_poll(int device)
 
 bool gs_pending_on_other_streams(int device, void *stream)
 {
-    return poll_markers(device, identity_of(stream));
+    return poll_markers(device, gs_stream_identity(stream));
 }
 
 void gs_pending_wait(int device)

@@ -19,7 +19,7 @@ struct gs_pool {
     uint64_t references;
     pthread_mutex_t turn;
     atomic_int queries; /* calls of ours that are inside the driver with `handle` */
-    atomic_bool is_destroyed, is_readable, has_no_device;
+    atomic_bool is_destroyed, is_readable, has_no_device, is_special;
     struct gs_pool *next;
 };
 
@@ -88,6 +88,16 @@ void gs_pool_release(struct gs_pool *pool)
 void gs_pool_unset_device(struct gs_pool *pool)
 {
     pool->has_no_device = true;
+}
+
+void gs_pool_set_special(struct gs_pool *pool)
+{
+    pool->is_special = true;
+}
+
+bool gs_pool_is_plain(const struct gs_pool *pool)
+{
+    return !pool->is_special;
 }
 
 int gs_pool_device(const struct gs_pool *pool, int otherwise)

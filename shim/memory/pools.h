@@ -32,6 +32,10 @@ void gs_pool_release(struct gs_pool *pool);
 /* For a managed pool whose memory may go to any of several devices. It is then not readable. */
 void gs_pool_unset_device(struct gs_pool *pool);
 
+/* For one whose blocks are managed or can be exported, which spilled memory could not be. */
+void gs_pool_set_special(struct gs_pool *pool);
+bool gs_pool_is_plain(const struct gs_pool *pool);
+
 /* Its device, or `otherwise` if it has none. */
 int gs_pool_device(const struct gs_pool *pool, int otherwise);
 

@@ -225,7 +225,6 @@ void gs_log_write(enum gs_event event, const struct gs_text *fields)
         start();
     char *inventory = written_inventory != gs_inventory_size() ? describe(gs_inventory_add) : NULL;
     lock_file();
-    state.rescues += event == GS_EVENT_RESCUE;
     if (event != GS_EVENT_CALL)
         append_all_unwritten(event == GS_EVENT_FAILURE);
     struct gs_text line = begin_line(names[event], fields->cut ? "\"cut\":true" : fields->data);
@@ -238,6 +237,11 @@ void gs_log_write(enum gs_event event, const struct gs_text *fields)
     end_line(&line);
     gs_unlock(GS_LOCK_LOG_FILE);
     free(inventory);
+}
+
+void gs_log_count_rescue(void)
+{
+    state.rescues++;
 }
 
 static struct run *run_to_replace(bool probe)

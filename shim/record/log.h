@@ -28,6 +28,9 @@ void gs_log_write(enum gs_event event, const struct gs_text *fields);
  */
 bool gs_log_count_failure(const struct gs_text *identity, bool probe, uint64_t *count);
 
+/* For the summary, which counts the equal rescues too that have no record of their own. */
+void gs_log_count_rescue(void);
+
 /* Writes the notice of a recovery, after which the same failure is a new one. */
 void gs_log_recovery(const struct gs_text *fields);
 

@@ -94,7 +94,7 @@ void gs_warn_of_mismatches(struct gs_call *call);
 void gs_warn_of_old_driver(struct gs_call *call, int driver_version);
 
 /* True until the settings are final, so that one test keeps a call on its fast path. */
-extern atomic_bool gs_may_trace;
+extern __attribute__((visibility("hidden"))) atomic_bool gs_may_trace;
 
 /* It reads the settings, and brings gs_may_trace up to date. */
 bool gs_trace_is_on(void);

@@ -34,7 +34,7 @@ static void leave_to_outer(const struct gs_call *call)
 int gs_create_handle(struct gs_call *call, void *handle)
 {
     struct request request = {call, handle};
-    call->creates_handle = true;
+    call->creates_handle = call->reclaims_afterwards = true;
     int status = create(&request);
     if (status == 0 && gs_awaits_recovery())
         gs_record_success(call, &(struct gs_details){0});

@@ -2,12 +2,13 @@
  * A wait is a loop of looks and sleeps. Each look asks who holds what is missing, and tries the
  * request. Sleeps grow with the cost of a look. If a look finds nobody who could release enough,
  * the wait ends only after several such looks in a row ("doubts"), since the figures lag behind
- * exits. All waits of a process draw on the one `wait` setting.
+ * exits. All waits of a process draw on the one `wait` setting, by one clock that runs while any
+ * thread waits.
  */
 #include "rescue/wait.h"
 
-#include "base/captures.h"
 #include "base/clock.h"
+#include "base/lock.h"
 #include "logformat/json.h"
 #include "memory/account.h"
 #include "memory/memory.h"
@@ -30,6 +31,8 @@
 #define MOST_DOUBTS 10
 
 static _Atomic uint64_t spent, interrupted_at;
+static uint64_t counted_until;
+static int waiters;
 
 static uint64_t now(void)
 {
@@ -41,6 +44,24 @@ static uint64_t thread_cpu_microseconds(void)
     struct timespec used;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
     return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
+}
+
+static void forget_parent(void)
+{
+    waiters = 0;
+}
+
+/* Brings `spent` up to date, and then lets a waiter in or out. */
+static void count_time(int more_waiters)
+{
+    gs_lock(GS_LOCK_WAITS);
+    gs_reset_after_fork(forget_parent);
+    uint64_t moment = now();
+    if (waiters)
+        spent += moment - counted_until;
+    counted_until = moment;
+    waiters += more_waiters;
+    gs_unlock(GS_LOCK_WAITS);
 }
 
 static uint64_t time_left(void)
@@ -69,15 +90,9 @@ static void begin(struct gs_wait *wait)
     gs_record_notice(wait->call, "waiting", message.data, wait->details);
     if (shown++ < MOST_SHOWN || gs_settings()->verbosity == GS_DEBUG)
         gs_say(GS_NORMAL, "%s (wait=%s)", message.data, gs_settings()->spelled[GS_SETTING_wait]);
-    wait->began = wait->counted_until = now();
+    wait->began = now();
+    count_time(1);
     wait->cpu_mark = thread_cpu_microseconds();
-}
-
-static void count_time(struct gs_wait *wait)
-{
-    uint64_t moment = now();
-    spent += moment - wait->counted_until;
-    wait->counted_until = moment;
 }
 
 static uint64_t next_pause(struct gs_wait *wait)
@@ -98,7 +113,7 @@ static void abandon(void *argument)
 
 static bool pause_for(struct gs_wait *wait, uint64_t milliseconds)
 {
-    count_time(wait);
+    count_time(0);
     if (!time_left())
         wait->ending = "wait_timed_out";
     else if (!GS_GUARDED(abandon, wait,
@@ -134,7 +149,7 @@ void gs_wait_end(struct gs_wait *wait, bool succeeded)
 {
     if (!wait->has_begun)
         return;
-    count_time(wait);
+    count_time(-1);
     gs_account_mark_waiting(wait->device, false);
     gs_stop_listening(&wait->listener);
 
@@ -186,16 +201,17 @@ int gs_wait_for_memory(struct gs_call *call, struct gs_allocation *allocation,
     bool goes_on;
     do {
         query.is_waiting = wait.has_begun;
-        if (gs_any_capture_is_open())
-            goes_on = false;
-        else if (others_hold_it(allocation, &query, &holders))
+        if (others_hold_it(allocation, &query, &holders))
             goes_on =
                 gs_wait_for(&wait, "%s on device %d, %s %s", details->brief, query.device,
                             query.only_group ? "whose limit is taken up by" : "which is held by",
                             holders.names);
         else
             goes_on = gs_wait_in_doubt(&wait);
+        /* Another thread may have begun a capture meanwhile, which the try must not spoil. */
+        int mode = gs_relax_capture_mode();
         status = gs_allocate(allocation);
+        gs_restore_capture_mode(mode);
     } while (status == CUDA_ERROR_OUT_OF_MEMORY && goes_on);
     if (query.has_nvml)
         gs_nvml_close();

@@ -14,7 +14,6 @@ struct gs_wait {
     const char *ending; /* the notice's reason, if it did not end well */
     unsigned doubts;    /* looks in a row that found nothing that could be released */
     uint64_t began;
-    uint64_t counted_until;
     uint64_t cpu_mark;
     struct gs_listener listener;
     char purpose[384];

@@ -19,7 +19,7 @@ NEWEST_SONAME = $(shell awk '$$1 == "library" { name = $$3 } END { print name }'
 
 $(WATCHED): $(BENCH)/watched/%/calls: shim/vendor/%.table tests/bench/watched.c \
 		$(BENCH)/libcuda.so.1
-	mkdir -p $(@D) && sed -n 's/^watch [0-9]* int \([^(]*\).*/ROW(\1)/p' $< >$(@D)/rows.def
+	mkdir -p $(@D) && sed -n 's/^\(watch\|repeat\) [0-9]* int \([^(]*\).*/ROW(\2)/p' $< >$(@D)/rows.def
 	$(CC) -shared -fPIC -I$(@D) -DROWS='"rows.def"' -DSTAND_IN -o $(@D)/$(NEWEST_SONAME) \
 		$(word 2,$^) -Wl,-soname,$(NEWEST_SONAME) $$(grep -qx versioned $< && echo -Wl,--default-symver)
 	$(BENCH_CC) -I$(@D) -DROWS='"rows.def"' $(word 2,$^) $(@D)/$(NEWEST_SONAME) \

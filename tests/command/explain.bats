@@ -163,7 +163,7 @@ setup() {
 @test "a spill is a rescue, and a spill, a wait or a need that falls short is evidence" {
     GPUSHIM_SPILL=1G shimmed memory start 0 take linear 900M take linear 200M
     assert_cause none "spill of cuMemAlloc_v2 200 MiB" "up to 200 MiB spilled"
-    GPUSHIM_SPILL=100M shimmed memory start 0 take linear 900M take linear 200M
+    GPUSHIM_SPILL=64M shimmed memory start 0 take linear 900M take linear 200M
     assert_cause device_full "would pass the bound"
     GPUSHIM_NEED=500M beside_neighbour 900M memory start 0
     assert_cause other_process "less than 500 MiB free"

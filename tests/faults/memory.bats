@@ -57,11 +57,18 @@ REFUSED=$'take status=OUT_OF_MEMORY\n'
 
 @test "a spill" {
     export GPUSHIM_LIMIT=64M GPUSHIM_SPILL=64M
-    for route in linear virtual; do
+    for route in linear virtual async; do
         sweep "$GRANTED$GRANTED$REFUSED" \
             memory start 0 take $route 64M take $route 64M take $route 64M give-all
         assert_output --partial "is in host memory"
     done
+}
+
+# The second block fits only if the first has given back both of its parts.
+@test "a spill of only the shortfall" {
+    export GPUSHIM_LIMIT=64M GPUSHIM_SPILL=32M GPUSIM_COMPUTE=off
+    sweep "$GRANTED$GRANTED" memory start 0 take linear 96M give take linear 96M end-context reset
+    assert_output --partial "32 MiB of it is in host memory"
 }
 
 @test "a trace, in a file that the user has named" {

@@ -1,5 +1,5 @@
 /*
- * Usage: reclaim plan|handle holding-lock|released
+ * Usage: reclaim CALL holding-lock|released
  * A framework whose cache fills the card, with as much of Python as the library asks for.
  */
 #include "client.h"
@@ -37,6 +37,8 @@ PYTHON(int, Py_IsInitialized, return 1)
 PYTHON(int, PyGILState_Check, return holds_lock)
 PYTHON(int, PyGILState_Ensure, return 0)
 PYTHON(void, PyGILState_Release, )
+PYTHON(void *, PyEval_SaveThread, return NULL)
+PYTHON(void, PyEval_RestoreThread, )
 PYTHON(void *, PyImport_GetModuleDict, return &cache)
 PYTHON(void *, PyDict_GetItemString, return &cache)
 PYTHON(void *, PyObject_CallMethod, empty_cache(); return &cache)
@@ -55,21 +57,49 @@ PYTHON(void, PyErr_Clear, )
 PYTHON(int, PyErr_ExceptionMatches, return 0)
 PYTHON(void, PyErr_SetInterrupt, )
 
+static void make_plan(void)
+{
+    cufftHandle plan;
+    MUST(cufftPlan1d, &plan, 1024, CUFFT_C2C, 1);
+    MUST(cufftDestroy, plan);
+}
+
+static void make_handle(void)
+{
+    cudnnHandle_t handle;
+    MUST(cudnnCreate, &handle);
+    MUST(cudnnDestroy, handle);
+}
+
+static void allocate(void)
+{
+    MUST(cuMemFree, (uintptr_t)client_allocate(8 * MIB));
+}
+
+static void launch(void)
+{
+    CUmodule module;
+    CUfunction kernel;
+    MUST(cuModuleLoadData, &module, "");
+    MUST(cuModuleGetFunction, &kernel, module, "scale");
+    MUST(cuLaunchKernel, kernel, 1, 1, 1, 32, 1, 1, 0, NULL, NULL, NULL);
+    MUST(cuModuleUnload, module);
+}
+
 int main(int argc, char **argv)
 {
+    static const struct {
+        const char *name;
+        void (*make)(void);
+    } calls[] = {
+        {"plan", make_plan}, {"handle", make_handle}, {"allocate", allocate}, {"launch", launch}};
     EXPECT_EQUAL(argc, 3);
     holds_lock = strcmp(argv[2], "holding-lock") == 0;
     context = client_start(0);
     cache = (uintptr_t)client_allocate(client_size("1008M"));
-    if (strcmp(argv[1], "plan") == 0) {
-        cufftHandle plan;
-        MUST(cufftPlan1d, &plan, 1024, CUFFT_C2C, 1);
-        MUST(cufftDestroy, plan);
-    } else {
-        cudnnHandle_t handle;
-        MUST(cudnnCreate, &handle);
-        MUST(cudnnDestroy, handle);
-    }
+    for (size_t i = 0; i < COUNT(calls); i++)
+        if (strcmp(argv[1], calls[i].name) == 0)
+            calls[i].make();
     puts(cache ? "not emptied" : "reclaimed");
     return 0;
 }

@@ -35,4 +35,6 @@ setup() {
 @test "reclaim, on the caller's thread and on a helper" {
     sweep $'reclaimed\n' reclaim plan holding-lock
     LIBRARY=cudnn sweep $'reclaimed\n' reclaim handle released
+    LIBRARY='' sweep $'reclaimed\n' reclaim allocate released
+    LIBRARY='' sweep $'reclaimed\n' reclaim launch released
 }

@@ -63,7 +63,7 @@ with_real_libraries() {
         awk '$1 == "api" { count = versioned = 0 }
              $1 == "versioned" { versioned = 1 }
              $1 == "library" { sonames[++count] = $3 }
-             $1 == "watch" || $1 == "hook" {
+             $1 ~ /^(watch|repeat|hook)$/ {
                  sub(/\(.*/, "", $4)
                  for (i = 1; i <= count; i++) print $4 (versioned ? "@" sonames[i] : "")
              }' "$ROOT"/shim/vendor/*.table
@@ -122,7 +122,7 @@ with_real_libraries() {
         grep '^cu' | grep -v '^cuSubgrid' | sort -u >asked
     assert [ "$(wc -l <asked)" -gt 400 ]
     missing_from() {
-        awk -F '[ (]' '/^(watch|hook) / { sub(/_.*/, "", $4); print $4, $2 }' | sort -u | comm -13 - asked
+        awk -F '[ (]' '/^(watch|repeat|hook) / { sub(/_.*/, "", $4); print $4, $2 }' | sort -u | comm -13 - asked
     }
     run -0 missing_from <"$ROOT/shim/vendor/driver.table"
     assert_output ""

@@ -5,7 +5,7 @@ load ../common/helpers
 
 # rows_of API: "NAME SINCE STATUS" for each watched function that returns a status.
 rows_of() {
-    awk -F '[ (]' '/^(watch|hook) [0-9]+ int / { print $4, $2, 70000 + NR }' "$ROOT/shim/vendor/$1.table"
+    awk -F '[ (]' '/^(watch|repeat|hook) [0-9]+ int / { print $4, $2, 70000 + NR }' "$ROOT/shim/vendor/$1.table"
 }
 
 sonames_of() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The ways to begin a capture that came after CUDA 13.0. Reclaim, waiting and spilling all go by one
-# count of open captures, and the client tests it by spilling.
+# list of open captures, and the client tests it by spilling.
 
 load ../common/helpers
 

@@ -56,7 +56,7 @@ as_framework() {
     assert_line --partial "checked:"
     assert_equal "$(records rescue '.[0] | [.action, .setting]')" '["spill","reserve"]'
     GPUSHIM_RESERVE=0 run -1 as_framework tensorflow-2.1 shimmed greedy-pool
-    GPUSIM_DNN_HANDLE_MEMORY=1100M run -1 as_framework tensorflow-2.1 shimmed greedy-pool
+    GPUSIM_DNN_HANDLE_MEMORY=1400M run -1 as_framework tensorflow-2.1 shimmed greedy-pool
     assert_line --partial "cudnnCreate failed"
 }
 

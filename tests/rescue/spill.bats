@@ -34,13 +34,83 @@ quietly() {
 gpushim:   the GPU reaches host memory over the bus, so the job will be slower
 gpushim: up to 128 MiB was spilled to host memory at a time"
     assert_equal "$(records rescue 'map(.action) | unique')" '["spill"]'
-    assert_equal "$(records summary '.[0].spilled')" $((128 * MIB))
+    assert_equal "$(records summary '.[0] | [.spilled, .rescues]')" "[$((128 * MIB)),2]"
     assert_equal "$(jq -c '.processes | map([.used, .spilled])' "$HOME/status")" "[[$((64 * MIB)),$((128 * MIB))]]"
 }
 
 @test "new allocations return to the device when it has room" {
-    GPUSHIM_LIMIT=64M quietly memory start 0 take linear 32M take linear 64M take linear 32M
+    GPUSHIM_LIMIT=64M quietly memory start 0 take linear 60M take linear 64M take linear 4M
     assert_equal "$(awk '$1 == "alloc" { print $2 }' "$GPUSIM_TRACE" | xargs)" "linear pinned linear"
+}
+
+# The card's part of 80 MiB is what a limit of 64 MiB has beside the reserve, an eighth by default.
+@test "only the shortfall goes to the host, and the block behaves as one of the device's" {
+    export GPUSHIM_LIMIT=64M
+    check() {
+        quietly "spill$1" shortfall 24M
+    }
+    each_entry_point check
+    GPUSHIM_RESERVE=0 GPUSIM_FREE_SYNC=off quietly spill shortfall 16M
+    GPUSHIM_SPILL=18M GPUSIM_DEVICES=2 quietly spill shortfall 18M
+    assert_regex "$stderr" "did not fit the limit of device 0, and 18 MiB of it is in host memory"
+    assert_equal "$(grep -c '^alloc physical' "$GPUSIM_TRACE")" "$(grep -c '^free physical' "$GPUSIM_TRACE")"
+    GPUSHIM_SPILL=14M run -1 shimmed spill shortfall 14M
+}
+
+@test "where a seam or host chunks do not work, the block spills whole" {
+    export GPUSHIM_LIMIT=64M
+    GPUSIM_SEAMS=refused quietly spill shortfall 80M
+    GPUSIM_SEAMS=truncate quietly spill shortfall 80M
+    GPUSIM_HOST_NUMA=refused GPUSIM_PLAIN_HOST=refused quietly spill shortfall 80M
+    GPUSIM_HOST_NUMA=refused quietly spill shortfall 24M
+    GPUSIM_PLAIN_HOST=refused quietly spill shortfall 24M
+}
+
+@test "copies and fills work across the seams that a program maps by itself, on any driver" {
+    export GPUSHIM_LIMIT=64M
+    for switch in GPUSIM_SEAMS={work,refused,truncate} GPUSIM_{HOST_NUMA,PLAIN_HOST}=refused; do
+        quietly "$switch" spill own-seams
+    done
+    GPUSIM_HOST_NUMA=refused quietly spill virtual-memory
+}
+
+# with_nodes ONLINE WITH_MEMORY COMMAND...: prints the NUMA nodes that it asked the driver for.
+with_nodes() {
+    forget_log
+    plain unshare --user --map-root-user --mount sh -c 'mount -t tmpfs none /sys/devices/system &&
+        mkdir /sys/devices/system/node && cd /sys/devices/system/node &&
+        echo $1 >online && echo $2 >has_memory && shift 2 && exec "$@"' sh "$1" "$2" \
+        env LD_PRELOAD="$SHIM" GPUSHIM_LIMIT=64M "${@:3}" >/dev/null 2>&1
+    sed -n 's/^numa node=//p' "$GPUSIM_TRACE" | uniq | xargs
+}
+
+@test "a NUMA node is asked only where it is safe or there is no other way, and never one with no memory" {
+    need_namespaces
+    assert_equal "$(with_nodes 0 0 spill own-seams)" ""
+    assert_equal "$(with_nodes 0 0 spill virtual-memory)" 0
+    assert_equal "$(with_nodes 0-1 0-1 spill virtual-memory)" ""
+    export GPUSIM_PLAIN_HOST=refused
+    assert_equal "$(with_nodes 0-1 0-1 spill virtual-memory)" 0
+    assert_equal "$(with_nodes 0-3 1,3 spill virtual-memory)" 1
+}
+
+@test "a stream-ordered free does not wait for a busy stream, and some pools never spill" {
+    GPUSHIM_LIMIT=64M quietly spill late-free
+    quietly spill other-pools
+    assert_equal "$(records notice 'map(select(.reason == "not_spilled")) | length')" 2
+}
+
+@test "a capture of another thread, on another device or of a destroyed stream is no obstacle" {
+    GPUSHIM_LIMIT=64M GPUSIM_DEVICES=2 quietly spill beside-a-capture
+}
+
+@test "one long FFT, which cannot be split, gets its work area from the spill" {
+    export GPUSIM_MEMORY=64M GPUSIM_COMPUTE=off
+    for form in "" one-step; do
+        run -1 shimmed GPUSHIM_SPILL=0 fft plan C2C n=4194304 $form
+        run -0 shimmed fft plan C2C n=4194304 $form
+        assert_line --regexp "^gpushim: 32 MiB did not fit on device 0, and .* of it is in host memory"
+    done
 }
 
 @test "spilled memory holds data, and whichever call frees it waits for the work that uses it" {
@@ -67,7 +137,8 @@ gpushim: up to 128 MiB was spilled to host memory at a time"
     GPUSHIM_SPILL=2G GPUSHIM_MODE=observe quietly memory start 0 take linear 1010M info
     assert_lines "take status=OUT_OF_MEMORY" "free_mib=1008 total_mib=1024 device_mib=1024"
     GPUSHIM_LIMIT=64M quietly spill during-a-capture
-    GPUSHIM_LIMIT=64M quietly memory start 0 take async 128M
+    assert_regex "$(records notice 'map(.message)')" "this thread is capturing a graph"
+    GPUSHIM_LIMIT=64M quietly memory start 0 take array 128M
     assert_output "take status=OUT_OF_MEMORY"
 }
 

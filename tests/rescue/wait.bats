@@ -157,6 +157,13 @@ assert_start_refused_at_once() {
     assert_equal "$(records failure length)" 0
 }
 
+@test "eight threads that wait together each have the whole time" {
+    holder first 600M
+    GPUSHIM_WAIT=2s run -0 shimmed memory start 0 race linear 512M
+    assert_line --regexp '^gpushim: gave up after waiting (1\.[5-9]|[2-9]|[0-9]{2})'
+    assert_line "most_held_at_once=0"
+}
+
 @test "an allocation waits with no NVML too, and for its group's share of the limit" {
     holder first 600M
     launch waiter "$(without_nvml)" LD_PRELOAD="$SHIM" memory-dlopen start 0 take linear 512M

@@ -143,7 +143,28 @@ static const char *macro_of(const struct function *function)
 {
     if (function->role == GS_ROLE_HOOK)
         return strcmp(function->result, "void") ? "HOOK" : "HOOK_VOID";
-    return "WATCH";
+    return function->role == GS_ROLE_REPEAT ? "REPEAT" : "WATCH";
+}
+
+/* Prints "(a0, a1)", and for a call that can be repeated ", (&a0, &a1)" too. */
+static void print_arguments(const struct function *function)
+{
+    print_list("", function, false);
+    if (function->role != GS_ROLE_REPEAT)
+        return;
+    for (int i = 0; i < function->parameter_count; i++)
+        printf("%s&a%d", i ? ", " : ", (", i);
+    printf(")");
+}
+
+static void print_repeater(const struct function *function)
+{
+    printf("\nstatic int again_%s(struct gs_library *library, void *const *a)\n{\n",
+           function->name);
+    printf("    return gs_real_%s(library", function->name);
+    for (int i = 0; i < function->parameter_count; i++)
+        printf(", *(%s *)a[%d]", function->parameters[i], i);
+    printf(");\n}\n");
 }
 
 /* The body that all majors share. */
@@ -154,7 +175,7 @@ static void print_wrapper(const struct table *table, const struct function *func
            function->result, function->name);
     print_list("struct gs_library *library", function, true);
     printf("\n{\n    GS_%s(%s, ", macro_of(function), function->name);
-    print_list("", function, false);
+    print_arguments(function);
     if (hooked) {
         printf(", ");
         print_list("&call", function, false);
@@ -180,7 +201,7 @@ static void print_watcher(const char *macro, const struct function *function, in
     printf("static int entry%d_%s", index, function->name);
     print_list("", function, true);
     printf(" { GS_%s(%s, ", macro, function->name);
-    print_list("", function, false);
+    print_arguments(function);
     printf(", %s, watched%d_%s); }\n", pointer, index, function->name);
 }
 
@@ -192,6 +213,8 @@ static void print_entry(const struct table *table, const struct function *functi
     snprintf(pointer, sizeof pointer, "&gs_%s_libraries[%d]", table->api, index);
     if (function->role == GS_ROLE_WATCH) {
         print_watcher(table->versioned ? "WATCH_LIBRARY" : "WATCH_LEAF", function, index, pointer);
+    } else if (function->role == GS_ROLE_REPEAT) {
+        print_watcher("REPEAT_LEAF", function, index, pointer);
     } else {
         printf("static ");
         print_forwarder("entry", function, index, pointer);
@@ -220,6 +243,8 @@ static void print_wrappers(const struct table *table)
     EACH(function, table->functions, table->function_count) {
         if (function->role == GS_ROLE_CALL)
             continue;
+        if (function->role == GS_ROLE_REPEAT)
+            print_repeater(function);
         print_wrapper(table, function);
         for (int i = 0; i < table->library_count; i++)
             print_entry(table, function, i);

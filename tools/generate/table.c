@@ -42,6 +42,8 @@ static bool read_function(struct table *table, enum gs_role role, char *rest)
     function->result = result;
     function->name = name + 1;
     bool can_wrap = !strcmp(result, "int") || (!strcmp(result, "void") && role == GS_ROLE_HOOK);
+    if (role == GS_ROLE_REPEAT && table->versioned)
+        return false;
     return (can_wrap || role == GS_ROLE_CALL) && read_parameters(function, parameters);
 }
 
@@ -74,8 +76,10 @@ static bool is_for_signatures_script(const char *word)
 
 static bool read_row(struct table *table, char *rest)
 {
-    static const char *const roles[] = {
-        [GS_ROLE_CALL] = "call", [GS_ROLE_WATCH] = "watch", [GS_ROLE_HOOK] = "hook"};
+    static const char *const roles[] = {[GS_ROLE_CALL] = "call",
+                                        [GS_ROLE_WATCH] = "watch",
+                                        [GS_ROLE_REPEAT] = "repeat",
+                                        [GS_ROLE_HOOK] = "hook"};
     const char *word = strsep(&rest, " ");
     for (int role = GS_ROLE_CALL; role <= GS_ROLE_HOOK; role++)
         if (!strcmp(word, roles[role]))

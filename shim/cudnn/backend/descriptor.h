@@ -42,6 +42,12 @@ struct gs_operation {
     struct gs_scale alpha, beta;
 };
 
+static inline double gs_beta_of(const struct gs_operation *operation)
+{
+    const struct gs_scale *beta = &operation->beta;
+    return beta->type == CUDNN_TYPE_FLOAT ? beta->given.as_float : beta->given.as_double;
+}
+
 /* An operation's attributes are numbered in this order, from its alpha. */
 enum gs_slot {
     GS_SLOT_ALPHA,

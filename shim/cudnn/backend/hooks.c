@@ -11,7 +11,7 @@
 #include "cudnn/backend/lists.h"
 #include "cudnn/backend/plans.h"
 #include "frameworks/frameworks.h"
-#include "record/record.h"
+#include "rescue/ladder.h"
 
 int gs_hook_cudnnBackendCreateDescriptor(struct gs_call *call, int type, void **descriptor)
 {
@@ -74,9 +74,26 @@ int gs_hook_cudnnBackendSetAttribute(struct gs_call *call, void *descriptor, int
     return status;
 }
 
+/* The arguments of a Finalize, which has only a descriptor, or of an Execute. */
+struct request {
+    struct gs_call *call;
+    void *descriptor;
+    void *handle, *pack;
+};
+
+static int finalize(void *request)
+{
+    const struct request *r = request;
+    return GS_ATTEMPT(r->call, gs_real_cudnnBackendFinalize(r->call->library, r->descriptor));
+}
+
+/* A plan loads its kernels here. A descriptor that fails keeps its attributes, and is not final. */
 int gs_hook_cudnnBackendFinalize(struct gs_call *call, void *descriptor)
 {
+    struct request request = {call, .descriptor = descriptor};
     int status = gs_real_cudnnBackendFinalize(call->library, descriptor);
+    if (status != CUDNN_STATUS_SUCCESS)
+        status = gs_climb_ladder(&(struct gs_rescue){call, &request, .repeat = finalize}, status);
     if (status != CUDNN_STATUS_SUCCESS)
         return gs_backend_failed(call, status, descriptor, 0);
     return gs_descriptor_finalize(descriptor) && gs_conv_may_rescue()
@@ -142,6 +159,14 @@ static bool find_pointer(const struct gs_noted_pack *pack, long long uid, void *
     return found == 1;
 }
 
+static bool find_operands(const struct gs_noted_pack *pack, const struct gs_operation *operation,
+                          struct gs_conv_operands *data)
+{
+    return find_pointer(pack, operation->x.uid, &data->x) &&
+           find_pointer(pack, operation->w.uid, &data->w) &&
+           find_pointer(pack, operation->y.uid, &data->y);
+}
+
 /* If the pack cannot be sliced the call fails, since the whole plan would overrun the workspace. */
 static int execute_slices(struct gs_call *call, void *handle, struct gs_sliced_plan *slices,
                           void *address)
@@ -154,9 +179,7 @@ static int execute_slices(struct gs_call *call, void *handle, struct gs_sliced_p
         return gs_cudnn_bad_parameter(call->library);
     if (noted.is_unfamiliar)
         return gs_plan_refuse(call, slices, "a sliced plan cannot take this kind of variant pack");
-    if (!find_pointer(&noted.pack, operation->x.uid, &data.x) ||
-        !find_pointer(&noted.pack, operation->w.uid, &data.w) ||
-        !find_pointer(&noted.pack, operation->y.uid, &data.y))
+    if (!find_operands(&noted.pack, operation, &data))
         return gs_cudnn_bad_parameter(call->library);
     if (gs_conv_slices_collide(&operation->geometry, &data))
         return gs_plan_refuse(call, slices,
@@ -173,15 +196,54 @@ static int execute_slices(struct gs_call *call, void *handle, struct gs_sliced_p
     return gs_sliced_plan_run(slices, handle, &data, workspace);
 }
 
+static inline int execute(void *request)
+{
+    const struct request *r = request;
+    struct gs_sliced_plan *slices = gs_plan_slices(r->descriptor);
+    return GS_ATTEMPT(r->call, slices ? execute_slices(r->call, r->handle, slices, r->pack)
+                                      : gs_real_cudnnBackendExecute(r->call->library, r->handle,
+                                                                    r->descriptor, r->pack));
+}
+
+static __attribute__((noinline)) bool read_operation(const void *plan,
+                                                     struct gs_operation *operation)
+{
+    struct gs_descriptor noted;
+    if (!gs_descriptor_read(plan, &noted) || !gs_descriptor_has_work(&noted) ||
+        !gs_descriptor_is_plain(&noted))
+        return false;
+    *operation = noted.work.operation;
+    return true;
+}
+
+static __attribute__((noinline)) bool
+read_operands(const void *pack, const struct gs_operation *operation, struct gs_conv_operands *data)
+{
+    struct gs_descriptor noted;
+    return gs_descriptor_read(pack, &noted) && noted.type == GS_DESCRIPTOR(VARIANT_PACK) &&
+           !noted.is_unfamiliar && find_operands(&noted.pack, operation, data);
+}
+
+/* A failed call may have changed its output, so a repeat must not read anything that is there. */
+static __attribute__((noinline)) bool is_repeatable(const struct request *r)
+{
+    struct gs_operation operation;
+    struct gs_conv_operands data;
+    return read_operation(r->descriptor, &operation) && gs_beta_of(&operation) == 0 &&
+           read_operands(r->pack, &operation, &data) &&
+           !gs_conv_overwrites_input(&operation.geometry, &data);
+}
+
 int gs_hook_cudnnBackendExecute(struct gs_call *call, void *handle, void *plan, void *pack)
 {
     int status = gs_plan_prepare_to_run(call, plan);
     if (status != CUDNN_STATUS_SUCCESS)
         return status;
-    struct gs_sliced_plan *slices = gs_plan_slices(plan);
-    status =
-        GS_ATTEMPT(call, slices ? execute_slices(call, handle, slices, pack)
-                                : gs_real_cudnnBackendExecute(call->library, handle, plan, pack));
+    struct request request = {call, plan, handle, pack};
+    status = execute(&request);
+    if (status != CUDNN_STATUS_SUCCESS && !call->is_recorded && is_repeatable(&request))
+        status =
+            gs_climb_ladder(&(struct gs_rescue){call, &request, execute, .may_wait = true}, status);
     if (status == CUDNN_STATUS_SUCCESS && gs_end_engine_search())
         gs_record_did_without();
     return status == CUDNN_STATUS_SUCCESS || call->is_recorded

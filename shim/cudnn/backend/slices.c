@@ -41,16 +41,10 @@ static void cut(struct gs_tensor *tensor, struct gs_binding *binding, uint64_t s
     tensor->dims[0] = (long long)samples;
 }
 
-static double beta_of(const struct gs_operation *operation)
-{
-    const struct gs_scale *beta = &operation->beta;
-    return beta->type == CUDNN_TYPE_FLOAT ? beta->given.as_float : beta->given.as_double;
-}
-
 /* A filter's gradient is a sum over the batch, so the slices after the first need a beta of 1. */
 static bool later_slices_differ(const struct gs_operation *operation)
 {
-    return operation->geometry.pass == GS_CONV_BACKWARD_FILTER && beta_of(operation) != 1;
+    return operation->geometry.pass == GS_CONV_BACKWARD_FILTER && gs_beta_of(operation) != 1;
 }
 
 /* The configuration for one slice. One that `adds` has a beta of 1. */
@@ -101,7 +95,7 @@ struct gs_workspace gs_recipe_workspace(const struct gs_recipe *recipe)
     struct gs_workspace workspace = gs_conv_workspace_of(
         GS_FOR_BACKEND_CONVOLUTION, recipe->fetched.library->major, &operation->geometry);
     long long traits[] = {operation->x.alignment, operation->w.alignment, operation->y.alignment,
-                          beta_of(operation) != 0, beta_of(operation) == 1};
+                          gs_beta_of(operation) != 0, gs_beta_of(operation) == 1};
     uint64_t hash = gs_hash(GS_HASH_SEED, traits, sizeof traits);
     hash = gs_hash(hash, &recipe->engine, sizeof recipe->engine);
     workspace.method =

@@ -7,7 +7,7 @@
  * or whose workspace may be sized for slices, is looked at first, by `run_checked`. Either way:
  *
  *   1. If its workspace is too small, it gets slices that fit, or else another algorithm.
- *   2. While cuDNN refuses it for lack of memory, the ladder repeats it in smaller slices.
+ *   2. While cuDNN refuses it for lack of memory, the ladder repeats it, also in smaller slices.
  */
 #include "cudnn/last_error.h"
 #include "cudnn/legacy/lists.h"
@@ -93,8 +93,9 @@ static int run_as_chosen(struct rescue *rescue)
 }
 
 /* The driver calls that failed in earlier attempts stay in the record. */
-static int attempt(struct rescue *rescue)
+static int attempt(void *context)
 {
+    struct rescue *rescue = context;
     rescue->call->attempt.lacked_memory = rescue->call->attempt.is_over = false;
     return gs_attempt_end(&rescue->call->attempt, run_as_chosen(rescue));
 }
@@ -154,16 +155,20 @@ static void log_unsliced(const struct rescue *rescue, const char *why)
 }
 
 /* A failed call may have changed its output, so a repeat must not read anything that is there. */
-static bool may_repeat(const struct rescue *rescue)
+static bool is_repeatable(const struct rescue *rescue)
 {
     const struct run *run = rescue->run;
     bool is_double = rescue->problem.geometry.w.type == CUDNN_DATA_DOUBLE;
     double beta = is_double ? *(const double *)run->beta : *(const float *)run->beta;
-    if (beta == 0 && !rescue->is_in_place && !rescue->overwrites_z_or_bias)
-        return true;
-    gs_conv_log_notice(rescue->call, &rescue->facts, "not_repeated",
-                       "its beta is not 0, or its output is one of its inputs");
-    return false;
+    return beta == 0 && !rescue->is_in_place && !rescue->overwrites_z_or_bias;
+}
+
+static bool may_repeat(const struct rescue *rescue)
+{
+    if (!is_repeatable(rescue))
+        gs_conv_log_notice(rescue->call, &rescue->facts, "not_repeated",
+                           "its beta is not 0, or its output is one of its inputs");
+    return is_repeatable(rescue);
 }
 
 static bool choose_slices(struct rescue *rescue, const struct gs_conv_problem *problem,
@@ -239,7 +244,9 @@ static int try_smaller(void *context, int status)
 /* Takes the status of an attempt, rescues a lack of memory, and logs what was changed. */
 static int finish(struct rescue *rescue, int status)
 {
-    status = gs_climb_ladder(&(struct gs_rescue){rescue->call, rescue, .try_smaller = try_smaller},
+    status = gs_climb_ladder(&(struct gs_rescue){rescue->call, rescue,
+                                                 is_repeatable(rescue) ? attempt : NULL,
+                                                 try_smaller, .may_wait = true},
                              status);
     if (status != CUDNN_STATUS_SUCCESS)
         return status;
@@ -266,10 +273,10 @@ static int run_checked(const struct run *run)
 /* For a call that ran unchecked and gave `status`. It is repeated if that is safe and may help. */
 static int run_again(const struct run *run, int status)
 {
-    /* cuDNN may answer a short workspace with any of these. */
-    bool is_refusal = gs_cudnn_is_bad_parameter(status) ||
-                      gs_cudnn_is_unsupported_problem(status) ||
-                      gs_lacked_memory(run->conv.call, status);
+    /* cuDNN may answer a short workspace, or code that it could not load, with any of these. */
+    bool is_refusal =
+        gs_cudnn_is_bad_parameter(status) || gs_cudnn_is_unsupported_problem(status) ||
+        gs_cudnn_is_execution_failure(status) || gs_lacked_memory(run->conv.call, status);
     struct rescue rescue;
     if (!is_refusal || !gs_conv_may_rescue() || !begin(&rescue, run))
         return status;

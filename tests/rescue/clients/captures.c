@@ -1,6 +1,6 @@
 /*
  * The later ways to begin a capture. Under a limit of 64 MiB with room to spill, a second block of
- * that size shows whether the shim rescues: it must not while any capture is open.
+ * that size shows whether the shim rescues: it must not while this thread is capturing.
  */
 #include "taking.h"
 

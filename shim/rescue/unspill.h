@@ -1,0 +1,16 @@
+/* Getting idle spilled blocks out of a framework's cache, so that the job regains its speed. */
+#ifndef GS_RESCUE_UNSPILL_H
+#define GS_RESCUE_UNSPILL_H
+
+#include <stdatomic.h>
+
+/* Call it when an allocator with a cache has been given a spilled block. */
+void gs_unspill_watch(int device);
+
+/* While it is set, call the two below after each launch and each wait for a stream that succeeds.
+ */
+extern __attribute__((visibility("hidden"))) atomic_bool gs_spill_is_watched;
+void gs_unspill_after_launch(void);
+void gs_unspill_after_wait(void);
+
+#endif
