@@ -106,10 +106,10 @@ reclaimed() {
 }
 
 # bats test_tags=spill
-@test "PyTorch holds one and a half times the card with spill, under either allocator" {
+@test "PyTorch holds one and a half times the card with spill, under each allocator" {
     export GPUSIM_MEMORY=256M
-    for segments in False True; do
-        export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:$segments
+    for option in expandable_segments:{False,True} backend:cudaMallocAsync; do
+        export PYTORCH_CUDA_ALLOC_CONF=$option
         run -1 python_plain memory.py half_again
         assert_output --partial torch.OutOfMemoryError
         forget_log

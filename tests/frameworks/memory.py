@@ -285,4 +285,5 @@ def nearly_full():
     print(sum(t.numel() for t in held), torch.cuda.mem_get_info(), torch.cuda.memory_reserved())
 
 
-globals()[sys.argv[1]]()
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

@@ -18,11 +18,12 @@ scratch=$(mktemp -d "$BUILD/releases.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 environments=$(realpath --canonicalize-missing "${KEEP:-$scratch/environments}")
 
-# install RELEASE FOLDER: the other packages are those of `make test-frameworks`.
+# install RELEASE FOLDER: the other packages are those of `make test-frameworks`, but for
+# torchvision, which goes with one release.
 install() {
     [[ ! -e $2/ready ]] || return 0
     echo "Installing PyTorch $1 into $2"
-    sed "s/^torch==.*/torch==$1/" "$here/requirements.txt" >"$scratch/requirements.txt" &&
+    sed "s/^torch==.*/torch==$1/; /^torchvision/d" "$here/requirements.txt" >"$scratch/requirements.txt" &&
         python3 -m venv "$2" &&
         TMPDIR=$scratch "$2/bin/pip" install --quiet --no-cache-dir -r "$scratch/requirements.txt" &&
         touch "$2/ready"
