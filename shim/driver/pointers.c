@@ -19,7 +19,7 @@ static bool find_range_or_mapping(CUdeviceptr address, struct gs_block *block)
             block->spilled);
 }
 
-/* A range starts with the card's memory, so the driver is asked about that. */
+/* The driver is asked about a range's start, which is the card's memory if any of it is. */
 static CUdeviceptr address_to_ask(const struct gs_block *block, CUdeviceptr address)
 {
     return block->route == GS_ROUTE_RANGE ? block->handle : address;
@@ -80,6 +80,8 @@ int gs_hook_cuMemGetAddressRange_v2(struct gs_call *call, CUdeviceptr *start, si
     if (!find_range(address, &block))
         return gs_real_cuMemGetAddressRange_v2(call->library, start, bytes, address);
     int status = gs_real_cuMemGetAddressRange_v2(call->library, start, bytes, block.handle);
+    if (status == CUDA_SUCCESS && start)
+        *start = block.handle;
     if (status == CUDA_SUCCESS && bytes)
         *bytes = block.bytes;
     return status;

@@ -193,7 +193,18 @@ static int waited(int status)
 
 int gs_hook_cuCtxSynchronize(struct gs_call *call)
 {
-    return waited(gs_real_cuCtxSynchronize(call->library));
+    int status = gs_real_cuCtxSynchronize(call->library);
+    if (status == CUDA_SUCCESS)
+        gs_finish_all_late_frees();
+    return waited(status);
+}
+
+int gs_hook_cuCtxSynchronize_v2(struct gs_call *call, void *context)
+{
+    int status = gs_real_cuCtxSynchronize_v2(call->library, context);
+    if (status == CUDA_SUCCESS && (!context || context == gs_current_context()))
+        gs_finish_all_late_frees();
+    return waited(status);
 }
 
 int gs_hook_cuStreamSynchronize(struct gs_call *call, void *handle)
@@ -204,4 +215,3 @@ int gs_hook_cuStreamSynchronize(struct gs_call *call, void *handle)
 
 GS_SAME_HOOK(cuStreamSynchronize_ptsz, cuStreamSynchronize);
 GS_SAME_HOOK(cuEventSynchronize, cuStreamSynchronize);
-GS_SAME_HOOK(cuCtxSynchronize_v2, cuStreamSynchronize);

@@ -1,10 +1,12 @@
 #include "driver/serve.h"
 
 #include "base/captures.h"
+#include "base/lock.h"
 #include "frameworks/frameworks.h"
 #include "memory/account.h"
 #include "memory/memory.h"
 #include "memory/spill.h"
+#include "memory/spill_frees.h"
 #include "nvml_api.h"
 #include "rescue/ladder.h"
 #include "settings/settings.h"
@@ -85,7 +87,7 @@ static uint64_t taken_from_reserve(const struct gs_allocation *allocation,
     if (!gs_settings()->spill || !growth || growth > gs_room(memory) ||
         growth + reserve <= memory->free ||
         (gs_settings()->reserve == GS_AUTO && !uses_a_library() && !gs_account_most_spilled()) ||
-        gs_any_capture_is_open() || gs_device_is_integrated(memory->device))
+        gs_shares_memory || gs_any_capture_is_open() || gs_device_is_integrated(memory->device))
         return 0;
     const struct gs_framework *allocator = gs_allocating_framework();
     return allocator && allocator->cache.module ? growth : 0;
@@ -109,6 +111,7 @@ int gs_allocate_or_hold_back(const struct gs_call *call, struct gs_allocation *a
     struct gs_block *block = &allocation->block;
     struct gs_memory memory;
     if (call->outer || !allocation->can_spill || allocation->looks_wrong ||
+        (allocation->stream && gs_pools_unused(block->device) >= block->bytes) ||
         !gs_memory_now(&memory) || (allocation->has_device && block->device != memory.device))
         return gs_allocate(allocation);
     enum gs_pool_answer answer =
@@ -131,6 +134,10 @@ int gs_allocate_or_hold_back(const struct gs_call *call, struct gs_allocation *a
 
 int gs_rescue_allocation(struct gs_call *call, struct gs_allocation *allocation, int status)
 {
+    if (status == CUDA_ERROR_OUT_OF_MEMORY && allocation->has_device &&
+        gs_finish_late_frees(GS_WAIT_TO_FREE_SPILL_MS) && !allocation->spares_reserve &&
+        !allocation->prefers_host)
+        status = gs_allocate(allocation);
     status = gs_climb_for_allocation(call, allocation, status);
     if (status == CUDA_ERROR_OUT_OF_MEMORY &&
         (allocation->prefers_host || (allocation->spares_reserve && allocation->is_last_try)))

@@ -9,6 +9,9 @@
 /* Whether a success may need a record: once an allocation has failed, and under WSL2. */
 extern atomic_bool gs_successes_matter;
 
+/* Whether the program has shared a block with another process, as it could not a spilled one. */
+extern atomic_bool gs_shares_memory;
+
 /* Rescues a failure, and records it or the recovery from one. Returns the caller's status. */
 int gs_rescue_allocation(struct gs_call *call, struct gs_allocation *allocation, int status);
 

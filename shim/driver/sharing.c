@@ -1,8 +1,11 @@
 /* Calls that cannot work on spilled memory. They fail by themselves; the log is told why. */
+#include "driver/serve.h"
 #include "memory/blocks.h"
 #include "record/record.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
+
+atomic_bool gs_shares_memory;
 
 static int blame_spill(struct gs_call *call, int status)
 {
@@ -12,7 +15,7 @@ static int blame_spill(struct gs_call *call, int status)
     gs_record_notice(call, "spilled", why, &details);
     gs_record_failure(call, status, &details);
     if (!atomic_flag_test_and_set(&said))
-        gs_say(GS_NORMAL, "  %s (spill)", why);
+        gs_say(GS_NORMAL, "  %s (spill). If the job fits the card, add --reserve 0", why);
     return status;
 }
 
@@ -31,6 +34,7 @@ static int checked_at(struct gs_call *call, CUdeviceptr address, int status)
 
 int gs_hook_cuIpcGetMemHandle(struct gs_call *call, void *handle, CUdeviceptr address)
 {
+    gs_shares_memory = true;
     return checked_at(call, address, gs_real_cuIpcGetMemHandle(call->library, handle, address));
 }
 
@@ -46,6 +50,7 @@ int gs_hook_cuMemExportToShareableHandle(struct gs_call *call, void *shareable,
                                          unsigned long long handle, int type,
                                          unsigned long long flags)
 {
+    gs_shares_memory = true;
     int status =
         gs_real_cuMemExportToShareableHandle(call->library, shareable, handle, type, flags);
     return status != CUDA_SUCCESS && is_spilled(GS_PHYSICAL_HANDLES, handle)

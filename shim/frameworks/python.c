@@ -115,7 +115,10 @@ static bool run_task(const struct gs_python_task *task)
     is_in_task = true;
     void *type, *value, *traceback;
     gs_python.PyErr_Fetch(&type, &value, &traceback);
+    /* A capture in global mode forbids a free, or a pool's query, on any thread and device. */
+    int mode = gs_relax_capture_mode();
     bool succeeded = GS_GUARDED(end_task, NULL, task->run(task->data));
+    gs_restore_capture_mode(mode);
     gs_python.PyErr_Restore(type, value, traceback);
     gs_current_call = interrupted;
     end_task(NULL);

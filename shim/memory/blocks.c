@@ -304,7 +304,7 @@ int gs_block_free(const struct gs_block *block, void *stream)
     case GS_ROUTE_SPILLED:
         return gs_real_cuMemFreeHost(GS_DRIVER, block->host);
     case GS_ROUTE_RANGE:
-        return gs_range_release(block->handle, block->charged + block->spilled);
+        return gs_range_release(block->handle, block->charged, block->spilled);
     case GS_ROUTE_ARRAY:
         return gs_real_cuArrayDestroy(GS_DRIVER, (void *)(uintptr_t)block->handle);
     case GS_ROUTE_MIPMAP:

@@ -54,35 +54,33 @@ static int give_access(CUdeviceptr address, uint64_t bytes, int device)
 int gs_range_make(uint64_t *address, int device, uint64_t on_card, uint64_t on_host)
 {
     CUdeviceptr start;
-    uint64_t bytes = on_card + on_host, mapped = 0;
+    uint64_t bytes = on_card + on_host;
     int status = gs_real_cuMemAddressReserve(GS_DRIVER, &start, bytes, 0, 0, 0);
     if (status != CUDA_SUCCESS)
         return status;
-    status = map_chunk(start, on_card, device, false);
-    if (status == CUDA_SUCCESS) {
-        mapped = on_card;
-        status = map_chunk(start + on_card, on_host, device, true);
-    }
-    if (status == CUDA_SUCCESS) {
-        mapped = bytes;
-        status = give_access(start, bytes, device);
-    }
-    if (status == CUDA_SUCCESS) {
+    bool has_card = on_card && (status = map_chunk(start, on_card, device, false)) == CUDA_SUCCESS;
+    bool has_host = status == CUDA_SUCCESS &&
+                    (status = map_chunk(start + on_card, on_host, device, true)) == CUDA_SUCCESS;
+    if (has_host && (status = give_access(start, bytes, device)) == CUDA_SUCCESS) {
         gs_let_cpu_reach(start + on_card, on_host, device);
         *address = start;
         return status;
     }
-    if (mapped)
-        gs_real_cuMemUnmap(GS_DRIVER, start, mapped);
+    if (has_card)
+        gs_real_cuMemUnmap(GS_DRIVER, start, on_card);
+    if (has_host)
+        gs_real_cuMemUnmap(GS_DRIVER, start + on_card, on_host);
     gs_real_cuMemAddressFree(GS_DRIVER, start, bytes);
     return status;
 }
 
-int gs_range_release(uint64_t address, uint64_t bytes)
+/* Once its first chunk has gone the block is no more, whatever becomes of the rest. */
+int gs_range_release(uint64_t address, uint64_t on_card, uint64_t on_host)
 {
-    int status = gs_real_cuMemUnmap(GS_DRIVER, address, bytes);
-    if (status == CUDA_SUCCESS)
-        gs_real_cuMemAddressFree(GS_DRIVER, address, bytes);
+    int status = gs_real_cuMemUnmap(GS_DRIVER, address, on_card ? on_card : on_host);
+    if (status == CUDA_SUCCESS &&
+        (!on_card || gs_real_cuMemUnmap(GS_DRIVER, address + on_card, on_host) == CUDA_SUCCESS))
+        gs_real_cuMemAddressFree(GS_DRIVER, address, on_card + on_host);
     return status;
 }
 
@@ -103,62 +101,59 @@ struct probe {
     struct readings plain, across;
 };
 
-static bool fails_to_read(const struct probe *probe, unsigned char *to, CUdeviceptr from)
-{
-    return gs_real_cuMemcpyDtoHAsync_v2(GS_DRIVER, to, from, SPAN, probe->stream);
-}
+/* Goes on to the next step only while all have succeeded. */
+#define THEN(name, ...)                                                                            \
+    (status = status ? status : gs_real_##name(GS_DRIVER, __VA_ARGS__, SPAN, probe->stream))
 
-static bool exercise(const struct probe *probe, CUdeviceptr at, struct readings *got)
+static int exercise(const struct probe *probe, CUdeviceptr at, struct readings *got)
 {
-    void *stream = probe->stream;
-    CUdeviceptr scratch = probe->scratch;
-    bool has_failed = gs_real_cuMemcpyHtoDAsync_v2(GS_DRIVER, at, probe->pattern, SPAN, stream) ||
-                      fails_to_read(probe, got->written, at) ||
-                      gs_real_cuMemsetD8Async(GS_DRIVER, scratch, 0, SPAN, stream) ||
-                      gs_real_cuMemcpyDtoDAsync_v2(GS_DRIVER, scratch, at, SPAN, stream) ||
-                      fails_to_read(probe, got->copied_out, scratch) ||
-                      gs_real_cuMemsetD8Async(GS_DRIVER, at, 0xa5, SPAN, stream) ||
-                      fails_to_read(probe, got->filled, at) ||
-                      gs_real_cuMemcpyDtoDAsync_v2(GS_DRIVER, at, scratch, SPAN, stream) ||
-                      fails_to_read(probe, got->copied_in, at);
-    return gs_real_cuStreamSynchronize(GS_DRIVER, stream) == CUDA_SUCCESS && !has_failed;
+    int status = CUDA_SUCCESS;
+    THEN(cuMemcpyHtoDAsync_v2, at, probe->pattern);
+    THEN(cuMemcpyDtoHAsync_v2, got->written, at);
+    THEN(cuMemsetD8Async, probe->scratch, 0);
+    THEN(cuMemcpyDtoDAsync_v2, probe->scratch, at);
+    THEN(cuMemcpyDtoHAsync_v2, got->copied_out, probe->scratch);
+    THEN(cuMemsetD8Async, at, 0xa5);
+    THEN(cuMemcpyDtoHAsync_v2, got->filled, at);
+    THEN(cuMemcpyDtoDAsync_v2, at, probe->scratch);
+    THEN(cuMemcpyDtoHAsync_v2, got->copied_in, at);
+    int ended = GS_ASK_DRIVER(cuStreamSynchronize, probe->stream);
+    return status ? status : ended;
 }
-
-enum finding {
-    NOT_TRIED, /* or the probe lacked memory itself */
-    WORKS,
-    FAILS
-};
 
 /* Its stream is its own, so that it waits for none of the program's work. */
-static enum finding run_probe(struct probe *probe, int device, uint64_t granule)
+static int run_probe(struct probe *probe, int device, uint64_t granule)
 {
     uint64_t start;
     int status = gs_range_make(&start, device, granule, granule);
     if (status != CUDA_SUCCESS)
-        return status == CUDA_ERROR_OUT_OF_MEMORY ? NOT_TRIED : FAILS;
-    enum finding finding = NOT_TRIED;
-    if (gs_real_cuStreamCreate(GS_DRIVER, &probe->stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS) {
+        return status;
+    status = gs_real_cuStreamCreate(GS_DRIVER, &probe->stream, CU_STREAM_NON_BLOCKING);
+    if (status == CUDA_SUCCESS) {
         probe->scratch = start;
         for (size_t i = 0; i < SPAN; i++)
             probe->pattern[i] = (unsigned char)(i % 251);
-        bool works = exercise(probe, start + SPAN, &probe->plain) &&
-                     exercise(probe, start + granule - SPAN / 2, &probe->across) &&
-                     memcmp(&probe->plain, &probe->across, sizeof probe->plain) == 0;
-        finding = works ? WORKS : FAILS;
+        status = exercise(probe, start + SPAN, &probe->plain);
+        status = status ? status : exercise(probe, start + granule - SPAN / 2, &probe->across);
+        if (!status && memcmp(&probe->plain, &probe->across, sizeof probe->plain) != 0)
+            status = CUDA_ERROR_NOT_SUPPORTED;
         gs_real_cuStreamDestroy_v2(GS_DRIVER, probe->stream);
     }
-    gs_range_release(start, 2 * granule);
-    return finding;
+    gs_range_release(start, granule, granule);
+    return status;
 }
 
+/* A probe that lacked memory itself, or failed for no known reason, is made again the next time. */
 bool gs_seams_work(int device, uint64_t granule)
 {
-    static _Atomic enum finding findings[GS_MAX_DEVICES];
-    bool can_try = findings[device] == NOT_TRIED && granule >= 3 * SPAN;
-    struct probe *probe = can_try ? calloc(1, sizeof *probe) : NULL;
-    if (probe)
-        findings[device] = run_probe(probe, device, granule);
+    static atomic_bool is_known[GS_MAX_DEVICES], works[GS_MAX_DEVICES];
+    struct probe *probe =
+        !is_known[device] && granule >= 3 * SPAN ? calloc(1, sizeof *probe) : NULL;
+    int status = probe ? run_probe(probe, device, granule) : CUDA_ERROR_OUT_OF_MEMORY;
     free(probe);
-    return findings[device] == WORKS;
+    if (status != CUDA_ERROR_OUT_OF_MEMORY && status != CUDA_ERROR_UNKNOWN) {
+        works[device] = status == CUDA_SUCCESS;
+        is_known[device] = true;
+    }
+    return works[device];
 }

@@ -38,7 +38,7 @@ static int call_driver(struct gs_block *block, int handle_types)
     if (block->route == GS_ROUTE_SPILLED)
         return pin(block);
     if (block->route == GS_ROUTE_RANGE)
-        return gs_seams_work(block->device, gs_range_granule(block->device))
+        return !block->charged || gs_seams_work(block->device, gs_range_granule(block->device))
                    ? gs_range_make(&block->handle, block->device, block->charged, block->spilled)
                    : CUDA_ERROR_NOT_SUPPORTED;
     unsigned long long handle = 0;
@@ -117,9 +117,14 @@ static const char *spill_linear(struct gs_allocation *allocation, uint64_t most_
     bool is_near_bound = gs_add_saturating(gs_account_spilled(), bytes) > most_spilled;
     gs_finish_late_frees(is_near_bound ? GS_WAIT_FOR_STREAMS_MS : 0);
     trim_pools_for(&allocation->block);
-    return take_range(allocation, most_spilled)
-               ? NULL
-               : take(allocation, GS_ROUTE_SPILLED, 0, bytes, most_spilled);
+    if (take_range(allocation, most_spilled))
+        return NULL;
+    /* Releasing pinned memory waits for the whole context, as a stream-ordered free should not. */
+    uint64_t granule = allocation->stream ? gs_range_granule(allocation->block.device) : 0;
+    if (granule && bytes >= granule &&
+        !take(allocation, GS_ROUTE_RANGE, 0, gs_round_up(bytes, granule), most_spilled))
+        return NULL;
+    return take(allocation, GS_ROUTE_SPILLED, 0, bytes, most_spilled);
 }
 
 static bool card_has_plenty(const struct gs_block *block)

@@ -115,6 +115,8 @@ int gs_free_spilled(struct gs_block *block, void *stream)
         status = status == CUDA_SUCCESS ? gs_block_free(block, NULL) : status;
     } else {
         status = release_when_unused(block, event, GS_WAIT_TO_FREE_SPILL_MS);
+        if (status == CUDA_SUCCESS && !stream)
+            gs_finish_all_late_frees();
         status = status == CUDA_ERROR_NOT_READY ? put_off(block, event) : status;
     }
     gs_context_leave(&visit);
@@ -122,24 +124,38 @@ int gs_free_spilled(struct gs_block *block, void *stream)
 }
 
 /* A block that the driver will not take back stays charged. */
-void gs_finish_late_frees(uint64_t milliseconds)
+static bool finish(uint64_t milliseconds, bool may_wait_for_context)
 {
-    if (!late_frees)
-        return;
+    bool has_released = false;
     int mode = gs_relax_capture_mode();
     for (struct late_free *late = take_from_list(gs_current_context()), *next; late; late = next) {
         next = late->next;
-        int status = release_when_unused(&late->block, late->event, milliseconds);
+        int status = late->event || may_wait_for_context
+                         ? release_when_unused(&late->block, late->event, milliseconds)
+                         : CUDA_ERROR_NOT_READY;
         if (status == CUDA_ERROR_NOT_READY) {
-            milliseconds = 0;
+            milliseconds = late->event ? 0 : milliseconds;
             add_to_list(late);
             continue;
         }
         if (status == CUDA_SUCCESS)
             gs_block_refund(&late->block, NULL);
+        has_released |= status == CUDA_SUCCESS;
         free(late);
     }
     gs_restore_capture_mode(mode);
+    return has_released;
+}
+
+bool gs_finish_late_frees(uint64_t milliseconds)
+{
+    return late_frees && finish(milliseconds, false);
+}
+
+void gs_finish_all_late_frees(void)
+{
+    if (late_frees)
+        finish(0, true);
 }
 
 void gs_late_frees_end_context(const void *context)

@@ -10,9 +10,14 @@
  */
 int gs_free_spilled(struct gs_block *block, void *stream);
 
-/* Releases the late ones of the current context whose time has come, waiting so long for the
- * others. */
-void gs_finish_late_frees(uint64_t milliseconds);
+/*
+ * Releases the current context's late ones whose streams have caught up, waiting so long for the
+ * others. True if it released any.
+ */
+bool gs_finish_late_frees(uint64_t milliseconds);
+
+/* The same for all of them, where the program has itself just waited for the whole context. */
+void gs_finish_all_late_frees(void);
 
 /* Call it when a context has ended. */
 void gs_late_frees_end_context(const void *context);

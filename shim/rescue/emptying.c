@@ -21,6 +21,7 @@ const char gs_python_is_out_of_reach[] =
 /* There is one drain at a time. `is_running` belongs to its thread until that ends. */
 static struct {
     atomic_bool is_running;
+    atomic_bool is_abandoned; /* so a capture may have begun on the devices that are left */
     atomic_int status;
     size_t count;
     void *contexts[GS_MAX_DEVICES];
@@ -30,7 +31,7 @@ static void *synchronize_all(void *unused)
 {
     int status = CUDA_SUCCESS;
     gs_relax_capture_mode();
-    for (size_t i = 0; i < drain.count && status == CUDA_SUCCESS; i++) {
+    for (size_t i = 0; i < drain.count && status == CUDA_SUCCESS && !drain.is_abandoned; i++) {
         status = gs_real_cuCtxSetCurrent(GS_DRIVER, drain.contexts[i]);
         if (status == CUDA_SUCCESS)
             status = gs_real_cuCtxSynchronize(GS_DRIVER);
@@ -51,6 +52,7 @@ static enum outcome drain_devices(int own_device, uint64_t devices)
     if (atomic_exchange(&drain.is_running, true))
         return STILL_BUSY;
     drain.count = 0;
+    drain.is_abandoned = false;
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
         void *context = !(devices & GS_DEVICE_BIT(device)) ? NULL
                         : device == own_device             ? gs_current_context()
@@ -63,7 +65,8 @@ static enum outcome drain_devices(int own_device, uint64_t devices)
         return HAS_FAILED;
     }
     GS_WAIT_WHILE(drain.is_running, GS_WAIT_FOR_DEVICES_MS);
-    return drain.is_running ? STILL_BUSY : drain.status == CUDA_SUCCESS ? DRAINED : HAS_FAILED;
+    drain.is_abandoned = drain.is_running;
+    return drain.is_abandoned ? STILL_BUSY : drain.status == CUDA_SUCCESS ? DRAINED : HAS_FAILED;
 }
 
 /* A framework has a cache only where the process holds memory. */

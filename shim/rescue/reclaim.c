@@ -20,6 +20,7 @@
 
 /* The threads that lack memory take turns, and only the one whose turn it is touches this. */
 static atomic_bool is_turn_taken;
+static __thread bool has_turn; /* so a failure now is inside the repeat */
 static struct latest_emptying {
     uint64_t ended, freed;
     uint64_t idle, room; /* before it */
@@ -140,7 +141,7 @@ static int reclaim_in_turn(struct reclaim *reclaim, uint64_t failed_at, int stat
 static void end_turn(void *unused)
 {
     (void)unused;
-    is_turn_taken = false;
+    is_turn_taken = has_turn = false;
 }
 
 static bool is_left_to_outer(const struct gs_call *call)
@@ -163,7 +164,7 @@ int gs_reclaim(const struct gs_rescue *rescue, int status)
 {
     struct gs_call *call = rescue->call;
     struct reclaim reclaim = {.rescue = rescue};
-    if (!gs_settings()->reclaim || !gs_may_intervene() || is_left_to_outer(call) ||
+    if (!gs_settings()->reclaim || !gs_may_intervene() || has_turn || is_left_to_outer(call) ||
         !gs_python_can_be_asked() || gs_is_under_allocator_lock() || !find_device(&reclaim))
         return status;
 
@@ -178,6 +179,7 @@ int gs_reclaim(const struct gs_rescue *rescue, int status)
     GS_WAIT_WHILE((is_taken = atomic_exchange(&is_turn_taken, true)), GS_WAIT_FOR_RECLAIM_MS);
     if (is_taken)
         return status;
+    has_turn = true;
     status = GS_GUARDED(end_turn, NULL, reclaim_in_turn(&reclaim, failed_at, status));
     end_turn(NULL);
     return status;

@@ -32,7 +32,7 @@ static void announce(struct gs_call *call, const struct gs_allocation *allocatio
     gs_text_add(&message, "%s did not fit %s device %d%s, and ", details.brief,
                 allocation->refused_by == GS_REFUSED_BY_LIMIT ? "the limit of" : "on",
                 block->device, allocation->spares_reserve ? " beside the reserve for code" : "");
-    if (block->route == GS_ROUTE_RANGE)
+    if (block->charged)
         gs_text_add(&message, "%s of it ", gs_readable_size(block->spilled).text);
     gs_text_add(&message, "is in host memory");
     gs_json_size(&outcome, "spilled", block->spilled);

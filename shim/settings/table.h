@@ -12,7 +12,7 @@
     X(group, name, "", "Processes that name the same group share one limit")                       \
     X(count_context, switch, "off", "Charge each context's own memory to the limit too")           \
     X(reserve, reserve, "auto", "Memory kept from a framework's pool, for the libraries")          \
-    X(reclaim, switch, "on", "Empty the framework's cache when it starves another call")              \
+    X(reclaim, switch, "on", "Empty the framework's cache when it starves another call")           \
     X(fft_workspace, threshold, "auto", "Largest work area of an unsplit FFT plan")                \
     X(conv_workspace, threshold, "auto", "Largest workspace of an unsliced convolution")           \
     X(wait, duration, "0", "Longest total wait for a device or memory")                            \

@@ -55,11 +55,12 @@ REFUSED=$'take status=OUT_OF_MEMORY\n'
     assert_output --partial "waiting for"
 }
 
+# A fault can make any block a range. The simulator keeps a descriptor from its first cuMemCreate on.
 @test "a spill" {
     export GPUSHIM_LIMIT=64M GPUSHIM_SPILL=64M
     for route in linear virtual async; do
         sweep "$GRANTED$GRANTED$REFUSED" \
-            memory start 0 take $route 64M take $route 64M take $route 64M give-all
+            memory start 0 take virtual 2M give take $route 64M take $route 64M take $route 64M give-all
         assert_output --partial "is in host memory"
     done
 }

@@ -79,6 +79,9 @@ is_reclaimed() {
     done
     GPUSIM_DNN_RUN_CODE=0 GPUSIM_DNN_CALL_MEMORY=4M starved shimmed torch.cuda convolution in-place
     assert_lines "emptied" "status=SUCCESS"
+    # A failure inside the repeat must not wait for the reclaim that it is part of.
+    TIME_LIMIT=30 GPUSIM_DNN_RUN_CODE=0 GPUSIM_DNN_CALL_MEMORY=32M starved shimmed torch.cuda convolution nearly-live
+    assert_line "status=4004"
 }
 
 # through LIBRARY CIRCUMSTANCE...: an allocation that is made from inside a library of that name.

@@ -15,6 +15,7 @@ driver = ctypes.CDLL("libcuda.so.1")
 # PyDLL keeps the interpreter's lock during a call, and CDLL lets go of it.
 load = ctypes.PyDLL if "holding-lock" in circumstances else ctypes.CDLL
 cache = []
+GLOBAL, RELAXED = 0, 2
 may_end = threading.Event()
 
 
@@ -46,7 +47,9 @@ def empty_cache():
     print("emptied", flush=True)
     if "raising" in circumstances:
         raise RuntimeError
-    while cache and "live" not in circumstances:
+    if "nearly-live" in circumstances:
+        assert driver.cuMemFree_v2(cache.pop()) == 0
+    while cache and not {"live", "nearly-live"} & {*circumstances}:
         assert driver.cuMemFree_v2(cache.pop()) == 0
 
 
@@ -55,15 +58,15 @@ def new_stream():
     return stream
 
 
-def begin_capture():
-    assert driver.cuStreamBeginCapture_v2(stream := new_stream(), 2) == 0
+def begin_capture(mode=RELAXED):
+    assert driver.cuStreamBeginCapture_v2(stream := new_stream(), mode) == 0
     return stream
 
 
 def capture_on_another_thread(device, seconds):
     def capture():
         start(device)
-        stream = begin_capture()
+        stream = begin_capture(GLOBAL)
         has_begun.set()
         may_end.wait(seconds)
         print(
@@ -75,6 +78,7 @@ def capture_on_another_thread(device, seconds):
     has_begun = threading.Event()
     threading.Thread(target=capture).start()
     has_begun.wait()
+    assert driver.cuThreadExchangeStreamCaptureMode(ctypes.byref(ctypes.c_int(RELAXED))) == 0
 
 
 @ctypes.CFUNCTYPE(None, ctypes.c_void_p)

@@ -61,7 +61,7 @@ gpushim: up to 128 MiB was spilled to host memory at a time"
     export GPUSHIM_LIMIT=64M
     GPUSIM_SEAMS=refused quietly spill shortfall 80M
     GPUSIM_SEAMS=truncate quietly spill shortfall 80M
-    GPUSIM_HOST_NUMA=refused GPUSIM_PLAIN_HOST=refused quietly spill shortfall 80M
+    NO_HOST_CHUNKS=1 GPUSIM_HOST_NUMA=refused GPUSIM_PLAIN_HOST=refused quietly spill shortfall 80M
     GPUSIM_HOST_NUMA=refused quietly spill shortfall 24M
     GPUSIM_PLAIN_HOST=refused quietly spill shortfall 24M
 }
@@ -96,6 +96,7 @@ with_nodes() {
 
 @test "a stream-ordered free does not wait for a busy stream, and some pools never spill" {
     GPUSHIM_LIMIT=64M quietly spill late-free
+    GPUSHIM_LIMIT=64M quietly spill free-beside-work
     quietly spill other-pools
     assert_equal "$(records notice 'map(select(.reason == "not_spilled")) | length')" 2
 }

@@ -123,9 +123,9 @@ static void expect_one_block(CUdeviceptr block, size_t bytes, CUdeviceptr addres
 static void shortfall(char **arguments)
 {
     size_t bytes = 80 * MIB - SAMPLE, on_host = client_size(arguments[0]);
-    bool is_range = on_host < bytes;
     client_start(0);
     for (int way = 1; way <= 3; way++) {
+        bool is_range = on_host < bytes || (way == 2 && !getenv("NO_HOST_CHUNKS"));
         CUdeviceptr block;
         if (way == 2)
             MUST(cuMemAllocAsync, &block, bytes, NULL);
@@ -203,6 +203,32 @@ static void late_free(char **arguments)
     MUST(cuStreamSynchronize, stream);
     EXPECT_EQUAL(spilled(), 0);
     expect_filled(on_device, 4);
+}
+
+/* Another stream is held up all through, and a refusal finds the memory of a late free. */
+static void free_beside_work(char **arguments)
+{
+    (void)arguments;
+    static sem_t gates[2];
+    client_start(0);
+    CUstream streams[] = {client_stream(), client_stream()};
+    CUdeviceptr range, on_host;
+    size_t pitch;
+    for (size_t i = 0; i < COUNT(streams); i++)
+        sem_init(&gates[i], 0, 0);
+    MUST(cuMemAllocAsync, &range, 80 * MIB, streams[0]);
+    MUST(cuMemAllocAsync, &on_host, BYTES, streams[0]);
+    MUST(cuLaunchHostFunc, streams[1], wait_for_post, &gates[1]);
+    MUST(cuMemFreeAsync, on_host, streams[0]);
+    EXPECT_EQUAL(spilled(), 24 * MIB);
+    sem_post(&gates[1]);
+
+    MUST(cuLaunchHostFunc, streams[0], wait_for_post, &gates[0]);
+    MUST(cuMemFreeAsync, range, streams[0]);
+    sem_post(&gates[0]);
+    while (CUDA(cuStreamQuery)(streams[0]) != CUDA_SUCCESS)
+        continue;
+    MUST(cuMemAllocPitch, &range, &pitch, MIB, 64, 4);
 }
 
 /* The card has room for them all. */
@@ -336,6 +362,7 @@ int main(int argc, char **argv)
         {"shortfall", shortfall},
         {"own-seams", own_seams},
         {"late-free", late_free},
+        {"free-beside-work", free_beside_work},
         {"other-pools", other_pools},
         {"beside-a-capture", beside_a_capture},
         {"virtual-memory", virtual_memory},
