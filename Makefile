@@ -39,11 +39,11 @@ BUILD_NOW = $(MAKE) --no-print-directory --silent $(if $(filter -j%,$(MAKEFLAGS)
 clean:
 	rm -rf $(BUILD)
 
-# Code generated from the signature tables.
+# Code generated from the signature tables, and the library's Python as C strings.
 
 TABLES := $(sort $(wildcard shim/vendor/*.table))
 APIS := $(basename $(notdir $(TABLES)))
-API_HEADERS := $(APIS:%=$(GENERATED)/%_api.h)
+API_HEADERS := $(APIS:%=$(GENERATED)/%_api.h) $(GENERATED)/watcher_py.h $(GENERATED)/profiler_py.h
 GENERATED_SOURCES := $(APIS:%=$(GENERATED)/%_wrappers.c) $(APIS:%=$(GENERATED)/%_data.c) \
 	$(GENERATED)/index.c
 GENERATE := $(BUILD)/generate
@@ -61,6 +61,8 @@ $(GENERATED)/%_wrappers.c: shim/vendor/%.table $(GENERATE)
 	$(GENERATE) wrappers $< >$@
 $(GENERATED)/index.c: $(TABLES) $(GENERATE)
 	$(GENERATE) index $(TABLES) >$@
+$(GENERATED)/%_py.h: shim/frameworks/%.py $(GENERATE)
+	sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $< >$@
 $(GENERATED)/versions.map: $(TABLES) $(GENERATE)
 	$(GENERATE) versions $(TABLES) >$@
 
@@ -74,7 +76,7 @@ SHIM_CFLAGS = $(BASE_CFLAGS) $(INCLUDES) -fPIC -pthread -fvisibility=hidden \
 	-fexceptions -fstack-usage -ftls-model=initial-exec $(CPPFLAGS) $(CFLAGS)
 
 # A sanitizer calls dlsym before it is ready.
-$(call objects_of,shim/entry/dlsym_route shim/base/loader): SHIM_CFLAGS += -fno-sanitize=all
+$(call objects_of,shim/entry/dlsym_route shim/entry/dlopen_route shim/base/loader): SHIM_CFLAGS += -fno-sanitize=all
 
 # Link-time optimisation would part the wrappers from their .symver directives. Debug information
 # for 1,500 of them would double the build's time.

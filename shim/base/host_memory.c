@@ -44,17 +44,19 @@ static uint64_t in_meminfo(const char *label)
 }
 
 static const struct cgroup_version {
-    const char *mark, *mount, *limit, *usage, *page_cache[2];
+    const char *mark, *mount, *limit, *usage, *events, *page_cache[2];
 } versions[] = {
     {":memory:",
      "/sys/fs/cgroup/memory",
      "memory.limit_in_bytes",
      "memory.usage_in_bytes",
+     "memory.oom_control",
      {"\ntotal_active_file ", "\ntotal_inactive_file "}},
     {"\n0::",
      "/sys/fs/cgroup",
      "memory.max",
      "memory.current",
+     "memory.events",
      {"\nactive_file ", "\ninactive_file "}},
 };
 
@@ -113,6 +115,32 @@ uint64_t gs_host_memory_total(bool *is_cgroup_limit)
 uint64_t gs_host_memory_available(void)
 {
     return gs_min(in_meminfo("MemAvailable:"), in_cgroup(room_in));
+}
+
+uint64_t gs_oom_kills_in(const char *file)
+{
+    return number_in("", file + (*file == '/'), "\noom_kill ");
+}
+
+/* In a container the process's own cgroup is mounted as the top one. */
+void gs_find_oom_kills(struct gs_oom_kills *kills)
+{
+    char *lines = read_lines("/proc/self/cgroup");
+    struct gs_text file = {.data = kills->file, .capacity = sizeof kills->file};
+    kills->count = GS_UNLIMITED;
+    for (size_t i = 0; lines && i < 2 * GS_COUNT(versions) && kills->count == GS_UNLIMITED; i++) {
+        const struct cgroup_version *version = &versions[i / 2];
+        const char *line = strstr(lines, version->mark);
+        const char *cgroup = line ? line + strlen(version->mark) : "";
+        gs_text_cut_to(&file, 0);
+        gs_text_add(&file, "%s%.*s/%s", version->mount, i % 2 ? 0 : (int)strcspn(cgroup, "\n"),
+                    cgroup, version->events);
+        if (line && !file.cut)
+            kills->count = gs_oom_kills_in(file.data);
+    }
+    if (kills->count == GS_UNLIMITED)
+        *kills->file = '\0';
+    free(lines);
 }
 
 /* The kernel lists nodes as "0-1,3". */

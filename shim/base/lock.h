@@ -27,6 +27,7 @@ enum gs_lock {
     GS_LOCK_MEMORY,      /* memory/: the table of blocks and the accounts; the green contexts */
     GS_LOCK_ROSTER,      /* group/: held while a roster is open, so that no fork inherits it */
     GS_LOCK_LIBRARIES,   /* vendor/library.c: the real libraries that have been found */
+    GS_LOCK_USAGE,       /* record/usage.c: the samples of live memory */
     GS_LOCK_WAITS,       /* rescue/wait.c: the time that has been waited */
     GS_LOCK_CAPTURES,    /* base/captures.c: the open graph captures */
     GS_LOCK_COUNT

@@ -26,6 +26,13 @@ long gs_stat_field(long pid, enum gs_stat_field field)
     return space ? strtol(space, NULL, 10) : 0;
 }
 
+bool gs_process_is_running(long pid, long start_ticks)
+{
+    char first[2];
+    return gs_stat_field(pid, GS_STAT_START_TIME) == start_ticks &&
+           gs_read_about(pid, "cmdline", first, sizeof first);
+}
+
 /* Pid 1 is left out: each container's first process has that number. */
 bool gs_is_ancestor(long pid)
 {

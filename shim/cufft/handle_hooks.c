@@ -2,6 +2,7 @@
 #include "cufft/planning.h"
 #include "cufft/report.h"
 #include "cufft/split.h"
+#include "group/runs.h"
 #include "rescue/ladder.h"
 
 int gs_hook_cufftCreate(struct gs_call *call, cufftHandle *handle)
@@ -22,6 +23,7 @@ int gs_hook_cufftDestroy(struct gs_call *call, cufftHandle handle)
         gs_fft_report_notice(call, plan, "no_work_area",
                              "the plan never got its work area, most likely because the "
                              "framework's pool had no room for it");
+    gs_own_run->awaited_area = 0;
     return gs_fft_plan_destroy(call->library, handle);
 }
 
@@ -90,6 +92,7 @@ int gs_hook_cufftSetWorkArea(struct gs_call *call, cufftHandle handle, void *are
     status = plan && plan->split ? gs_fft_split_set_area(plan->split, area)
                                  : gs_real_cufftSetWorkArea(call->library, handle, area);
     if (status == CUFFT_SUCCESS && plan) {
+        gs_own_run->awaited_area = 0;
         plan->options.has_area = true;
         plan->options.area = area;
     }

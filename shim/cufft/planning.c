@@ -17,6 +17,7 @@
 #include "cufft/report.h"
 #include "cufft/split.h"
 #include "frameworks/frameworks.h"
+#include "group/runs.h"
 #include "memory/account.h"
 #include "memory/memory.h"
 #include "rescue/ladder.h"
@@ -286,10 +287,10 @@ static int store(struct job *job, int status)
     struct gs_library *library = job->call->library;
     struct gs_fft_split *split = job->plan.split;
     job->plan.planned = status == CUFFT_SUCCESS;
-    job->plan.awaits_area = job->plan.planned && job->plan.options.caller_allocates &&
-                            (split       ? split->told
-                             : job->size ? *job->size
-                                         : 0);
+    bool caller_allocates = job->plan.planned && job->plan.options.caller_allocates;
+    uint64_t area = !caller_allocates ? 0 : split ? split->told : job->size ? *job->size : 0;
+    job->plan.awaits_area = area;
+    gs_own_run->awaited_area = area;
     job->plan.least_told_before = gs_told_least(&job->workspace);
     struct gs_fft_plan *stored = NULL;
     if (job->verb == GS_FFT_MAKE) {

@@ -8,8 +8,8 @@
  */
 #include "driver/admission.h"
 
+#include "group/holders.h"
 #include "memory/account.h"
-#include "rescue/holders.h"
 #include "rescue/ladder.h"
 #include "rescue/wait.h"
 #include "settings/settings.h"
@@ -154,8 +154,9 @@ static bool describe_holders(const struct admission *admission, struct gs_text *
         struct gs_holders holders;
         if (gs_device_compute_mode(device) == CU_COMPUTEMODE_PROHIBITED)
             continue;
-        gs_find_holders(&(struct gs_holders_query){device, .has_nvml = admission->has_nvml},
-                        &holders);
+        struct gs_holders_query query = gs_account_neighbours(device);
+        query.has_nvml = admission->has_nvml;
+        gs_find_holders(&query, &holders);
         if (may_come_free(admission, device, &holders))
             gs_text_add(who, "%sdevice %d is held by %s", who->length ? ", " : "", device,
                         holders.names);
@@ -170,9 +171,10 @@ static OWN_FRAME bool wait_for_group(struct admission *admission, uint64_t bytes
     struct gs_holders holders;
     if (!admission->wait.has_begun && !gs_may_wait())
         return false;
-    gs_find_holders(&(struct gs_holders_query){device, .only_group = true,
-                                               .is_waiting = admission->wait.has_begun},
-                    &holders);
+    struct gs_holders_query query = gs_account_neighbours(device);
+    query.only_group = true;
+    query.is_waiting = admission->wait.has_begun;
+    gs_find_holders(&query, &holders);
     struct gs_usage usage = gs_account_usage(device);
     if (usage.own + gs_sub_saturating(usage.others, holders.releasable) + bytes >
         gs_account_limit(device))
@@ -250,6 +252,8 @@ static int admit(struct gs_context_request *request)
     if (status != CUDA_SUCCESS) {
         if (request->allocation.refused_by && status == CUDA_ERROR_OUT_OF_MEMORY)
             gs_record_allocation(call, status, &request->allocation);
+        else
+            gs_record_failure(call, status, &(struct gs_details){.wanted_device = &device});
         was_declined = true;
         return status;
     }

@@ -2,6 +2,7 @@
 #include "driver/serve.h"
 #include "memory/account.h"
 #include "record/record.h"
+#include "record/run.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -15,11 +16,13 @@ static int refuse(struct gs_call *call, const char *message)
 /* A job must not run uncapped, for a typing mistake or a group out of reach. We may not exit. */
 int gs_hook_cuInit(struct gs_call *call, unsigned flags)
 {
+    gs_record_run_begins();
     if (!gs_settings_review())
         return refuse(call, "a setting of gpushim's is bad");
     int status = gs_real_cuInit(GS_DRIVER, flags);
     if (status != CUDA_SUCCESS)
         return status;
+    gs_record_driver_starts();
     gs_look_for_wsl();
     if (gs_settings()->spill && gs_settings()->reserve && gs_may_intervene())
         gs_requests_are_judged = true;

@@ -2,6 +2,7 @@
 #include "driver/serve.h"
 #include "memory/pending.h"
 #include "memory/spill_frees.h"
+#include "record/usage.h"
 #include "rescue/unspill.h"
 #include "settings/settings.h"
 
@@ -186,6 +187,7 @@ int gs_hook_cuDeviceGraphMemTrim(struct gs_call *call, int device)
 static int waited(int status)
 {
     gs_finish_late_frees(0);
+    gs_usage_note_wait();
     if (status == CUDA_SUCCESS && gs_spill_is_watched)
         gs_unspill_after_wait();
     return refreshed(status);

@@ -33,6 +33,7 @@ static struct gs_pool_query answer(const struct gs_call *call, struct gs_memory 
 /* Either pointer may be NULL, where the driver accepts that. */
 int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
 {
+    gs_memory_queries += !call->outer;
     if (!call->outer && gs_note_memory_query())
         gs_show_withheld_failure();
     int device, status = gs_real_cuMemGetInfo_v2(GS_DRIVER, free, total);
@@ -84,7 +85,7 @@ int gs_hook_cuDeviceTotalMem_v2(struct gs_call *call, size_t *total, int device)
     const struct gs_framework *framework =
         device >= 0 && device < GS_MAX_DEVICES ? gs_note_pool_caller(device) : NULL;
     if (framework)
-        gs_watch_pool(framework, device);
+        gs_watch_pool(framework);
     return status;
 }
 

@@ -3,6 +3,7 @@
 #include "base/captures.h"
 #include "base/lock.h"
 #include "frameworks/frameworks.h"
+#include "group/runs.h"
 #include "memory/account.h"
 #include "memory/memory.h"
 #include "memory/spill.h"
@@ -118,6 +119,7 @@ int gs_allocate_or_hold_back(const struct gs_call *call, struct gs_allocation *a
         allocation->stream ? GS_GRANT : gs_judge_request(&memory, block->bytes);
     if (answer == GS_GRANT && !spares_reserve(allocation, &memory))
         return gs_allocate(allocation);
+    gs_own_run->pool_was_held_back |= gs_first_region_was_held_back(memory.device);
     allocation->prefers_host = answer == GS_PREFER_HOST;
     if (gs_routes[block->route].ends_with_context)
         block->context = gs_current_context();

@@ -3,6 +3,7 @@
 #include "entry/dlsym.h"
 
 #include "entry/wrapper.h"
+#include "record/run.h"
 #include "settings/settings.h"
 
 #include <dlfcn.h>
@@ -171,5 +172,6 @@ struct gs_dlsym_route gs_dlsym_route_cuda(void *handle, const char *name, const 
 __attribute__((visibility("default"))) int dlclose(void *handle)
 {
     pin_libraries();
+    gs_record_unload();
     return gs_next_dlclose(handle);
 }

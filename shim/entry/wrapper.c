@@ -88,6 +88,8 @@ bool gs_call_begin(struct gs_call *call, struct gs_library *library, int functio
 {
     call->library = library;
     call->function = function;
+    if (gs_calls_until_tick < 0)
+        gs_usage_tick();
     if (gs_current_call && gs_current_call == &gs_watched.call)
         forget_watched_call_if_left(call);
     call->outer = gs_current_call;

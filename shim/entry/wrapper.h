@@ -4,13 +4,15 @@
  * GS_HOOK and GS_WATCH make a gs_call, so that a failure is recorded and the driver calls inside
  * find it in progress. Most calls are only watched and must stay cheap, as a kernel's launch must.
  * So GS_WATCH_LEAF and GS_WATCH_LIBRARY go straight to the real function, and leave a library's
- * first call and traced calls to `watched`, which is the same wrapper with the body of GS_WATCH.
- * GS_REPEAT and GS_REPEAT_LEAF are such a pair too, for a driver call that reclaim may repeat.
+ * first call, traced calls and those that keep the time for record/usage.c to `watched`, which is
+ * the same wrapper with the body of GS_WATCH. GS_REPEAT and GS_REPEAT_LEAF are such a pair too, for
+ * a driver call that reclaim may repeat.
  */
 #ifndef GS_ENTRY_WRAPPER_H
 #define GS_ENTRY_WRAPPER_H
 
 #include "record/record.h"
+#include "record/usage.h"
 #include "rescue/unspill.h"
 
 /* Gives the address of a wrapper. */
@@ -79,7 +81,7 @@ int gs_repeatable_call(struct gs_library *library, const struct gs_repeatable *m
 /* For a call that makes no other intercepted call. */
 #define GS_WATCH_LEAF(name, arguments, library, watched)                                           \
     gs_type_##name *real = (library)->slots[GS_##name];                                            \
-    if (!real || gs_may_trace)                                                                     \
+    if (--gs_calls_until_tick < 0 || !real || gs_may_trace)                                        \
         return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
     return status ? gs_watched_call_failed(library, GS_##name, status) : 0
@@ -93,7 +95,7 @@ int gs_repeatable_call(struct gs_library *library, const struct gs_repeatable *m
 /* Arguments whose addresses are taken stay in memory, which costs less than saving registers. */
 #define GS_REPEAT_LEAF(name, arguments, addresses, library, watched)                               \
     gs_type_##name *real = (library)->slots[GS_##name];                                            \
-    if (!real || gs_may_trace || gs_spill_is_watched)                                              \
+    if (--gs_calls_until_tick < 0 || !real || gs_may_trace || gs_spill_is_watched)                 \
         return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
     return status ? GS_REPEATABLE_CALL(name, addresses, library, status) : 0

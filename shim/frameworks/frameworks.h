@@ -32,6 +32,7 @@ struct gs_verdict {
 };
 
 struct gs_known_stack;
+struct gs_cache_figures;
 
 /* A pool's query of a device's memory, from which it will size itself. */
 struct gs_pool_query {
@@ -63,6 +64,7 @@ struct gs_framework {
         const char *supply;   /* code that sets `supply`, from `module`, `device` and `room` */
         const char *idle;     /* code that sets `idle`, the bytes that it holds and does not use */
         bool is_locked_in_allocator; /* whose driver calls must then never wait for Python */
+        bool (*read)(int device, struct gs_cache_figures *figures); /* see gs_read_cache_figures */
         /* A request above `small_request` takes at least `least_segment` from the driver. */
         uint64_t small_request, least_segment;
     } cache;
@@ -96,7 +98,10 @@ const struct gs_framework *gs_calling_framework(void);
 /* The same, but an unknown caller is taken for a framework with a pool, where one is loaded. */
 const struct gs_framework *gs_presumed_framework(void);
 
-/* That framework, if any is loaded. It is cheaper than a look at the stack. */
+/* The one whose allocator is at work, or else the first that is loaded, or NULL. */
+const struct gs_framework *gs_likely_framework(void);
+
+/* The framework with a pool, if any is loaded. It is cheaper than a look at the stack. */
 const struct gs_framework *gs_loaded_pool_framework(void);
 
 /* The framework whose allocator is making the call in progress, or NULL. */
@@ -154,10 +159,6 @@ enum gs_pool_answer gs_judge_request(const struct gs_memory *memory, uint64_t by
 
 /* Tell it of a workspace's size that this thread's caller has been given, and may now ask for. */
 void gs_note_workspace_size(uint64_t bytes);
-
-/* Has `report` called at Python's exit, if the job ended of an error inside a pool. */
-typedef void gs_pool_error_reporter(const char *exception, uint64_t bytes);
-void gs_watch_for_pool_errors(gs_pool_error_reporter *report);
 
 bool gs_any_cache_is_loaded(void);
 

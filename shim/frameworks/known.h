@@ -45,7 +45,10 @@ uint64_t gs_thousandths_in(const char *variable);
 
 /* Every framework, ended by NULL. Of two allocators on one stack, the earlier is in charge. */
 extern const struct gs_framework *const gs_frameworks[];
-extern const struct gs_framework gs_pytorch, gs_tensorflow, gs_jax;
+extern const struct gs_framework gs_pytorch, gs_cupy, gs_tensorflow, gs_jax;
+
+/* Hold the interpreter's lock. Until then, asking PyTorch anything of CUDA would start it. */
+bool gs_pytorch_has_started(void);
 
 /* PyTorch follows this thread's allocations more closely than a count of refusals does. */
 void gs_pytorch_note_allocation(void);

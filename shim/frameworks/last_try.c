@@ -43,6 +43,15 @@ const struct gs_framework *gs_allocating_framework(void)
     return allocator_on(&stack);
 }
 
+const struct gs_framework *gs_likely_framework(void)
+{
+    const struct gs_framework *found = gs_allocating_framework();
+    for (const struct gs_framework *const *each = gs_frameworks; !found && *each; each++)
+        if (gs_is_loaded(*each, 0))
+            found = *each;
+    return found;
+}
+
 bool gs_is_under_allocator_lock(void)
 {
     const struct gs_framework *allocator = gs_allocating_framework();

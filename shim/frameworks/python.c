@@ -58,6 +58,13 @@ bool gs_python_execute(const char *code, void *globals)
     return result;
 }
 
+void *gs_python_global(const char *module, const char *name)
+{
+    void *found = gs_python.PyDict_GetItemString(gs_python.PyImport_GetModuleDict(), module);
+    void *globals = found ? gs_python.PyModule_GetDict(found) : NULL;
+    return globals ? gs_python.PyDict_GetItemString(globals, name) : NULL;
+}
+
 void gs_python_drop_exception(void)
 {
     bool was_interrupted = gs_python.keyboard_interrupt &&

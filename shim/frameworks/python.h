@@ -18,6 +18,8 @@
     X(void *, PyImport_GetModuleDict, (void))                                                      \
     X(void *, PyDict_GetItemString, (void *, const char *))                                        \
     X(void *, PyObject_CallMethod, (void *, const char *, const char *, ...))                      \
+    X(void *, PyModule_GetDict, (void *))                                                          \
+    X(int, PyObject_IsTrue, (void *))                                                              \
     X(void *, Py_BuildValue, (const char *, ...))                                                  \
     X(void *, Py_CompileString, (const char *, const char *, int))                                 \
     X(void *, PyEval_EvalCode, (void *, void *, void *))                                           \
@@ -75,6 +77,10 @@ bool gs_python_call_soon(void (*function)(void));
 /* Under the interpreter's lock. False, with an exception set, if the code fails or `globals` is
  * NULL. */
 bool gs_python_execute(const char *code, void *globals);
+
+/* Under the lock. A borrowed global of a module, or NULL if that has not been imported or lacks it.
+ */
+void *gs_python_global(const char *module, const char *name);
 
 /* Ctrl-C may arrive as an exception in our call, and is then handed back to the program. */
 void gs_python_drop_exception(void);

@@ -9,6 +9,8 @@
  * request is a retry if it does not come through that line.
  */
 #include "frameworks/known.h"
+#include "frameworks/python.h"
+#include "frameworks/watcher.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -213,6 +215,33 @@ static const char supply[] =
     "        supply += idle\n"
     "supply = max(supply, longest)\n";
 
+bool gs_pytorch_has_started(void)
+{
+    void *flag = gs_python_global("torch.cuda", "_initialized");
+    return flag && gs_python.PyObject_IsTrue(flag) == 1;
+}
+
+static bool read_statistic(void *statistics, const char *name, const char *which, uint64_t *bytes)
+{
+    const char *const keys[] = {name, "all", which};
+    for (size_t i = 0; statistics && i < GS_COUNT(keys); i++)
+        statistics = gs_python.PyDict_GetItemString(statistics, keys[i]);
+    *bytes = statistics ? gs_python.PyLong_AsUnsignedLongLong(statistics) : GS_UNLIMITED;
+    return *bytes != GS_UNLIMITED;
+}
+
+/* This is the function behind torch.cuda.memory_stats. */
+static bool read_figures(int device, struct gs_cache_figures *figures)
+{
+    void *core = gs_pytorch_has_started() ? gs_python_global("torch", "_C") : NULL;
+    void *all = core ? gs_python.PyObject_CallMethod(core, "_cuda_memoryStats", "i", device) : NULL;
+    bool is_read = read_statistic(all, "allocated_bytes", "current", &figures->live) &&
+                   read_statistic(all, "allocated_bytes", "peak", &figures->peak) &&
+                   read_statistic(all, "reserved_bytes", "current", &figures->reserved);
+    gs_python.Py_DecRef(all);
+    return is_read;
+}
+
 const struct gs_framework gs_pytorch = {
     .name = "PyTorch",
     .judge = judge,
@@ -220,6 +249,7 @@ const struct gs_framework gs_pytorch = {
               {"empty_cache"},
               supply,
               .idle = "idle = module.memory_reserved(device) - module.memory_allocated(device)\n",
+              .read = read_figures,
               .is_locked_in_allocator = true,
               .small_request = GS_MIB,
               .least_segment = 20 * GS_MIB},

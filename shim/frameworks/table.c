@@ -10,24 +10,13 @@
 
 #define NEAREST_FRAMES 32
 
-/* It frees its cache before its second try, and collects garbage before its third. */
-static const struct gs_framework cupy = {
-    .name = "CuPy",
-    .tries = 3,
-    .cache = {"cupy",
-              {"get_default_memory_pool", "free_all_blocks"},
-              .supply = "supply = room + module.cuda.get_allocator().__self__.free_bytes()\n",
-              .idle = "with module.cuda.Device(device):\n"
-                      "    idle = module.get_default_memory_pool().free_bytes()\n"},
-};
-
 /* It carries out the frees that it has put off before its second try. */
 static const struct gs_framework numba = {.name = "Numba", .tries = 2};
 
 static const struct gs_framework onnx_runtime = {.name = "ONNX Runtime", .tries = 0};
 
 const struct gs_framework *const gs_frameworks[] = {
-    &gs_pytorch, &cupy, &onnx_runtime, &gs_tensorflow, &gs_jax, &numba, NULL};
+    &gs_pytorch, &gs_cupy, &onnx_runtime, &gs_tensorflow, &gs_jax, &numba, NULL};
 
 /* The first row that matches a path counts. */
 static const struct gs_known_library libraries[] = {
@@ -35,9 +24,9 @@ static const struct gs_known_library libraries[] = {
     {"/libtorch_cuda_linalg", &gs_pytorch, 0},
     {"/libtorch_cuda", &gs_pytorch, GS_HAS_OPERATORS},
     {"/libtorch_python.so", &gs_pytorch, 0},
-    {"/cupy/cuda/memory.", &cupy, GS_ALLOCATES},
-    {"/cupy_backends/", &cupy, GS_ALLOCATES},
-    {"/cupy/cuda/", &cupy, 0},
+    {"/cupy/cuda/memory.", &gs_cupy, GS_ALLOCATES},
+    {"/cupy_backends/", &gs_cupy, GS_ALLOCATES},
+    {"/cupy/cuda/", &gs_cupy, 0},
     {"/libonnxruntime", &onnx_runtime, GS_ALLOCATES},
     /* The first of these that is loaded is presumed. TensorFlow imports jaxlib, but no plugin. */
     {"/xla_cuda_plugin.so", &gs_jax, GS_ONLY_IN_NEWER_RELEASES},

@@ -1,15 +1,9 @@
 #include "logformat/origin.h"
 
 #include "base/clock.h"
-#include "base/files.h"
-#include "base/proc.h"
+#include "logformat/job.h"
 #include "logformat/json.h"
-#include "settings/values.h"
 
-#include <inttypes.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -56,63 +50,6 @@ struct gs_host gs_host_name(void)
     return host;
 }
 
-static bool was_started_with_us(long pid)
-{
-    enum {
-        CAPACITY = 128 << 10
-    };
-    char *variables = malloc(CAPACITY);
-    size_t length = variables ? gs_read_about(pid, "environ", variables, CAPACITY) : 0;
-    bool preloaded = false;
-    for (size_t at = 0; at < length && !preloaded; at += strlen(variables + at) + 1)
-        preloaded =
-            gs_starts_with(variables + at, "LD_PRELOAD=") && strstr(variables + at, "gpushim");
-    free(variables);
-    return preloaded;
-}
-
-/* We may not put an id in the environment, so a job is known by its first preloaded process. */
-static uint64_t identify_process_tree(void)
-{
-    long root = getpid();
-    for (long parent;
-         (parent = gs_stat_field(root, GS_STAT_PARENT)) > 0 && was_started_with_us(parent);)
-        root = parent;
-    char boot[64];
-    size_t length = gs_read_file("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
-    long identity[] = {root, gs_stat_field(root, GS_STAT_START_TIME)};
-    return gs_hash(gs_hash(GS_HASH_SEED, boot, length), identity, sizeof identity);
-}
-
-static void add_run(struct gs_text *json)
-{
-    static _Atomic uint64_t tree;
-    const char *job = gs_getenv("SLURM_JOB_ID");
-    struct gs_text run = GS_TEXT(48);
-    if (job && *job) {
-        gs_text_add(&run, "slurm-%s", job);
-    } else {
-        if (!tree)
-            tree = identify_process_tree();
-        gs_text_add(&run, "%016" PRIx64, (uint64_t)tree);
-    }
-    gs_json_string(json, "run", run.data);
-}
-
-static void add_rank(struct gs_text *json)
-{
-    static const char *const variables[] = {"RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK"};
-    for (size_t i = 0; i < GS_COUNT(variables); i++) {
-        const char *value = getenv(variables[i]);
-        char *end = NULL;
-        long rank = value && *value ? strtol(value, &end, 10) : -1;
-        if (rank >= 0 && !*end) {
-            gs_json_integer(json, "rank", rank);
-            return;
-        }
-    }
-}
-
 void gs_origin_add(struct gs_text *json)
 {
     gs_json_integer(json, "v", FORMAT_VERSION);
@@ -120,6 +57,7 @@ void gs_origin_add(struct gs_text *json)
     gs_json_string(json, "host", gs_host_name().text);
     gs_json_integer(json, "pid", getpid());
     gs_json_integer(json, "tid", syscall(SYS_gettid));
-    add_run(json);
-    add_rank(json);
+    gs_json_string(json, "run", gs_job_id().text);
+    if (gs_job_rank() >= 0)
+        gs_json_integer(json, "rank", gs_job_rank());
 }

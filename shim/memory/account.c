@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "group/group.h"
+#include "group/runs.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -23,13 +24,14 @@ struct history {
 static struct account {
     unsigned waiting_threads;
     uint64_t enforced_limit;
-    uint64_t charged;
+    uint64_t charged, peak;
     uint64_t reserved; /* by requests in progress */
     struct history history;
     struct gs_membership membership;
 } accounts[GS_MAX_DEVICES];
 
 atomic_bool gs_account_is_open[GS_MAX_DEVICES];
+_Atomic uint64_t gs_account_peaks;
 static uint64_t spilled;
 static _Atomic uint64_t most_spilled;
 
@@ -61,7 +63,7 @@ void gs_account_open(int device)
         return;
     gs_settings_update(true); /* CUDA may have been initialised out of our sight */
     struct gs_uuid uuid = gs_device_uuid(device);
-    uint64_t limit = gs_account_limit(device);
+    uint64_t limit = gs_account_limit(device), total = gs_device_total(device);
     if (*gs_settings()->group && limit != GS_UNLIMITED &&
         memcmp(&uuid, &GS_UUID_OF_ORDINAL(device), sizeof uuid) == 0)
         gs_say(GS_QUIET,
@@ -73,6 +75,7 @@ void gs_account_open(int device)
     if (!gs_account_is_open[device]) {
         account->enforced_limit = gs_may_intervene() ? limit : GS_UNLIMITED;
         gs_group_prepare(&account->membership, device, uuid, limit);
+        gs_own_run->devices[device] = (struct gs_run_device){uuid, .total = total};
         gs_account_is_open[device] = true;
     }
     gs_unlock(GS_LOCK_MEMORY);
@@ -173,6 +176,10 @@ bool gs_account_settle_locked(int device, uint64_t reserved, uint64_t charged, b
     account->charged += charged;
     if (charged)
         add_sample(&account->history, account->charged, now);
+    if (account->charged > account->peak) {
+        gs_own_run->devices[device].peak = account->peak = account->charged;
+        gs_account_peaks++;
+    }
     return true;
 }
 
@@ -258,12 +265,12 @@ void gs_account_mark_waiting(int device, bool begins)
     publish_and_unlock(account);
 }
 
-int gs_account_slot(int device)
+struct gs_holders_query gs_account_neighbours(int device)
 {
     const struct gs_slot *slot = &lock_account(device)->membership.slot;
     int number = slot->counts ? slot->number : -1;
     gs_unlock(GS_LOCK_MEMORY);
-    return number;
+    return (struct gs_holders_query){gs_device_uuid(device), .own_slot = number};
 }
 
 struct gs_usage gs_account_last_usage(int device)

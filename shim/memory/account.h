@@ -9,7 +9,7 @@
 #define GS_MEMORY_ACCOUNT_H
 
 #include "base/numbers.h"
-#include "vendor/uuid.h"
+#include "group/holders.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -51,8 +51,8 @@ uint64_t gs_account_most_spilled(void);
 void gs_account_mark_active(int device);
 void gs_account_mark_waiting(int device, bool begins);
 
-/* This process's slot in its roster, or -1. */
-int gs_account_slot(int device);
+/* A query for the others that hold the device, with this process's own slot left out. */
+struct gs_holders_query gs_account_neighbours(int device);
 
 struct gs_usage {
     uint64_t own;
@@ -64,6 +64,9 @@ struct gs_usage gs_account_usage(int device);
 
 /* The same with no system call, so `others` may be out of date or count members that have ended. */
 struct gs_usage gs_account_last_usage(int device);
+
+/* How often any device has reached a new peak. */
+extern _Atomic uint64_t gs_account_peaks;
 
 /* One step in the history of a device's charge, which is fine of late and coarse further back. */
 struct gs_sample {

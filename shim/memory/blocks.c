@@ -37,6 +37,7 @@ const struct gs_route_row gs_routes[GS_ROUTE_COUNT] = {
 
 static struct gs_block *roots[GS_SPACE_COUNT];
 static uint64_t totals[GS_MAX_DEVICES][GS_ROUTE_COUNT];
+static struct gs_block_sizes sizes[GS_MAX_DEVICES];
 static uint64_t last_serial;
 /* The entry that was freed last, which serves the next block. */
 static struct gs_block *_Atomic spare;
@@ -220,6 +221,10 @@ bool gs_blocks_add(struct gs_block *block, uint64_t reserved)
         block->serial = entry->serial = ++last_serial;
         entry->priority = PRIORITY_OF(entry->serial);
         insert(entry, &dropped);
+        struct gs_block_sizes *seen = &sizes[entry->device];
+        if (entry->bytes > seen->largest)
+            *seen = (struct gs_block_sizes){
+                entry->bytes, entry->bytes / 2 <= seen->largest ? seen->rises + 1 : 0};
     }
     gs_unlock(GS_LOCK_MEMORY);
 
@@ -405,6 +410,14 @@ uint64_t gs_blocks_total(int device, enum gs_route route)
     uint64_t bytes = totals[device][route];
     gs_unlock(GS_LOCK_MEMORY);
     return bytes;
+}
+
+struct gs_block_sizes gs_blocks_sizes(int device)
+{
+    gs_lock(GS_LOCK_MEMORY);
+    struct gs_block_sizes seen = sizes[device];
+    gs_unlock(GS_LOCK_MEMORY);
+    return seen;
 }
 
 uint64_t gs_blocks_last_serial(void)

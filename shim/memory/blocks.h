@@ -163,6 +163,13 @@ struct gs_block_tally gs_blocks_tally(struct gs_block_filter filter);
 /* The size of all the device's blocks of one route. */
 uint64_t gs_blocks_total(int device, enum gs_route route);
 
+struct gs_block_sizes {
+    uint64_t largest; /* of any block that the device has had */
+    uint64_t rises;   /* how many times in a row that has risen, by no more than itself */
+};
+
+struct gs_block_sizes gs_blocks_sizes(int device);
+
 uint64_t gs_blocks_last_serial(void);
 
 /* Refunds what a context held. Later blocks belong to a new context with the same handle. */

@@ -5,6 +5,8 @@
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
+_Atomic uint64_t gs_memory_queries;
+
 struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
 {
     gs_pools_refresh(device);

@@ -4,6 +4,9 @@
 
 #include "base/figures.h"
 
+/* How often the program has asked how much is free, as one does that sizes itself by that. */
+extern _Atomic uint64_t gs_memory_queries;
+
 /* For a device whose real figures are known. */
 struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total);
 

@@ -3,6 +3,7 @@
  * inside, or gets a record and perhaps a line on stderr. A later success of the same request is
  * recorded as a recovery, so that `explain` does not blame a failure that the job outlived.
  */
+#include "group/runs.h"
 #include "logformat/json.h"
 #include "record/fields.h"
 #include "record/log.h"
@@ -17,6 +18,12 @@ enum place {
 
 /* The size of this thread's last allocation in each place, if that failed. */
 static __thread uint64_t refused_bytes[2];
+
+static void set_refused(enum place place, uint64_t bytes)
+{
+    gs_unrecovered_threads += (bytes != 0) - (refused_bytes[place] != 0);
+    refused_bytes[place] = bytes;
+}
 
 /* A hash of this thread's last library call that failed for memory, with its arguments, or 0. */
 static __thread uint64_t unmet_request;
@@ -63,10 +70,14 @@ static enum gs_refuser refuser_of(const struct gs_details *details)
     return details->allocation ? details->allocation->refused_by : GS_REFUSED_BY_NONE;
 }
 
-static void write_record(struct gs_text *json, const struct gs_call *call,
+static void write_record(struct gs_text *json, const struct gs_call *call, int status,
                          const struct gs_details *details, bool probe)
 {
     uint64_t count;
+    if (!probe) {
+        gs_own_run->failures++;
+        gs_own_run->latest = gs_own_run->failed = gs_nanoseconds_since_boot();
+    }
     if (gs_log_count_failure(json, probe, &count))
         return;
     if (count > 1)
@@ -75,6 +86,8 @@ static void write_record(struct gs_text *json, const struct gs_call *call,
         gs_json_raw(json, "probe", "true");
     else
         gs_fields_circumstances(json, call, details);
+    if (!probe)
+        gs_fields_shortage(json, call, status, details);
     gs_log_write(probe ? GS_EVENT_PROBE : GS_EVENT_FAILURE, json);
 }
 
@@ -93,7 +106,7 @@ static void write_failure(const struct gs_call *call, int status, const struct g
     if (echo)
         gs_json_raw(&json, "echo", "true");
     uint64_t identity = gs_hash(GS_HASH_SEED, json.data, json.length);
-    write_record(&json, call, details, probe);
+    write_record(&json, call, status, details, probe);
     if (!probe && !echo && !details->is_announced)
         gs_announce_failure(&(struct gs_failure){call, status, details, identity, sticky});
 }
@@ -145,7 +158,7 @@ void gs_record_did_without(void)
     if (refused_bytes[ON_DEVICE])
         write_recovery(&GS_TEXT(384), "after a failed allocation the caller did without it",
                        ON_DEVICE);
-    refused_bytes[ON_DEVICE] = 0;
+    set_refused(ON_DEVICE, 0);
 }
 
 struct gs_details gs_describe_allocation(const struct gs_allocation *allocation,
@@ -163,21 +176,19 @@ static int record_in(enum place place, struct gs_call *call, int status,
     uint64_t bytes = call->traced_bytes = allocation->block.bytes;
     if (status == CUDA_SUCCESS && dead_context)
         dead_context = 0;
-    if (status == CUDA_SUCCESS &&
-        (!refused_bytes[place] || call->outer || bytes > refused_bytes[place]))
+    if (status == CUDA_SUCCESS && (!refused_bytes[place] || call->outer))
         return status;
     struct gs_allocation_text text;
     struct gs_details details = gs_describe_allocation(allocation, &text);
     if (status == CUDA_SUCCESS) {
         struct gs_text json = GS_TEXT(384);
         gs_fields_call(&json, call, &details);
-        write_recovery(&json, "after a failed allocation the caller got its memory, or less",
-                       place);
+        write_recovery(&json, "after a failed allocation the caller got memory", place);
     } else {
         gs_record_failure(call, status, &details);
     }
     if (!call->outer)
-        refused_bytes[place] = status == CUDA_ERROR_OUT_OF_MEMORY ? bytes : 0;
+        set_refused(place, status == CUDA_ERROR_OUT_OF_MEMORY ? bytes : 0);
     return status;
 }
 

@@ -1,8 +1,15 @@
 #include "record/fields.h"
 
+#include "group/runs.h"
 #include "logformat/json.h"
+#include "memory/account.h"
 #include "memory/memory.h"
 #include "vendor/driver.h"
+#include "vendor/nvml.h"
+
+#include <sys/stat.h>
+
+static atomic_int latest_device = -1;
 
 void gs_fields_call(struct gs_text *json, const struct gs_call *call,
                     const struct gs_details *details)
@@ -46,6 +53,8 @@ void gs_fields_memory(struct gs_text *json, const struct gs_allocation *allocati
     gs_json_integer(json, "device", memory.device);
     gs_json_raw(json, "memory", "{");
     gs_json_size(json, "used", memory.used);
+    if (gs_own_run->devices[memory.device].peak > memory.used)
+        gs_json_size(json, "peak", gs_own_run->devices[memory.device].peak);
     if (memory.others)
         gs_json_size(json, "group_used", gs_group_used(&memory));
     if (memory.limit != GS_UNLIMITED)
@@ -95,4 +104,89 @@ void gs_fields_circumstances(struct gs_text *json, const struct gs_call *call,
     add_callers(json);
     if (call->attempt.nested_count)
         add_nested(json, call);
+}
+
+static void add_holder(struct gs_text *json, const struct gs_holder *holder)
+{
+    int rank;
+    struct stat status;
+    struct gs_text path = GS_TEXT(32);
+    gs_text_add(&path, "/proc/%ld", holder->pid);
+    gs_json_raw(json, NULL, "{");
+    gs_json_integer(json, "pid", holder->pid);
+    gs_json_string(json, "program", holder->program);
+    if (stat(path.data, &status) == 0)
+        gs_json_size(json, "uid", status.st_uid);
+    gs_json_size(json, "bytes", holder->bytes);
+    gs_json_string(json, "relation", gs_relation_to(gs_job_id().text, holder->pid, &rank));
+    if (rank >= 0)
+        gs_json_integer(json, "rank", rank);
+    gs_text_add(json, "}");
+}
+
+/* Without a context there are no figures, and whatever is on the card is another's. */
+void gs_fields_holders(struct gs_text *json, int device)
+{
+    struct gs_memory memory = gs_memory_on(device);
+    if (memory.total && !memory.others &&
+        gs_sub_saturating(memory.total, memory.free + memory.used) <= gs_overhead(memory.total))
+        return;
+    struct gs_holder holders[GS_MOST_LISTED_HOLDERS];
+    struct gs_holders_query query = gs_account_neighbours(device);
+    query.memory = memory.total ? &memory : NULL;
+    query.has_nvml = gs_nvml_open();
+    unsigned count = gs_list_holders(&query, holders);
+    if (query.has_nvml)
+        gs_nvml_close();
+    gs_json_raw(json, "holders", "[");
+    for (unsigned i = 0; i < count; i++)
+        add_holder(json, &holders[i]);
+    gs_text_add(json, "]");
+}
+
+int gs_fields_latest_device(void)
+{
+    return latest_device;
+}
+
+void gs_fields_shortage(struct gs_text *json, const struct gs_call *call, int status,
+                        const struct gs_details *details)
+{
+    const struct gs_allocation *allocation = details->allocation;
+    int device;
+    if (details->wanted_device) {
+        gs_json_integer(json, "wanted_device", device = *details->wanted_device);
+    } else if (allocation) {
+        if (!allocation->refused_by)
+            return;
+        device = allocation->block.device;
+    } else if (!(call->attempt.lacked_memory ||
+                 (call->library == GS_DRIVER && status == CUDA_ERROR_OUT_OF_MEMORY)) ||
+               !gs_current_device(&device)) {
+        return;
+    }
+    latest_device = device;
+    const struct gs_framework *framework = gs_likely_framework();
+    if (framework)
+        gs_json_string(json, "framework", framework->name);
+    struct gs_block_sizes sizes = gs_blocks_sizes(device);
+    gs_json_raw(json, "requests", "{");
+    gs_json_size(json, "largest", sizes.largest);
+    gs_json_size(json, "rises", sizes.rises);
+    gs_json_size(json, "queries", gs_memory_queries);
+    gs_text_add(json, "}");
+    /* A failure that the caller may get over is part of a healthy job, which must not load NVML. */
+    if (!allocation || allocation->outlook == GS_MAY_BE_FATAL)
+        gs_fields_holders(json, device);
+}
+
+void gs_fields_place(struct gs_text *json, const char *key, const struct gs_place *place)
+{
+    if (!*place->file)
+        return;
+    gs_json_raw(json, key, "{");
+    gs_json_string(json, "file", place->file);
+    gs_json_integer(json, "line", place->line);
+    gs_json_string(json, "function", place->function);
+    gs_text_add(json, "}");
 }

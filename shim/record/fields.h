@@ -3,6 +3,7 @@
 #define GS_RECORD_FIELDS_H
 
 #include "base/figures.h"
+#include "frameworks/watcher.h"
 #include "record/record.h"
 
 /* `api`, `call` and `args`. */
@@ -24,5 +25,19 @@ bool gs_fields_find_memory(struct gs_memory *memory, const struct gs_allocation 
 
 /* Adds only `device` and `memory`. */
 void gs_fields_memory(struct gs_text *json, const struct gs_allocation *allocation);
+
+/* For a failure that may be of memory: whose it was, who else had the card, and how it had grown.
+ */
+void gs_fields_shortage(struct gs_text *json, const struct gs_call *call, int status,
+                        const struct gs_details *details);
+
+/* The device of the latest such failure, or -1. */
+int gs_fields_latest_device(void);
+
+/* Adds `holders`, if others have a fair part of the device. It may load NVML. */
+void gs_fields_holders(struct gs_text *json, int device);
+
+/* Adds nothing for a place with no file. */
+void gs_fields_place(struct gs_text *json, const char *key, const struct gs_place *place);
 
 #endif

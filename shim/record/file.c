@@ -209,6 +209,8 @@ static bool append_to_file(const char *line, size_t length)
         return false;
     keep_folder_small(length);
     int descriptor = open_log(O_WRONLY | O_APPEND | O_CREAT);
+    if (descriptor < 0 && errno == ENOENT && file.written && choose_path())
+        descriptor = open_log(O_WRONLY | O_APPEND | O_CREAT);
     if (descriptor < 0)
         return false;
     bool written = write_line(descriptor, line, length);
@@ -231,6 +233,11 @@ void gs_log_file_append(const char *line, size_t length)
         file.warned = true;
         gs_say(GS_NORMAL, "cannot write the log %s: %m", file.path);
     }
+}
+
+bool gs_log_file_is_gone(void)
+{
+    return file.written && access(file.path, F_OK) != 0 && errno == ENOENT;
 }
 
 const char *gs_log_file_path(void)

@@ -7,11 +7,13 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/lock.h"
+#include "group/runs.h"
 #include "logformat/json.h"
 #include "logformat/origin.h"
 #include "memory/account.h"
 #include "record/file.h"
 #include "record/start.h"
+#include "record/usage.h"
 #include "settings/settings.h"
 
 #include <errno.h>
@@ -60,6 +62,7 @@ static struct {
 /* Under GS_LOCK_LOG_FILE. */
 static bool has_failed, has_recovered;
 
+atomic_int gs_unrecovered_threads;
 static atomic_bool started, exiting, mentioned;
 static atomic_uint written_inventory;
 static const struct gs_settings *_Atomic started_with;
@@ -68,6 +71,7 @@ static void forget_parent(void)
 {
     memset(&state, 0, sizeof state);
     started = mentioned = has_failed = has_recovered = false;
+    gs_unrecovered_threads = 0;
     gs_log_file_forget();
 }
 
@@ -86,7 +90,7 @@ static void lock_file(void)
 /* From here to append_all_unwritten, hold GS_LOCK_LOG_FILE. */
 static struct gs_text begin_line(const char *event, const char *fields)
 {
-    static char buffer[2 * START_CAPACITY];
+    static char buffer[8 * START_CAPACITY];
     struct gs_text line = {.data = buffer, .capacity = sizeof buffer};
     gs_text_add(&line, "{");
     gs_origin_add(&line);
@@ -206,21 +210,44 @@ static void start(void)
         struct gs_text line = begin_line("start", fields ? fields : "");
         end_line(&line);
     }
+    const char *path = gs_log_file_path();
+    if (path && strlen(path) < sizeof gs_own_run->log)
+        memcpy(gs_own_run->log, path, strlen(path) + 1);
     started_with = settings;
     started = true;
     gs_unlock(GS_LOCK_LOG_FILE);
     free(fields);
 }
 
+/* A cleaner, or the user, may remove the log or its folder in mid-run. */
+static void start_again_if_removed(void)
+{
+    lock_file();
+    if (started && gs_log_file_is_gone()) {
+        started_with = NULL;
+        has_failed = has_recovered = false;
+        lock_log();
+        for (int i = 0; i < RUN_COUNT; i++)
+            state.runs[false][i].began = 0;
+        gs_unlock(GS_LOCK_LOG);
+    }
+    gs_unlock(GS_LOCK_LOG_FILE);
+}
+
+bool gs_log_has_started(void)
+{
+    return started;
+}
+
 void gs_log_write(enum gs_event event, const struct gs_text *fields)
 {
-    static const char names[][8] = {[GS_EVENT_FAILURE] = "failure",
-                                    [GS_EVENT_PROBE] = "failure",
-                                    [GS_EVENT_RESCUE] = "rescue",
-                                    [GS_EVENT_NOTICE] = "notice",
-                                    [GS_EVENT_CALL] = "call"};
+    static const char names[][8] = {[GS_EVENT_FAILURE] = "failure", [GS_EVENT_PROBE] = "failure",
+                                    [GS_EVENT_RESCUE] = "rescue",   [GS_EVENT_NOTICE] = "notice",
+                                    [GS_EVENT_SHORTAGE] = "notice", [GS_EVENT_CALL] = "call"};
     if (gs_settings()->log.kind == GS_LOG_OFF)
         return;
+    if (event != GS_EVENT_CALL)
+        start_again_if_removed();
     if (!started || started_with != gs_settings())
         start();
     char *inventory = written_inventory != gs_inventory_size() ? describe(gs_inventory_add) : NULL;
@@ -232,8 +259,12 @@ void gs_log_write(enum gs_event event, const struct gs_text *fields)
         gs_json_raw(&line, NULL, inventory);
     if (event == GS_EVENT_FAILURE)
         mark_if_first(&line, &has_failed);
-    if (event == GS_EVENT_FAILURE || event == GS_EVENT_RESCUE)
+    if (event == GS_EVENT_FAILURE || event == GS_EVENT_RESCUE || event == GS_EVENT_SHORTAGE)
         add_history(&line);
+    if (event == GS_EVENT_SHORTAGE)
+        gs_usage_add(&line);
+    if (event != GS_EVENT_CALL && !exiting)
+        gs_own_run->latest = gs_nanoseconds_since_boot();
     end_line(&line);
     gs_unlock(GS_LOCK_LOG_FILE);
     free(inventory);
@@ -363,18 +394,22 @@ bool gs_log_is_new(uint64_t key)
     return !seen;
 }
 
+void gs_log_point_to_explain(const char *before, const char *after)
+{
+    lock_file();
+    const char *path = gs_log_file_path();
+    bool is_named = gs_settings()->log.kind != GS_LOG_DEFAULT;
+    if (path)
+        gs_say(GS_NORMAL, "%srun `gpushim explain%s%s` %s", before, is_named ? " " : "",
+               is_named ? path : "", after);
+    mentioned |= path != NULL;
+    gs_unlock(GS_LOCK_LOG_FILE);
+}
+
 void gs_log_mention(void)
 {
-    if (mentioned)
-        return;
-    lock_file();
-    if (gs_log_file_path() && !atomic_exchange(&mentioned, true)) {
-        if (gs_settings()->log.kind == GS_LOG_DEFAULT)
-            gs_say(GS_NORMAL, "  run `gpushim explain` for the cause");
-        else
-            gs_say(GS_NORMAL, "  run `gpushim explain %s` for the cause", gs_log_file_path());
-    }
-    gs_unlock(GS_LOCK_LOG_FILE);
+    if (!mentioned)
+        gs_log_point_to_explain("  ", "for the cause");
 }
 
 /* Hooks still run after this, from other libraries' destructors, so nothing is freed. */
@@ -391,7 +426,11 @@ __attribute__((destructor)) static void summarise(void)
     gs_json_size(&line, "probes", state.probes);
     gs_json_size(&line, "rescues", state.rescues);
     gs_json_size(&line, "spilled", gs_account_most_spilled());
+    gs_json_integer(&line, "unrecovered", gs_unrecovered_threads);
+    if (gs_run_has_begun() && gs_own_run->exit_status != GS_NOT_ENDED)
+        gs_json_integer(&line, "exit_status", gs_own_run->exit_status);
     add_history(&line);
+    gs_usage_add(&line);
     end_line(&line);
     gs_unlock(GS_LOCK_LOG_FILE);
     errno = saved_errno;

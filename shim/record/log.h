@@ -7,6 +7,8 @@
 
 #include "base/text.h"
 
+#include <stdatomic.h>
+
 /* The most that `fields` holds. */
 #define GS_RECORD_CAPACITY 4096
 #define GS_RECORD_TEXT(name) GS_GROWING_TEXT(name, 768, GS_RECORD_CAPACITY)
@@ -16,6 +18,7 @@ enum gs_event {
     GS_EVENT_PROBE,
     GS_EVENT_RESCUE,
     GS_EVENT_NOTICE,
+    GS_EVENT_SHORTAGE, /* a notice that Python ran out of memory, which has the samples too */
     GS_EVENT_CALL
 };
 
@@ -36,6 +39,14 @@ void gs_log_recovery(const struct gs_text *fields);
 
 /* True the first time that this process has seen `key`, which is a hash. */
 bool gs_log_is_new(uint64_t key);
+
+bool gs_log_has_started(void);
+
+/* For the summary: how many threads have been refused memory, and have had none since. */
+extern atomic_int gs_unrecovered_threads;
+
+/* Prints one line, if there is a log: `before`, the command that explains it, and `after`. */
+void gs_log_point_to_explain(const char *before, const char *after);
 
 /* Tells stderr how to learn the cause, once. */
 void gs_log_mention(void);

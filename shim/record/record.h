@@ -17,8 +17,9 @@ struct gs_details {
     const char *brief;   /* the same for a person: "R2C n=2048 batch=480" */
     const char *outcome; /* JSON members that say what a rescue did */
     const struct gs_allocation *allocation;
-    bool is_never_routine; /* the hook knows that no search fails so */
-    bool is_announced;     /* stderr has had the reason, and needs no more */
+    const int *wanted_device; /* of a context that could not be made */
+    bool is_never_routine;    /* the hook knows that no search fails so */
+    bool is_announced;        /* stderr has had the reason, and needs no more */
 };
 
 static inline const char *gs_call_name(const struct gs_call *call)
@@ -79,10 +80,11 @@ void gs_record_rescue(struct gs_call *call, enum gs_action action, const char *m
 void gs_record_notice(struct gs_call *call, const char *reason, const char *message,
                       const struct gs_details *details);
 
-/* Has the job's end recorded, if that is of an error inside the framework's pool. */
-void gs_watch_pool(const struct gs_framework *framework, int device);
+/* Notes in the run's account that the framework has a pool. The second gives it back, or NULL. */
+void gs_watch_pool(const struct gs_framework *framework);
+const struct gs_framework *gs_watched_pool(void);
 
-/* The same, and notes what the pool was told, in a log that the user has named. */
+/* As gs_watch_pool, and notes what the pool was told, in a log that the user has named. */
 void gs_record_pool(const struct gs_framework *framework, const struct gs_pool_query *query);
 
 /* Warns of libraries that are known not to work on the card. Call it at a library's first use, and

@@ -9,10 +9,10 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "group/holders.h"
 #include "logformat/json.h"
 #include "memory/account.h"
 #include "memory/memory.h"
-#include "rescue/holders.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 #include "vendor/nvml.h"
@@ -175,8 +175,8 @@ static bool others_hold_it(const struct gs_allocation *allocation, struct gs_hol
                            struct gs_holders *holders)
 {
     uint64_t bytes = allocation->block.bytes;
-    struct gs_memory memory = gs_memory_on(query->device);
-    memory.total = memory.total ? memory.total : gs_device_total(query->device);
+    struct gs_memory memory = gs_memory_on(allocation->block.device);
+    memory.total = memory.total ? memory.total : gs_device_total(memory.device);
     if (gs_add_saturating(memory.used, bytes) > gs_budget(&memory))
         return false;
     query->memory = &memory;
@@ -194,8 +194,9 @@ static bool others_hold_it(const struct gs_allocation *allocation, struct gs_hol
 int gs_wait_for_memory(struct gs_call *call, struct gs_allocation *allocation,
                        const struct gs_details *details)
 {
-    struct gs_holders_query query = {allocation->block.device, .has_nvml = gs_nvml_open()};
-    struct gs_wait wait = {call, details, .device = query.device};
+    struct gs_wait wait = {call, details, .device = allocation->block.device};
+    struct gs_holders_query query = gs_account_neighbours(wait.device);
+    query.has_nvml = gs_nvml_open();
     struct gs_holders holders;
     int status;
     bool goes_on;
@@ -203,7 +204,7 @@ int gs_wait_for_memory(struct gs_call *call, struct gs_allocation *allocation,
         query.is_waiting = wait.has_begun;
         if (others_hold_it(allocation, &query, &holders))
             goes_on =
-                gs_wait_for(&wait, "%s on device %d, %s %s", details->brief, query.device,
+                gs_wait_for(&wait, "%s on device %d, %s %s", details->brief, wait.device,
                             query.only_group ? "whose limit is taken up by" : "which is held by",
                             holders.names);
         else

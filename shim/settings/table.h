@@ -21,6 +21,8 @@
     X(mode, mode, "on", "on; observe logs and changes nothing; off does nothing")                  \
     X(log, log, "", "A file (%p is the pid, %h the host), a folder, stderr or off")                \
     X(trace, switch, "off", "Record successful calls too")                                         \
+    X(profile, switch, "off",                                                                      \
+      "Measure the peak, the lines that held it, and the limit that would do")                     \
     X(verbosity, verbosity, "normal", "What goes to stderr: quiet, normal or debug")               \
     X(exclude, list, "", "Names of programs for which the shim is off")                            \
     X(runtime_dir, path, "", "Where groups and live status are kept")                              \
@@ -71,6 +73,7 @@ struct gs_settings {
     enum gs_mode mode;
     struct gs_log_setting log;
     bool trace;
+    bool profile;
     enum gs_verbosity verbosity;
     char exclude[GS_LIST_CAPACITY];
     char runtime_dir[PATH_MAX];

@@ -91,8 +91,10 @@ gives() {
     failed() { echo "\"event\":\"failure\",\"api\":\"driver\",\"call\":\"$1\",\"status\":$2,\"status_name\":\"CUDA_ERROR_$3\""; }
     gives context_poisoned "$(failed cuCtxSynchronize 214 ECC_UNCORRECTABLE),\"sticky\":true"
     assert_output --partial "nvidia-smi -q -d ECC"
-    gives driver_missing "$(failed cuInit 803 SYSTEM_DRIVER_MISMATCH)"
-    assert_output --partial "Reboot"
+    for status in "803 SYSTEM_DRIVER_MISMATCH" "804 COMPAT_NOT_SUPPORTED_ON_DEVICE"; do
+        gives driver_mismatch "$(failed cuInit "${status% *}" "${status#* }")"
+        assert_output --partial "reboot"
+    done
     gives unknown "$(failed cuMemAlloc_v2 3 NOT_INITIALIZED)"
     assert_output --partial "spawn"
 }

@@ -34,10 +34,14 @@ assert_cause() {
     forget_log
 }
 
-# beside_neighbour HELD COMMAND...: runs it under the shim while a plain process holds that much
-# of device 0.
-beside_neighbour() {
-    local command
-    printf -v command '%q ' env LD_PRELOAD="$SHIM" "${@:2}"
-    GPUSIM_STATE=$BATS_TEST_TMPDIR/cards plain memory start 0 take linear "$1" shell "$command || true"
+# explained FILTER: jq over what explain says of the latest job.
+explained() {
+    gpushim explain --json | jq --compact-output --raw-output "$1"
+}
+
+# first_advice: sets ADVICE to the words that go before a command, to follow the first entry of `try`.
+# shellcheck disable=SC2034 # it is for the caller
+first_advice() {
+    mapfile -t ADVICE < <(explained '.try[0] // empty |
+        "env", (.env | to_entries[] | "\(.key)=\(.value)"), "'"$BUILD"'/gpushim", "run", .flags[], "--"')
 }

@@ -57,8 +57,8 @@ cost_of_execs() {
     assert [ "${without[0]}" -gt 100000 ]
     assert [ "${with[0]}" -gt "${without[0]}" ]
     assert [ $((with[0] - without[0])) -lt 300000 ]
-    # The count of system calls takes in those of loading the library.
-    assert [ $((with[1] - without[1])) -lt 100 ]
+    # The count of system calls takes in those of loading the library, and of finding the job's first process.
+    assert [ $((with[1] - without[1])) -lt 500 ]
 }
 
 @test "a plan is split only above the threshold, and never when observing" {

@@ -122,7 +122,7 @@ gpushim:   run \`gpushim explain\` for the cause"
 
 @test "the processes of a job share a run, and a forked child has its own file" {
     allow_leaks
-    shimmed bash -c '"$@"; "$@"; true' - "${FAILS[@]}"
+    shimmed python3 -c 'import subprocess, sys; subprocess.run(sys.argv[1:]); subprocess.run(sys.argv[1:])' "${FAILS[@]}"
     assert_equal "$(log '[(map(.pid) | unique | length), (map(.run) | unique | length)]')" '[2,1]'
     shimmed "${FAILS[@]}" fork take linear 32M
     assert_equal "$(log '[(map(.pid) | unique | length), (map(.run) | unique | length)]')" '[4,2]'

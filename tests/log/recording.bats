@@ -119,11 +119,11 @@ old_log() {
     assert_cause device_full
 }
 
-@test "a job that gets over many different refusals at once, and is killed, has failed for none" {
+@test "a job that gets over many different refusals at once, and is killed, is blamed for none of them" {
     local steps=() size
     for size in {2..9}; do steps+=(take linear "${size}G" take linear 1M); done
     run -137 shimmed memory start 0 "${steps[@]}" shell 'kill -KILL $PPID'
-    assert_cause none "recovered from 8 failed calls"
+    assert_cause killed "recovered from 8 failed calls"
 }
 
 @test "the first failure carries the history of memory use, with no trace of refused requests" {
@@ -191,7 +191,7 @@ gpushim:   run \`gpushim explain\` for the cause"
     for moment in loaded used; do
         CUDNN_MAJOR=7 GPUSIM_CAPABILITY=8.6 run -137 shimmed faults-dlopen die-early $moment
         assert_equal "$(grep -c "^$warning" <<<"$output")" 1
-        assert_cause none "Warning: cuDNN 7.6.5"
+        assert_cause killed "Warning: cuDNN 7.6.5"
     done
     CUDNN_MAJOR=7 GPUSIM_CAPABILITY=7.5 run -137 shimmed faults-dlopen die-early used
     assert_no_log

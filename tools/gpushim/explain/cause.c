@@ -17,9 +17,10 @@ static const struct {
 } plain_signs[] = {
     {"CUDA_ERROR_STUB_LIBRARY", CAUSE_driver_missing},
     {"CUDA_ERROR_NO_DEVICE", CAUSE_driver_missing},
-    {"CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", CAUSE_driver_missing},
+    {"CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", CAUSE_driver_mismatch},
+    {"NVML_ERROR_LIB_RM_VERSION_MISMATCH", CAUSE_driver_mismatch},
     {"NVML_ERROR_DRIVER_NOT_LOADED", CAUSE_driver_missing},
-    {"CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE", CAUSE_driver_too_old},
+    {"CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE", CAUSE_driver_mismatch},
     {"CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER", CAUSE_driver_too_old},
     {"CUDA_ERROR_UNSUPPORTED_PTX_VERSION", CAUSE_driver_too_old},
     {"INCOMPATIBLE_CUDA_DRIVER", CAUSE_driver_too_old},
@@ -164,12 +165,36 @@ static enum cause likely_cause(const struct process *process, const struct recor
     return has_any(status, shortages) ? shortage_on_card(process, failure) : CAUSE_unknown;
 }
 
+/* A limit or a neighbour that made the pool small keeps its own cause. */
+static enum cause cause_in_pool(const struct gs_memory *memory)
+{
+    if (memory->limit < memory->total && gs_group_used(memory) > memory->limit / 2)
+        return CAUSE_limit_reached;
+    uint64_t much = gs_min(memory->total / 2, gs_max(memory->total / 4, 2 * GS_GIB));
+    return held_by_others(memory) > much ? CAUSE_other_process : CAUSE_pool_exhausted;
+}
+
+static enum cause cause_of_notice(const struct process *process, const struct record *notice)
+{
+    if (is_notice_of_pool(notice))
+        return cause_in_pool(&notice->memory);
+    if (strcmp(notice->kind, "driver_too_old") == 0)
+        return CAUSE_driver_too_old;
+    if (strcmp(notice->kind, "library_missing") == 0)
+        return CAUSE_library_missing;
+    if (strcmp(notice->kind, "killed") == 0)
+        return CAUSE_killed;
+    /* Python met an error of memory, and no call was refused. */
+    uint64_t bytes = process->circumstances.refused_bytes;
+    if (bytes > notice->memory.total && notice->memory.total)
+        return CAUSE_device_full;
+    return process->circumstances.has_figures && bytes ? CAUSE_limit_reached : CAUSE_unknown;
+}
+
 enum cause cause_of(const struct process *process, const struct record *failure)
 {
-    /* The other notices that the digest counts as failures are all of a pool. */
     if (record_is(failure, "notice"))
-        return strcmp(failure->kind, "driver_too_old") != 0 ? CAUSE_pool_exhausted
-                                                            : CAUSE_driver_too_old;
+        return cause_of_notice(process, failure);
     if (failure->is_sticky)
         return CAUSE_context_poisoned;
     if (process->lacked_its_need && makes_context(&failure->driver))

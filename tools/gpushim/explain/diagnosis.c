@@ -1,19 +1,16 @@
 /*
  * Puts a cause into sentences. The show_* functions add evidence: what the log shows, with its
- * numbers. The advise_* functions add the next thing to type. CAUSES in diagnosis.h names the pair
- * for each cause, and diagnose, at the end, calls them.
- *
- * Advice may be pasted into a shell, so text from the log never goes into it. What follows its last
- * colon is the command, which the HTML report sets as code.
+ * numbers. CAUSES in diagnosis.h names the one for each cause, and diagnose, at the end, calls it.
  */
 #include "diagnosis.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include "base/proc.h"
+#include "vendor/nvml.h"
 
-#define RUN "gpushim run "
-#define JOB " -- COMMAND"
-#define NEARLY_FULL_PERCENT 85
+#include <inttypes.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #define CAUSE_NAME(name, ...) #name,
 static const char *const cause_names[] = {CAUSES(CAUSE_NAME)};
@@ -32,7 +29,11 @@ static void show_failure(struct diagnosis *diagnosis)
     const struct record *failure = diagnosis->failure;
     const struct outcome *inner = &failure->driver;
     bool has_caller = *failure->caller && strcmp(failure->caller, diagnosis->process->program) != 0;
-    say(&diagnosis->evidence, "%s.", DESCRIBED(failure));
+    const struct place *place = &diagnosis->circumstances.place;
+    if (*place->file)
+        say(&diagnosis->evidence, "At %s:%d, in %s.", place->file, place->line, place->function);
+    if (diagnosis->cause != CAUSE_killed)
+        say(&diagnosis->evidence, "%s.", DESCRIBED(failure));
     say(&diagnosis->evidence, "In %s%s, at %s.", PROCESS_NAME(diagnosis->process),
         has_caller ? FORMAT(", called from %s", failure->caller) : "",
         time_text(failure->time).text);
@@ -50,6 +51,65 @@ static void show_failure(struct diagnosis *diagnosis)
             inner->status);
 }
 
+const char *holder_user(const struct holder *holder, struct gs_text *text)
+{
+    const struct passwd *user = holder->uid >= 0 ? getpwuid((uid_t)holder->uid) : NULL;
+    if (holder->uid < 0)
+        return NULL;
+    return make_printable(user ? format_into(text, "%s", user->pw_name)
+                               : format_into(text, "%d", holder->uid));
+}
+
+static const char *describe_relation(const struct holder *holder, struct gs_text *text)
+{
+    if (strcmp(holder->relation, "parent") == 0)
+        return ", this job's own parent";
+    if (strcmp(holder->relation, "orphan") == 0)
+        return ", an orphan whose parent has gone";
+    if (strcmp(holder->relation, "rank") != 0)
+        return "";
+    return holder->rank == NO_RANK ? ", another process of this job"
+                                   : format_into(text, ", rank %d of this job", holder->rank);
+}
+
+static void show_holders(struct diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < gs_min(diagnosis->circumstances.holder_count, 4); i++) {
+        const struct holder *holder = &diagnosis->circumstances.holders[i];
+        const char *user = holder_user(holder, &GS_TEXT(64));
+        say(&diagnosis->evidence, "%s %s (pid %d%s%s)%s.",
+            holder->bytes ? FORMAT("%s is held by", SIZE(holder->bytes)) : "The card is held by",
+            *holder->program ? holder->program : "a process", holder->pid, user ? ", user " : "",
+            user ? user : "", describe_relation(holder, &GS_TEXT(48)));
+    }
+}
+
+static void show_pattern(struct diagnosis *diagnosis)
+{
+    const struct circumstances *seen = &diagnosis->circumstances;
+    const struct growth *growth = &diagnosis->growth;
+    if (seen->has_figures)
+        say(&diagnosis->evidence,
+            "Of that, %s was live, %s was cached, and %s was outside the framework's allocator.",
+            SIZE(seen->live), SIZE(seen->cached), SIZE(diagnosis->outside));
+    if (diagnosis->pattern == PATTERN_leak)
+        say(&diagnosis->evidence,
+            "Live memory grew by %s each second, from %s, since %s: %.1f s before the failure.",
+            SIZE(growth->each_second), SIZE(growth->from), time_text(growth->since).text,
+            (double)(diagnosis->failure->time - growth->since) / 1e6);
+    else if (diagnosis->pattern == PATTERN_growing_request)
+        say(&diagnosis->evidence, "Its requests had grown one after another, up to this one of %s.",
+            SIZE(requested_bytes(diagnosis)));
+    else if (diagnosis->pattern == PATTERN_fragmentation)
+        say(&diagnosis->evidence,
+            "That is enough for the %s that it asked for, but no one piece was.",
+            SIZE(requested_bytes(diagnosis)));
+    const struct profile *profile = diagnosis->process->profile;
+    if (profile && profile->line_count && *profile->lines->place.file)
+        say(&diagnosis->evidence, "At the peak, %s:%d had made most: %s.",
+            profile->lines->place.file, profile->lines->place.line, SIZE(profile->lines->bytes));
+}
+
 static void show_memory(struct diagnosis *diagnosis)
 {
     const struct gs_memory *memory = &diagnosis->failure->memory;
@@ -61,10 +121,15 @@ static void show_memory(struct diagnosis *diagnosis)
         gs_text_add(&text, ", %d%% of device %d's %s", diagnosis->percent_held, memory->device,
                     SIZE(diagnosis->card_total));
     if (memory->total)
-        gs_text_add(&text, "; %s was free, and other processes and contexts held %s",
-                    SIZE(memory->free), SIZE(held_by_others(memory)));
+        gs_text_add(&text, "; %s was free, and %s held %s", SIZE(memory->free),
+                    diagnosis->circumstances.holder_count || diagnosis->cause == CAUSE_other_process
+                        ? "other processes and contexts"
+                        : "contexts and code",
+                    SIZE(held_by_others(memory)));
     say(&diagnosis->evidence, "%s.", text.data);
-    if (memory->limit != GS_UNLIMITED && !diagnosis->process->only_observes)
+    show_pattern(diagnosis);
+    show_holders(diagnosis);
+    if (memory->limit != GS_UNLIMITED && !diagnosis->process->settings.only_observes)
         say(&diagnosis->evidence, "The limit of %s had %s left%s%s.", SIZE(memory->limit),
             SIZE(gs_sub_saturating(memory->limit, gs_group_used(memory))),
             memory->others ? ", with the rest of the group holding " : "",
@@ -74,6 +139,8 @@ static void show_memory(struct diagnosis *diagnosis)
 static void show_neighbours(struct diagnosis *diagnosis)
 {
     show_memory(diagnosis);
+    if (!diagnosis->failure->has_used)
+        show_holders(diagnosis);
     if (!diagnosis->failure->has_used && !diagnosis->process->lacked_its_need)
         say(&diagnosis->evidence, "It held nothing yet, and the card had no room for its context.");
 }
@@ -86,6 +153,36 @@ static void show_pool(struct diagnosis *diagnosis)
     else
         say(&diagnosis->evidence, "The process held %s, under a limit of %s.", SIZE(memory->used),
             SIZE(memory->limit));
+}
+
+static void show_awaited_area(struct diagnosis *diagnosis, const struct process *process)
+{
+    if (process->account && process->account->awaited_area)
+        say(&diagnosis->evidence,
+            "Its last FFT plan needed a work area of %s, and was never given one. A single FFT "
+            "cannot be "
+            "split, and TensorFlow and older JAX refuse a work area over 4 GiB.",
+            SIZE(process->account->awaited_area));
+}
+
+static void show_kill(struct diagnosis *diagnosis)
+{
+    const struct gs_run *run = diagnosis->process->account;
+    uint64_t kills = *run->oom_kills.file && gs_run_is_of_this_boot(run) &&
+                             gs_starts_with(run->oom_kills.file, "/sys/fs/cgroup/")
+                         ? gs_oom_kills_in(run->oom_kills.file)
+                         : GS_UNLIMITED;
+    if (kills != GS_UNLIMITED && kills > run->oom_kills.count)
+        say(&diagnosis->evidence,
+            "The host's memory ran out: since the job began, the kernel has killed %" PRIu64
+            " of the processes in its cgroup for that.",
+            kills - run->oom_kills.count);
+    else
+        say(&diagnosis->evidence,
+            "It never came to an exit: a signal ended it, such as SIGKILL or an abort.%s",
+            kills == GS_UNLIMITED ? "" : " Its cgroup counts no kill for lack of memory.");
+    say(&diagnosis->evidence, "Its peak on the card was %s.", SIZE(diagnosis->process->peak));
+    show_awaited_area(diagnosis, diagnosis->process);
 }
 
 static void show_mismatch(struct diagnosis *diagnosis)
@@ -133,25 +230,34 @@ static void show_other_failures(struct diagnosis *diagnosis)
     if (process->echoes)
         say(&diagnosis->evidence, "%" PRIu64 " later failure%s only the echo of a dead context.",
             process->echoes, process->echoes == 1 ? " is" : "s are");
-    if (diagnosis->failure > process->failures)
-        say(&diagnosis->evidence, "Before it, %s.", DESCRIBED(diagnosis->failure - 1));
-    else if (earlier->count && earlier->time < diagnosis->failure->time)
+    const struct record *failure = diagnosis->failure, *before = NULL, *next = NULL, *last = NULL;
+    for (const struct record *open = process->failures;
+         open < process->failures + process->failure_count; open++) {
+        if (open == failure ||
+            (open->time == failure->time && open->own.status == failure->own.status &&
+             strcmp(open->own.call, failure->own.call) == 0))
+            continue;
+        if (open->time <= failure->time)
+            before = open;
+        else
+            *(next ? &last : &next) = open;
+    }
+    if (before)
+        say(&diagnosis->evidence, "Before it, %s.", DESCRIBED(before));
+    else if (earlier->count && earlier->time < failure->time)
         say(&diagnosis->evidence, "Earlier, and got over: %s.", DESCRIBED(earlier));
-    const struct record *next = diagnosis->failure + 1;
-    const struct record *end = process->failures + process->failure_count;
-    for (const struct record *later = next; later < end; later++)
-        if (later == next || later == end - 1)
-            say(&diagnosis->evidence, "Then %s [%s].", DESCRIBED(later),
-                cause_names[cause_of(process, later)]);
+    for (const struct record *later = next; later; later = later == next ? last : NULL)
+        say(&diagnosis->evidence, "Then %s [%s].", DESCRIBED(later),
+            cause_names[cause_of(process, later)]);
     for (size_t i = GS_COUNT(process->notices); i-- > 0;)
-        if (process->notices[i].count)
+        if (process->notices[i].count && diagnosis->pattern != PATTERN_leak)
             say(&diagnosis->evidence, "Notice: %s.", DESCRIBED(&process->notices[i]));
 }
 
 static void show_next_process(struct diagnosis *diagnosis)
 {
     const struct process *second = diagnosis->process->hh.next;
-    const struct record *failure = second ? process_first_failure(second) : NULL;
+    const struct record *failure = second ? process_fatal_failure(second) : NULL;
     if (!failure)
         return;
     bool is_elsewhere = strcmp(second->identity.host, diagnosis->process->identity.host) != 0;
@@ -160,219 +266,113 @@ static void show_next_process(struct diagnosis *diagnosis)
         is_elsewhere ? " by its own host's clock" : "", cause_names[cause_of(second, failure)]);
 }
 
+/* A program may look at the free memory and give up, with no call that fails. */
+static void find_holders_now(struct diagnosis *diagnosis, const struct process *process)
+{
+    struct circumstances *found = &diagnosis->circumstances;
+    bool has_nvml = gs_nvml_open();
+    for (int device = 0; device < GS_MAX_DEVICES; device++) {
+        const struct gs_run_device *card = &process->account->devices[device];
+        struct gs_holder listed[GS_MOST_LISTED_HOLDERS];
+        struct gs_holders_query query = {card->uuid, -1, .has_nvml = has_nvml};
+        unsigned count = card->total ? gs_list_holders(&query, listed) : 0;
+        for (const struct gs_holder *each = listed; each < listed + count; each++) {
+            struct stat status;
+            if (each->bytes < card->total / 8 || found->holder_count == GS_MOST_LISTED_HOLDERS ||
+                stat(FORMAT("/proc/%ld", each->pid), &status) != 0 ||
+                gs_stat_field(each->pid, GS_STAT_START_TIME) > process->account->start_ticks)
+                continue;
+            struct holder *holder = &found->holders[found->holder_count++];
+            *holder =
+                (struct holder){(int)each->pid, .uid = (int)status.st_uid, .bytes = each->bytes};
+            make_printable(memcpy(holder->program, each->program, sizeof holder->program));
+            gs_text_add(&TEXT_OVER(holder->relation), "%s",
+                        gs_relation_to(process->identity.run, each->pid, &holder->rank));
+        }
+    }
+    if (has_nvml)
+        gs_nvml_close();
+}
+
+static void show_ending(struct diagnosis *diagnosis, const struct process *process)
+{
+    const struct gs_run *run = process->account;
+    const char *ending = process->is_live ? "is still running"
+                         : process->exit_status == GS_NOT_ENDED
+                             ? "was last heard of"
+                             : FORMAT("ended with status %d", process->exit_status);
+    say(&diagnosis->evidence, "%s %s%s%s.", PROCESS_NAME(process), ending,
+        process->is_live ? "" : ", at ",
+        process->is_live ? "" : time_text(process->last_time).text);
+    for (int device = 0; run && device < GS_MAX_DEVICES; device++)
+        if (run->devices[device].peak && diagnosis->evidence.count < 6)
+            say(&diagnosis->evidence, "Its peak on device %d was %s of %s%s%s%s.", device,
+                SIZE(run->devices[device].peak), SIZE(run->devices[device].total),
+                *run->pool ? ", as the pool of " : "", run->pool,
+                run->pool_was_held_back ? ", which gpushim held back for the libraries" : "");
+    if (!run && process->peak)
+        say(&diagnosis->evidence, "Its peak was %s.", SIZE(process->peak));
+    if (process->profile && process->profile->enough)
+        say(&diagnosis->evidence, "By its profile, a limit of %s would do.",
+            SIZE(process->profile->enough));
+    if (run && *run->missing_library && process->exit_status == 0)
+        say(&diagnosis->evidence, "It tried to load %s, and did without.", run->missing_library);
+    if (!run || process->exit_status <= 0 || !gs_run_is_of_this_boot(run))
+        return;
+    show_awaited_area(diagnosis, process);
+    find_holders_now(diagnosis, process);
+    if (diagnosis->circumstances.holder_count)
+        say(&diagnosis->evidence,
+            "If it gave up on seeing how little memory was free, this is why:");
+    show_holders(diagnosis);
+}
+
 static void show_success(struct diagnosis *diagnosis, const struct digest *digest)
 {
-    say(&diagnosis->evidence, "The log covers %d process%s, until %s.", digest->process_count,
-        digest->process_count == 1 ? "" : "es", time_text(digest->last_time).text);
+    const struct process *shown = digest->processes;
+    for (const struct process *each = shown; each; each = each->hh.next)
+        if ((each->exit_status > 0) > (shown->exit_status > 0) ||
+            ((each->exit_status > 0) == (shown->exit_status > 0) && each->peak > shown->peak))
+            shown = each;
+    if (!shown)
+        return;
+    diagnosis->peak = shown->peak;
+    show_ending(diagnosis, shown);
+    if (digest->process_count > 1)
+        say(&diagnosis->evidence, "The job had %d processes that used CUDA.",
+            digest->process_count);
     if (digest->probes)
         say(&diagnosis->evidence,
             "%" PRIu64 " routine failure%s, of kinds that healthy programs "
             "cause on purpose.",
             digest->probes, PLURAL(digest->probes));
-    if (digest->processes && digest->processes->last_recovered.count)
-        say(&diagnosis->evidence, "%s; the program went on.",
-            DESCRIBED(&digest->processes->last_recovered));
+    const struct record *outlived =
+        shown->failure_count ? &shown->failures[shown->failure_count - 1] : &shown->last_recovered;
+    if (outlived->count)
+        say(&diagnosis->evidence, "%s; the program went on.", DESCRIBED(outlived));
 }
 
-/* A size as a setting takes it, rounded up. */
-static struct gs_short_text setting_size(uint64_t bytes)
+/* True if the job may have ended of a failure whose record cannot be read. */
+static bool show_lost_failures(struct diagnosis *diagnosis, const struct digest *digest)
 {
-    struct gs_short_text size = {""};
-    bool is_large = bytes > 8 * GS_GIB || (bytes && bytes % GS_GIB == 0);
-    uint64_t units = gs_sub_saturating(bytes, 1) / (is_large ? GS_GIB : GS_MIB) + 1;
-    gs_text_add(&TEXT_OVER(size.text), "%" PRIu64 "%c", units, is_large ? 'G' : 'M');
-    return size;
-}
-
-static bool status_has(const struct diagnosis *diagnosis, const char *part)
-{
-    return strstr(diagnosis->failure->own.status_name, part) ||
-           strstr(diagnosis->failure->driver.status_name, part);
-}
-
-static void advise_spilling(struct diagnosis *diagnosis)
-{
-    const struct record *failure = diagnosis->failure;
-    uint64_t bytes =
-        gs_max(gs_mul_saturating(failure->driver.bytes, 2), gs_budget(&failure->memory) / 2);
-    if (diagnosis->card && diagnosis->card->is_integrated)
-        return;
-    if (failure->driver.bytes && failure->memory.total && bytes < 1024 * GS_GIB)
-        say(&diagnosis->advice, "Or finish slowly, in host memory: " RUN "--spill %s" JOB,
-            setting_size(gs_round_up(bytes, GS_GIB)).text);
-}
-
-static void advise_reserve(struct diagnosis *diagnosis)
-{
-    const struct gs_memory *memory = &diagnosis->failure->memory;
-    uint64_t budget = gs_min(diagnosis->card_total, memory->limit);
-    uint64_t wanted = gs_max(gs_mul_saturating(memory->reserve, 2), gs_min(budget / 4, 2 * GS_GIB));
-    if (diagnosis->process->only_observes)
-        say(&diagnosis->advice, "mode=observe kept gpushim from holding memory back for the "
-                                "libraries. Let it: " RUN "--mode on" JOB);
-    else
-        say(&diagnosis->advice,
-            "If the framework takes a pool at its start, leave more outside it: " RUN
-            "--reserve %s" JOB,
-            setting_size(gs_min(wanted, budget / 2)).text);
-}
-
-static void advise_on_limit(struct diagnosis *diagnosis)
-{
-    const struct gs_memory *memory = &diagnosis->failure->memory;
-    uint64_t needed = gs_add_saturating(gs_group_used(memory), diagnosis->failure->driver.bytes);
-    if (needed <= memory->total)
-        say(&diagnosis->advice,
-            "Use a smaller batch, or raise the limit to at least what this "
-            "request needed: " RUN "--limit %s" JOB,
-            setting_size(needed).text);
-    else
-        say(&diagnosis->advice, "Use a smaller batch or model; a higher limit alone will not do.");
-    if (memory->others)
-        say(&diagnosis->advice, "Or wait for the group to free memory: " RUN "--wait 30m" JOB);
-    advise_spilling(diagnosis);
-}
-
-static void advise_on_full_card(struct diagnosis *diagnosis)
-{
-    say(&diagnosis->advice, "Use a smaller batch or model, or a larger card.");
-    advise_spilling(diagnosis);
-    if (!diagnosis->failure->driver.bytes)
-        advise_reserve(diagnosis);
-}
-
-static void advise_on_neighbours(struct diagnosis *diagnosis)
-{
-    const struct record *failure = diagnosis->failure;
-    uint64_t needed = gs_add_saturating(failure->memory.used, failure->driver.bytes);
-    say(&diagnosis->advice, "See who holds it: nvidia-smi");
-    say(&diagnosis->advice, "Wait for the memory: " RUN "--wait 30m%s%s" JOB,
-        needed ? " --need " : "", needed ? setting_size(needed).text : "");
-    say(&diagnosis->advice, "Or queue for a card of your own: " RUN "--gpus 1 --wait 2h" JOB);
-}
-
-static void advise_on_starvation(struct diagnosis *diagnosis)
-{
-    advise_reserve(diagnosis);
-    if (diagnosis->failure->driver.refused_by == GS_REFUSED_BY_LIMIT)
-        advise_on_limit(diagnosis);
-    else
-        say(&diagnosis->advice, "If the job's own data fills the card, use a smaller batch.");
-}
-
-static void advise_on_pool(struct diagnosis *diagnosis)
-{
-    const struct record *failure = diagnosis->failure;
-    if (failure->was_held_back)
-        say(&diagnosis->advice,
-            "gpushim held part of the pool back for the libraries. Give the pool all of it: " RUN
-            "--reserve 0" JOB);
-    say(&diagnosis->advice, "Use a smaller batch or model, or a %s.",
-        failure->memory.limit == GS_UNLIMITED ? "larger card" : "higher limit");
-    if (!diagnosis->card || !diagnosis->card->is_integrated)
-        say(&diagnosis->advice,
-            "Or, unless the program sets its pool's size, finish slowly in host memory: " RUN
-            "--spill %s" JOB,
-            setting_size(gs_round_up(failure->memory.used + 1, GS_GIB)).text);
-}
-
-static void advise_on_poison(struct diagnosis *diagnosis)
-{
-    if (status_has(diagnosis, "_UNCORRECTABLE")) {
-        say(&diagnosis->advice,
-            "The card reported a hardware fault. Check it: nvidia-smi -q -d ECC");
-        return;
+    bool may_be_fatal = digest->damaged;
+    if (digest->damaged)
+        say(&diagnosis->evidence, "%" PRIu64 " record%s damaged, and may have been of a failure.",
+            digest->damaged, digest->damaged == 1 ? " is" : "s are");
+    for (const struct process *each = digest->processes; each; each = each->hh.next) {
+        if (!each->failures_counted || each->failures_read)
+            continue;
+        say(&diagnosis->evidence,
+            "%s had %" PRIu64 " failure%s, whose records are damaged, deleted or were not written.",
+            PROCESS_NAME(each), each->failures_counted, PLURAL(each->failures_counted));
+        return may_be_fatal || each->exit_status != 0 || *each->inventory.libraries->api;
     }
-    if (diagnosis->percent_held >= NEARLY_FULL_PERCENT && status_has(diagnosis, "LAUNCH_FAILED")) {
-        say(&diagnosis->advice, "The card was nearly full, which may have made the launch fail.");
-        advise_reserve(diagnosis);
-    }
-    say(&diagnosis->advice, "The fault is in earlier work than the call that reported it. Find "
-                            "that: CUDA_LAUNCH_BLOCKING=1 COMMAND, or compute-sanitizer COMMAND");
+    return may_be_fatal;
 }
 
-static void advise_on_mismatch(struct diagnosis *diagnosis)
-{
-    const struct library *library = unfit_for_card(diagnosis->process, diagnosis->failure);
-    struct gs_text cure = GS_TEXT(256);
-    if (library) {
-        struct gs_release release = library_release(library);
-        gs_describe_cure(&cure, &release, diagnosis->card->capability);
-    } else {
-        gs_text_add(&cure, "Install or compile a build that has code for this card");
-    }
-    say(&diagnosis->advice, "%s. Then check it: gpushim doctor" JOB, cure.data);
-}
-
-const char *advice_for_driver_status(const char *name)
-{
-    if (strstr(name, "STUB_LIBRARY"))
-        return "That libcuda is the toolkit's stub. Take its folder, stubs, out of "
-               "LD_LIBRARY_PATH.";
-    if (strstr(name, "NO_DEVICE"))
-        return "No card is visible. Check CUDA_VISIBLE_DEVICES, and that the job was given a GPU.";
-    if (strstr(name, "DRIVER_MISMATCH"))
-        return "libcuda and the kernel's module differ, as after an update. Reboot the machine.";
-    return "Install NVIDIA's driver, or pass it into the container: docker run --gpus all";
-}
-
-static void advise_on_no_driver(struct diagnosis *diagnosis)
-{
-    say(&diagnosis->advice, "%s", advice_for_driver_status(diagnosis->failure->driver.status_name));
-    say(&diagnosis->advice, "Then check it: gpushim doctor");
-}
-
-static void advise_on_argument(struct diagnosis *diagnosis)
-{
-    if (strcmp(diagnosis->failure->own.call, "cuInit") == 0)
-        say(&diagnosis->advice,
-            "gpushim refuses cuInit for a bad setting, or a group that it cannot join. The job's "
-            "stderr says which. Check the settings: gpushim config");
-    else
-        say(&diagnosis->advice,
-            "Check that call's sizes, types and handles. To rule gpushim out: " RUN
-            "--mode observe" JOB);
-}
-
-static void advise_on_unknown(struct diagnosis *diagnosis)
-{
-    if (status_has(diagnosis, "CUDA_ERROR_NOT_INITIALIZED"))
-        say(&diagnosis->advice, "A child that was forked after CUDA had started gets this status. "
-                                "If this is one, start workers with spawn.");
-    if (diagnosis->percent_held >= NEARLY_FULL_PERCENT) {
-        say(&diagnosis->advice, "The card was nearly full, though no allocation was seen to fail.");
-        advise_reserve(diagnosis);
-    }
-    say(&diagnosis->advice, "Check the installation: gpushim doctor" JOB);
-    say(&diagnosis->advice, "Record the calls that lead up to it: " RUN "--trace on" JOB);
-}
-
-static void advise_on_success(struct diagnosis *diagnosis)
-{
-    say(&diagnosis->advice, "Nothing, if the job finished.");
-}
-
-static void advise_on_host_memory(struct diagnosis *diagnosis)
-{
-    say(&diagnosis->advice, "Pin less, with fewer loader workers or pin_memory=False. See what the "
-                            "host or container has left: free -h");
-}
-
-static void advise_on_busy_card(struct diagnosis *diagnosis)
-{
-    say(&diagnosis->advice, "Wait for it: " RUN "--wait 30m" JOB);
-    say(&diagnosis->advice, "Or queue for whichever card is free: " RUN "--gpus 1 --wait 2h" JOB);
-}
-
-static void advise_on_old_driver(struct diagnosis *diagnosis)
-{
-    say(&diagnosis->advice, "Update the driver, or install a build for the CUDA version that it "
-                            "supports. Then check it: gpushim doctor" JOB);
-}
-
-#define CAUSE_ROW(name, ...) {__VA_ARGS__},
+#define CAUSE_ROW(name, show, adviser, meaning) {show, meaning},
 static const struct {
-    void (*show)(struct diagnosis *), (*advise)(struct diagnosis *);
+    void (*show)(struct diagnosis *);
     const char *meaning;
 } causes[] = {CAUSES(CAUSE_ROW)};
 
@@ -392,6 +392,31 @@ static void list_rescues(struct sentences *rescued, const struct digest *digest)
             digest->recoveries, PLURAL(digest->recoveries));
 }
 
+/* They are those of the process's latest shortage, which another kind of failure has only a line
+ * of. */
+static void take_circumstances(struct diagnosis *diagnosis)
+{
+    const struct process *process = diagnosis->process;
+    const struct record *failure = diagnosis->failure;
+    struct circumstances *seen = &diagnosis->circumstances;
+    switch (diagnosis->cause) {
+    case CAUSE_limit_reached:
+    case CAUSE_device_full:
+    case CAUSE_other_process:
+    case CAUSE_library_starved:
+    case CAUSE_pool_exhausted:
+    case CAUSE_device_busy:
+        *seen = process->circumstances;
+        break;
+    default:
+        if (process->python_ending != PYTHON_SAID_NOTHING)
+            seen->place = process->circumstances.place;
+    }
+    diagnosis->peak = failure->has_used ? failure->peak : process->peak;
+    diagnosis->outside =
+        gs_sub_saturating(failure->memory.used, gs_add_saturating(seen->live, seen->cached));
+}
+
 static void diagnose_failure(struct diagnosis *diagnosis)
 {
     const struct gs_memory *memory = &diagnosis->failure->memory;
@@ -403,6 +428,8 @@ static void diagnose_failure(struct diagnosis *diagnosis)
         diagnosis->percent_held =
             (int)(100.0 * (double)gs_min(memory->used, total) / (double)total);
     diagnosis->cause = cause_of(diagnosis->process, diagnosis->failure);
+    take_circumstances(diagnosis);
+    find_pattern(diagnosis);
     show_failure(diagnosis);
     if (causes[diagnosis->cause].show)
         causes[diagnosis->cause].show(diagnosis);
@@ -414,12 +441,17 @@ void diagnose(struct diagnosis *diagnosis, struct digest *digest)
 {
     digest_sort(digest);
     *diagnosis = (struct diagnosis){.cause = CAUSE_none, .percent_held = -1};
-    diagnosis->failure = digest->processes ? process_first_failure(digest->processes) : NULL;
+    diagnosis->failure = digest->processes ? process_fatal_failure(digest->processes) : NULL;
     diagnosis->process = diagnosis->failure ? digest->processes : NULL;
     if (diagnosis->failure)
         diagnose_failure(diagnosis);
     else
         show_success(diagnosis, digest);
+    if (show_lost_failures(diagnosis, digest) &&
+        (diagnosis->cause == CAUSE_none || diagnosis->cause == CAUSE_killed)) {
+        diagnosis->cause = CAUSE_unknown;
+        diagnosis->failure = NULL;
+    }
     diagnosis->name = cause_names[diagnosis->cause];
     diagnosis->meaning = causes[diagnosis->cause].meaning;
     for (size_t i = 0; i < GS_COUNT(digest->warnings) && digest->warnings[i].count; i++)
@@ -429,6 +461,6 @@ void diagnose(struct diagnosis *diagnosis, struct digest *digest)
         say(&diagnosis->evidence, "These logs hold several runs, which were read as one.");
     if (digest->dropped)
         say(&diagnosis->evidence, "The log was full, and older records were dropped from it.");
-    causes[diagnosis->cause].advise(diagnosis);
+    advise(diagnosis);
     list_rescues(&diagnosis->rescued, digest);
 }

@@ -12,6 +12,8 @@ static void print_text(const struct diagnosis *diagnosis, const struct log_reade
         printf("%s.\n", diagnosis->meaning);
     else
         printf("%s (%s).\n", diagnosis->meaning, diagnosis->name);
+    if (diagnosis->pattern_name)
+        printf("%s (%s).\n", diagnosis->pattern_meaning, diagnosis->pattern_name);
     print_sentences(stdout, "Evidence", &diagnosis->evidence);
     print_sentences(stdout, "Rescued", &diagnosis->rescued);
     print_sentences(stdout, "Next", &diagnosis->advice);
@@ -38,14 +40,65 @@ static json_t *failure_as_json(const struct process *process, const struct recor
                      "status", failure->own.status, "status_name", failure->own.status_name);
 }
 
+static json_t *place_as_json(const struct place *place)
+{
+    return *place->file ? json_pack("{ss si ss}", "file", place->file, "line", place->line,
+                                    "function", place->function)
+                        : json_null();
+}
+
+static json_t *size_if(bool is_known, uint64_t bytes)
+{
+    return is_known ? json_integer((json_int_t)gs_min(bytes, INT64_MAX)) : json_null();
+}
+
+static json_t *memory_as_json(const struct diagnosis *diagnosis)
+{
+    const struct circumstances *seen = &diagnosis->circumstances;
+    return json_pack("{so so so so}", "live", size_if(seen->has_figures, seen->live), "cached",
+                     size_if(seen->has_figures, seen->cached), "outside",
+                     size_if(seen->has_figures, diagnosis->outside), "peak",
+                     size_if(true, diagnosis->peak));
+}
+
+static json_t *holders_as_json(const struct circumstances *seen)
+{
+    json_t *array = json_array();
+    for (const struct holder *each = seen->holders; each < seen->holders + seen->holder_count;
+         each++)
+        json_array_append_new(
+            array, json_pack("{si ss ss? so ss}", "pid", each->pid, "program", each->program,
+                             "user", holder_user(each, &GS_TEXT(64)), "bytes",
+                             size_if(true, each->bytes), "relation", each->relation));
+    return array;
+}
+
+static json_t *suggestions_as_json(const struct diagnosis *diagnosis)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < diagnosis->suggestion_count; i++) {
+        struct suggestion each = diagnosis->suggestions[i];
+        json_t *flags = json_array(), *variables = json_object();
+        for (char *rest, *word = strtok_r(each.flags, " ", &rest); word;
+             word = strtok_r(NULL, " ", &rest))
+            json_array_append_new(flags, json_string(word));
+        if (each.variable)
+            json_object_set_new(variables, each.variable, json_string(each.value));
+        json_array_append_new(array, json_pack("{so so}", "flags", flags, "env", variables));
+    }
+    return array;
+}
+
 static void print_json(const struct diagnosis *diagnosis, const struct log_reader *reader)
 {
-    print_json_line(
-        json_pack("{ss so so so so sI sI}", "cause", diagnosis->name, "evidence",
-                  as_array(&diagnosis->evidence), "advice", as_array(&diagnosis->advice), "rescued",
-                  as_array(&diagnosis->rescued), "failure",
-                  failure_as_json(diagnosis->process, diagnosis->failure), "records",
-                  (json_int_t)reader->records, "skipped_lines", (json_int_t)reader->skipped_lines));
+    print_json_line(json_pack(
+        "{ss ss? so so so so so so so so sI sI}", "cause", diagnosis->name, "pattern",
+        diagnosis->pattern_name, "where", place_as_json(&diagnosis->circumstances.place), "memory",
+        memory_as_json(diagnosis), "holders", holders_as_json(&diagnosis->circumstances), "try",
+        suggestions_as_json(diagnosis), "evidence", as_array(&diagnosis->evidence), "advice",
+        as_array(&diagnosis->advice), "rescued", as_array(&diagnosis->rescued), "failure",
+        failure_as_json(diagnosis->process, diagnosis->failure), "records",
+        (json_int_t)reader->records, "skipped_lines", (json_int_t)reader->skipped_lines));
 }
 
 /* With nothing to read, --json still prints an object, which holds the problem. */
@@ -54,7 +107,8 @@ static void complain(struct diagnosis *diagnosis, const struct log_reader *reade
     *diagnosis = (struct diagnosis){.cause = CAUSE_unknown, .name = "unknown"};
     say(&diagnosis->evidence, "%s", reader->problem);
     if (!reader->files.count) {
-        say(&diagnosis->advice, "A job leaves no log if it does not fail on the GPU.");
+        say(&diagnosis->advice,
+            "No job has started CUDA under gpushim here, as far as its accounts go back.");
         say(&diagnosis->advice,
             "To see whether gpushim reached the job at all: gpushim doctor -- COMMAND");
     }
@@ -79,8 +133,7 @@ int command_explain(int argc, char **argv)
     static struct digest digest;
     static struct diagnosis diagnosis;
     struct log_reader reader = {0};
-    bool is_read =
-        log_reader_open(&reader, argv + 1, count) && log_reader_read(&reader, digest_take, &digest);
+    bool is_read = log_reader_open(&reader, argv + 1, count) && log_reader_digest(&reader, &digest);
     if (is_read)
         diagnose(&diagnosis, &digest);
     else

@@ -9,6 +9,7 @@
 #include "reader.h"
 
 #include "../output.h"
+#include "accounts.h"
 #include "base/clock.h"
 #include "record.h"
 #include "settings/encoding.h"
@@ -98,14 +99,25 @@ static bool is_of_another_run(const struct log_reader *reader, const char *line)
     return run[strspn(run, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '"';
 }
 
+static bool may_have_been_failure(const char *line)
+{
+    static const char *const signs[] = {"{\"v\":1,", "\"event\":\"failure",
+                                        "\"status_name\":", NULL};
+    static const char *const others[] = {"\"event\":\"start\"", "\"event\":\"summary\"",
+                                         "\"event\":\"call\"",  "\"event\":\"rescue\"",
+                                         "\"probe\":true",      NULL};
+    return has_any(line, signs) && !has_any(line, others);
+}
+
 /* `line` has room for one more byte than LONGEST_LINE. A longer line was cut, and is skipped. */
 static void take_line(struct log_reader *reader, char *line, size_t length)
 {
     line[gs_min(length, LONGEST_LINE)] = '\0';
-    if (length > LONGEST_LINE)
-        reader->skipped_lines++;
-    else if (!is_blank(line) && !is_of_another_run(reader, line))
-        reader->skipped_lines += !take_records_in(reader, line, length);
+    if (is_blank(line) || (length <= LONGEST_LINE && (is_of_another_run(reader, line) ||
+                                                      take_records_in(reader, line, length))))
+        return;
+    reader->skipped_lines++;
+    reader->damaged += may_have_been_failure(line) && (!*reader->run || strstr(line, reader->run));
 }
 
 static void show_progress(struct log_reader *reader)
@@ -221,6 +233,8 @@ static void choose_latest_run(struct log_reader *reader)
                   gs_sub_saturating((uint64_t)file->status.st_size, TAIL_BYTES));
     }
     memcpy(reader->run, latest.run, sizeof reader->run);
+    reader->has_accounts = accounts_choose_run(reader->run, latest.time, &reader->files);
+    log_files_sort(&reader->files);
 }
 
 bool log_reader_open(struct log_reader *reader, char *const *paths, size_t count)
@@ -234,7 +248,7 @@ bool log_reader_open(struct log_reader *reader, char *const *paths, size_t count
     log_files_sort(&reader->files);
     if (!count)
         choose_latest_run(reader);
-    return reader->files.count ||
+    return reader->files.count || reader->has_accounts ||
            fail(reader, FORMAT("there is no log in %s", count ? paths[0] : place.data));
 }
 
@@ -283,5 +297,15 @@ bool log_reader_read(struct log_reader *reader, record_handler *take_record, voi
     if (reader->shows_progress)
         fputs("\r\033[K", stderr);
     describe_skipped(reader, &TEXT_OVER(reader->skipped));
-    return !*reader->problem && (reader->records || fail_for_no_record(reader));
+    return !*reader->problem &&
+           (reader->records || reader->has_accounts || fail_for_no_record(reader));
+}
+
+bool log_reader_digest(struct log_reader *reader, struct digest *digest)
+{
+    if (!log_reader_read(reader, digest_take, digest))
+        return false;
+    accounts_add(digest, reader->run);
+    digest->damaged = reader->damaged;
+    return true;
 }

@@ -14,7 +14,9 @@ struct log_reader {
     record_handler *take_record;
     void *context;
     struct log_files files;
-    char run[64]; /* if set, other runs are passed over */
+    char run[64];      /* if set, other runs are passed over */
+    bool has_accounts; /* of that run, which then needs no log */
+    uint64_t damaged;  /* skipped lines that may have been failures */
     uint64_t records, skipped_lines, newer_records, unread_files;
     char problem[PATH_MAX + 384];
     char skipped[160]; /* "Skipped 2 lines with no whole record.", or empty */
@@ -31,5 +33,9 @@ struct log_reader {
  */
 bool log_reader_open(struct log_reader *reader, char *const *paths, size_t count);
 bool log_reader_read(struct log_reader *reader, record_handler *take_record, void *context);
+
+/* Reads them into a digest, with the accounts of their processes. */
+struct digest;
+bool log_reader_digest(struct log_reader *reader, struct digest *digest);
 
 #endif

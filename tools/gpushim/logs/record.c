@@ -97,6 +97,7 @@ static void read_memory(struct record *record, const json_t *json)
 {
     const json_t *figures = json_object_get(json, "memory");
     uint64_t used = member_size(figures, "used"), limit = member_size(figures, "limit");
+    record->peak = gs_max(used, member_size(figures, "peak"));
     record->has_used = json_is_number(json_object_get(figures, "used"));
     bool is_whole = record->has_used && json_is_number(json_object_get(figures, "free"));
     record->memory = (struct gs_memory){
@@ -204,6 +205,12 @@ bool is_refused_allocation(const struct record *failure)
 {
     return is_of_driver(failure) && failure->own.status == CUDA_ERROR_OUT_OF_MEMORY &&
            failure->own.bytes;
+}
+
+bool is_notice_of_pool(const struct record *failure)
+{
+    return strcmp(failure->kind, "pool_exhausted") == 0 ||
+           strcmp(failure->kind, "no_work_area") == 0;
 }
 
 bool is_of_nvml(const struct record *failure)

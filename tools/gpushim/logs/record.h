@@ -36,6 +36,7 @@ struct record {
     uint64_t count;
     bool is_probe, is_sticky, was_held_back, is_echo;
     bool has_used;
+    uint64_t peak;
     struct gs_memory memory; /* its total is 0 if unknown, and its device may be NO_DEVICE */
 };
 
@@ -69,6 +70,7 @@ bool has_any(const char *text, const char *const *parts);
 bool is_of_driver(const struct record *failure);
 bool is_of_nvml(const struct record *failure);
 bool is_refused_allocation(const struct record *failure);
+bool is_notice_of_pool(const struct record *failure);
 bool makes_context(const struct outcome *outcome);
 bool asks_for_host_memory(const struct outcome *outcome);
 

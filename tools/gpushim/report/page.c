@@ -1,6 +1,6 @@
 /*
  * The page shows the diagnosis, and then for each process a chart of its memory over time, as SVG,
- * and a table of its failures and rescues.
+ * the lines that held most, and a table of its failures and rescues.
  *
  * It is one file that people send to each other, so it has no script and loads nothing, and its
  * policy forbids both. All text from the log goes through ESCAPED.
@@ -8,6 +8,7 @@
 #include "page.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define MOST_PROCESSES_SHOWN 8
@@ -19,13 +20,14 @@ static const char head[] =
     "style-src 'unsafe-inline'\">\n<style>\n"
     ":root { color-scheme: light dark; --paper: #fff; --ink: #1b2028; --faint: #565f6c;\n"
     "  --rule: #d8dde4; --panel: #f3f5f8; --used: #1c62b9; --failure: #bd2020;\n"
-    "  --rescue: #14733a; --bound: #8f5400 }\n"
+    "  --rescue: #14733a; --bound: #8f5400; --cached: #9cc3ee; --outside: #b79ad6 }\n"
     "@media (prefers-color-scheme: dark) { :root { --paper: #14171c; --ink: #e7eaee;\n"
     "  --faint: #a2abb8; --rule: #343b45; --panel: #20252d; --used: #6fb1ff;\n"
-    "  --failure: #ff8078; --rescue: #5fd38a; --bound: #efb552 } }\n"
+    "  --failure: #ff8078; --rescue: #5fd38a; --bound: #efb552; --cached: #35587f; --outside: "
+    "#8f6fb8 } }\n"
     "body { margin: 2rem auto; padding: 0 1rem; max-width: 60rem; background: var(--paper);\n"
     "  color: var(--ink); font: 16px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }\n"
-    "h1 { margin: .2rem 0 1rem; font-size: 1.6rem; line-height: 1.25 }\n"
+    "h1 { margin: .2rem 0; font-size: 1.6rem; line-height: 1.25 }\n"
     "h2 { margin: 1.3rem 0 .3rem; font-size: 1.05rem }\n"
     "ul { margin: 0; padding-left: 1.2rem }\n"
     "code { padding: .1rem .35rem; border-radius: 4px; background: var(--panel); font-size: .9em "
@@ -38,6 +40,13 @@ static const char head[] =
     ".grid { stroke: var(--rule) }\n"
     ".used { stroke: var(--used); stroke-width: 2; fill: none; stroke-linejoin: round }\n"
     ".area { fill: var(--used); opacity: .16 }\n"
+    ".live { fill: var(--used); background: var(--used); opacity: .75 }\n"
+    ".cached { fill: var(--cached); background: var(--cached) }\n"
+    ".outside { fill: var(--outside); background: var(--outside) }\n"
+    "figcaption i { display: inline-block; width: .8em; height: .8em; margin: 0 .3em 0 .9em }\n"
+    "header .why { color: var(--ink); font-size: 1.1rem }\n"
+    "td div { height: 1em; margin-top: .25em; min-width: 2px } td.bar { width: 25% }\n"
+    "summary { margin-top: .5rem; color: var(--faint); font-size: .9rem; cursor: pointer }\n"
     ".reserve { fill: var(--bound); opacity: .18 }\n"
     ".limit { stroke: var(--bound); stroke-width: 2; stroke-dasharray: 7 4 }\n"
     ".card { stroke: var(--faint); stroke-width: 1.5 }\n"
@@ -196,6 +205,36 @@ static void draw_use(const struct chart *chart, bool is_filled)
     fputs("\"/>\n", chart->out);
 }
 
+enum layer {
+    NOTHING,
+    LIVE,
+    CACHED,
+    OUTSIDE
+};
+
+static double top_of(const struct usage *sample, enum layer layer)
+{
+    return (layer >= LIVE ? (double)sample->live : 0) +
+           (layer >= CACHED ? (double)sample->cached : 0) +
+           (layer >= OUTSIDE ? (double)sample->outside : 0);
+}
+
+/* Each layer lies on the one before it. */
+static void draw_layer(const struct chart *chart, struct usages usages, enum layer layer)
+{
+    static const char *const names[] = {
+        [LIVE] = "live", [CACHED] = "cached", [OUTSIDE] = "outside"};
+    fprintf(chart->out, "<polygon class=\"%s\" points=\"", names[layer]);
+    for (size_t i = 0; i < 2 * usages.count; i++) {
+        bool is_top = i < usages.count;
+        const struct usage *sample = &usages.samples[is_top ? i : 2 * usages.count - 1 - i];
+        double bytes = top_of(sample, is_top ? layer : layer - 1);
+        fprintf(chart->out, "%.1f,%.1f ", x_of(chart, sample->time),
+                y_of(chart, fmin(bytes, chart->ceiling)));
+    }
+    fputs("\"/>\n", chart->out);
+}
+
 static uint64_t used_at(const struct series *series, int64_t time)
 {
     uint64_t used = 0;
@@ -256,13 +295,22 @@ static void write_chart(FILE *out, const struct process *process, const struct s
     fprintf(out, "<figure>\n<figcaption>Memory held on device %d", series->bounds.device);
     if (card)
         fprintf(out, ", %s", ESCAPED(card->name));
-    fprintf(out, ", from %s. At most %s.</figcaption>\n", time_text(process->first_time).text,
+    fprintf(out, ", from %s. At most %s.", time_text(process->first_time).text,
             SIZE(peak_of(series)));
+    struct usages usages = usages_of(&process->usages, series->bounds.device);
+    if (usages.count > 1)
+        fputs("<br><i class=\"live\"></i>live<i class=\"cached\"></i>cached<i "
+              "class=\"outside\"></i>outside the framework's allocator",
+              out);
+    fputs("</figcaption>\n", out);
     fprintf(out, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Memory over time\">\n",
             WIDTH, HEIGHT);
     draw_size_axis(&chart);
     draw_time_axis(&chart);
-    draw_use(&chart, true);
+    if (usages.count <= 1)
+        draw_use(&chart, true);
+    for (enum layer layer = LIVE; usages.count > 1 && layer <= OUTSIDE; layer++)
+        draw_layer(&chart, usages, layer);
     draw_bounds(&chart);
     draw_use(&chart, false);
     draw_marks(&chart);
@@ -286,12 +334,14 @@ static void write_list(FILE *out, const char *title, const struct sentences *sen
     fputs("</ul>\n", out);
 }
 
-static void write_marks(FILE *out, const struct process *process)
+static void write_marks(FILE *out, const struct process *process, int64_t from, int64_t until)
 {
     const struct timeline *timeline = &process->timeline;
     fputs("<table>\n<tr><th>Time</th><th>Event</th><th>What happened</th></tr>\n", out);
     for (size_t i = 0; i < timeline->mark_count; i++) {
         const struct mark *mark = &timeline->marks[i];
+        if (mark->time < from || mark->time >= until)
+            continue;
         if (i == MOST_MARKS / 2 && timeline->marks_left_out)
             fprintf(out, "<tr><td></td><td></td><td>%" PRIu64 " more are left out</td></tr>\n",
                     timeline->marks_left_out);
@@ -305,15 +355,57 @@ static void write_marks(FILE *out, const struct process *process)
     fputs("</table>\n", out);
 }
 
+/* What the process got over, before the failure that it ended of, is folded away. */
+static void write_events(FILE *out, const struct process *process)
+{
+    const struct record *fatal = process_fatal_failure(process);
+    int64_t turn = fatal ? fatal->time : INT64_MAX;
+    size_t earlier = 0;
+    for (size_t i = 0; i < process->timeline.mark_count; i++)
+        earlier += process->timeline.marks[i].time < turn;
+    if (earlier < process->timeline.mark_count)
+        write_marks(out, process, turn, INT64_MAX);
+    if (!earlier)
+        return;
+    fprintf(out, "<details><summary>%zu earlier event%s that the job got over</summary>\n", earlier,
+            PLURAL(earlier));
+    write_marks(out, process, INT64_MIN, turn);
+    fputs("</details>\n", out);
+}
+
+static void write_lines(FILE *out, const struct profile *profile)
+{
+    fputs("<h2>The lines that held most at the peak</h2>\n<table>\n", out);
+    for (const struct profile_line *line = profile->lines;
+         line < profile->lines + profile->line_count; line++) {
+        fprintf(out,
+                "<tr><td>%s</td><td class=\"bar\"><div class=\"live\" style=\"width: "
+                "%.0f%%\"></div></td><td>",
+                SIZE(line->bytes),
+                fmin(100, 100.0 * (double)line->bytes / ((double)profile->lines->bytes + 1)));
+        if (*line->place.file) {
+            fprintf(out, "<code>%s:%d</code>", ESCAPED(line->place.file), line->place.line);
+            fprintf(out, " in %s", ESCAPED(line->place.function));
+        } else {
+            fputs("no line of Python, as in a backward pass", out);
+        }
+        fputs("</td></tr>\n", out);
+    }
+    fputs("</table>\n", out);
+}
+
 static void write_process(FILE *out, const struct process *process)
 {
     fprintf(out, "<section>\n<h2>%s</h2>\n", ESCAPED(PROCESS_NAME(process)));
     for (const struct series *series = process->timeline.series; series; series = series->next)
         write_chart(out, process, series);
     if (!process->timeline.series)
-        fputs("<p class=\"note\">The log shows no device memory for this process.</p>\n", out);
-    if (process->timeline.mark_count)
-        write_marks(out, process);
+        fputs("<p class=\"note\">No log shows this process's memory over time. With --profile one "
+              "would.</p>\n",
+              out);
+    write_events(out, process);
+    if (process->profile && process->profile->line_count)
+        write_lines(out, process->profile);
     fputs("</section>\n", out);
 }
 
@@ -323,7 +415,11 @@ void page_write(FILE *out, const struct digest *digest, const struct diagnosis *
     fprintf(out, "%s<title>gpushim: %s</title>\n", head, diagnosis->name);
     fprintf(out, "<header><p>gpushim report &middot; %s &middot; <code>%s</code></p>\n",
             time_text(digest->last_time).text, diagnosis->name);
-    fprintf(out, "<h1>%s</h1></header>\n<main>\n", diagnosis->meaning);
+    fprintf(out, "<h1>%s</h1>\n", diagnosis->meaning);
+    if (diagnosis->pattern_name)
+        fprintf(out, "<p class=\"why\">%s &middot; <code>%s</code></p>\n",
+                diagnosis->pattern_meaning, diagnosis->pattern_name);
+    fputs("</header>\n<main>\n", out);
     write_list(out, "Evidence", &diagnosis->evidence, false);
     write_list(out, "Rescued", &diagnosis->rescued, false);
     write_list(out, "Next", &diagnosis->advice, true);

@@ -25,8 +25,7 @@ static bool write_report(FILE *out, bool as_trace, struct log_reader *reader)
     static struct digest digest;
     static struct diagnosis diagnosis;
     digest.keeps_timelines = !as_trace;
-    if (!(as_trace ? trace_write(out, reader, &digest)
-                   : log_reader_read(reader, digest_take, &digest)))
+    if (!(as_trace ? trace_write(out, reader, &digest) : log_reader_digest(reader, &digest)))
         return false;
     if (*reader->skipped)
         complain(0, reader->skipped);

@@ -1,5 +1,6 @@
 #include "trace.h"
 
+#include "../logs/accounts.h"
 struct trace {
     FILE *out;
     struct digest *digest;
@@ -105,6 +106,8 @@ bool trace_write(FILE *out, struct log_reader *reader, struct digest *digest)
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", out);
     if (!log_reader_read(reader, take_record, &trace))
         return false;
+    accounts_add(digest, reader->run);
+    digest->damaged = reader->damaged;
     diagnose(&diagnosis, digest);
     fprintf(out, "\n],\"otherData\":{\"cause\":\"%s\"}}\n", diagnosis.name);
     return true;

@@ -1,15 +1,23 @@
 /* The other processes that hold a device's memory, and whether waiting for them could help. */
-#ifndef GS_RESCUE_HOLDERS_H
-#define GS_RESCUE_HOLDERS_H
+#ifndef GS_GROUP_HOLDERS_H
+#define GS_GROUP_HOLDERS_H
 
 #include "base/figures.h"
+#include "vendor/uuid.h"
 
 struct gs_holders_query {
-    int device;
+    struct gs_uuid card;
+    int own_slot;                   /* in its roster, or -1 */
     const struct gs_memory *memory; /* NULL before this process has a context */
     bool only_group;
     bool has_nvml;
     bool is_waiting; /* this process has said already that it waits */
+};
+
+struct gs_holder {
+    long pid;
+    uint64_t bytes;
+    char program[32]; /* empty unless it is under gpushim */
 };
 
 struct gs_holders {
@@ -21,5 +29,14 @@ struct gs_holders {
 };
 
 void gs_find_holders(const struct gs_holders_query *query, struct gs_holders *holders);
+
+#define GS_MOST_LISTED_HOLDERS 8
+
+/* Gives the largest, each with its program's name, and returns their number. */
+unsigned gs_list_holders(const struct gs_holders_query *query,
+                         struct gs_holder listed[GS_MOST_LISTED_HOLDERS]);
+
+/* What a live process is to a job: "parent", "rank", "orphan" or "other". `rank` may become -1. */
+const char *gs_relation_to(const char *job, long pid, int *rank);
 
 #endif

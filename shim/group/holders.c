@@ -2,14 +2,13 @@
  * NVML knows every process, but by pids that mean nothing inside a container. The rosters know
  * which are waiting, but only this user's processes under gpushim. So both are asked.
  */
-#include "rescue/holders.h"
+#include "group/holders.h"
 
 #include "base/lock.h"
 #include "base/proc.h"
 #include "group/roster.h"
-#include "memory/account.h"
+#include "group/runs.h"
 #include "settings/settings.h"
-#include "vendor/driver.h"
 #include "vendor/nvml.h"
 
 #include <stdlib.h>
@@ -19,20 +18,15 @@
 #define MOST_HOLDERS 512
 #define MOST_NAMED 3
 
-struct holder {
-    long pid;
-    uint64_t bytes;
-    char program[sizeof((struct gs_member){0}.program)];
-};
+_Static_assert(sizeof((struct gs_holder){0}.program) == sizeof((struct gs_member){0}.program),
+               "a name is copied whole");
 
 struct census {
     const struct gs_holders_query *query;
-    struct gs_uuid uuid;
-    int own_slot;
     bool roster_is_of_device;
     struct gs_card_survey card;
     unsigned count;
-    struct holder holders[MOST_HOLDERS];
+    struct gs_holder holders[MOST_HOLDERS];
     unsigned stuck_count;
     long stuck[MOST_HOLDERS]; /* those that wait, on any device */
 };
@@ -55,14 +49,14 @@ static void add_member(const struct gs_member *member, int slot, void *context)
 {
     struct census *census = context;
     bool is_in_group = strcmp(member->group, gs_settings()->group) == 0;
-    bool is_us = is_in_group && member->pid == getpid() && slot == census->own_slot;
+    bool is_us = is_in_group && member->pid == getpid() && slot == census->query->own_slot;
     bool is_holder = census->roster_is_of_device && (member->is_active || member->held) && !is_us &&
                      (is_in_group || !census->query->only_group);
     if (outwaits_us(census, member) && census->stuck_count < MOST_HOLDERS)
         census->stuck[census->stuck_count++] = member->pid;
     if (is_holder && census->count < MOST_HOLDERS) {
-        struct holder *holder = &census->holders[census->count++];
-        *holder = (struct holder){member->pid, .bytes = member->held};
+        struct gs_holder *holder = &census->holders[census->count++];
+        *holder = (struct gs_holder){member->pid, .bytes = member->held};
         memcpy(holder->program, member->program, sizeof holder->program);
     }
 }
@@ -74,7 +68,7 @@ static void add_roster(const char *path, void *context)
     if (!gs_roster_open(&roster, path, false))
         return;
     census->roster_is_of_device =
-        gs_starts_with(gs_file_name(path), gs_uuid_text(&census->uuid).text);
+        gs_starts_with(gs_file_name(path), gs_uuid_text(&census->query->card).text);
     if (census->roster_is_of_device)
         gs_roster_lock(&roster, GS_WAIT_TO_READ_ROSTER_MS);
     gs_roster_read(&roster, add_member, census);
@@ -90,7 +84,7 @@ static void add_members(struct census *census)
     gs_unlock(GS_LOCK_ROSTER);
 }
 
-static struct holder *holder_with(struct census *census, long pid)
+static struct gs_holder *holder_with(struct census *census, long pid)
 {
     for (unsigned i = 0; i < census->count; i++)
         if (census->holders[i].pid == pid)
@@ -114,12 +108,12 @@ static void add_card_processes(struct census *census)
 {
     for (unsigned i = 0; i < census->card.process_count; i++) {
         const struct gs_card_process *process = &census->card.processes[i];
-        struct holder *holder = holder_with(census, process->pid);
+        struct gs_holder *holder = holder_with(census, process->pid);
         if (holder)
             holder->bytes = gs_max(holder->bytes, process->bytes);
         else if (process->pid != getpid() && census->count < MOST_HOLDERS)
             census->holders[census->count++] =
-                (struct holder){process->pid, .bytes = process->bytes};
+                (struct gs_holder){process->pid, .bytes = process->bytes};
     }
 }
 
@@ -144,16 +138,15 @@ static uint64_t held_by_strangers(const struct census *census)
 
 static int larger_first(const void *first, const void *second)
 {
-    const struct holder *a = first, *b = second;
+    const struct gs_holder *a = first, *b = second;
     return (a->bytes < b->bytes) - (a->bytes > b->bytes);
 }
 
 static void name_largest(struct census *census, struct gs_holders *holders)
 {
     struct gs_text names = {.data = holders->names, .capacity = sizeof holders->names};
-    qsort(census->holders, census->count, sizeof *census->holders, larger_first);
     for (unsigned i = 0; i < census->count && i < MOST_NAMED; i++) {
-        const struct holder *holder = &census->holders[i];
+        const struct gs_holder *holder = &census->holders[i];
         gs_text_add(&names, "%s", i ? ", " : "");
         gs_describe_process(&names, holder->pid, *holder->program ? holder->program : NULL);
         if (holder->bytes)
@@ -165,25 +158,71 @@ static void name_largest(struct census *census, struct gs_holders *holders)
         gs_text_add(&names, "a process that cannot be named from here");
 }
 
+/* NULL if the host has no memory for it. The largest holder comes first. */
+static struct census *take_census(const struct gs_holders_query *query, bool *has_all_processes)
+{
+    struct census *census = calloc(1, sizeof *census);
+    if (!census)
+        return NULL;
+    census->query = query;
+    add_members(census);
+    *has_all_processes = !query->only_group && query->has_nvml &&
+                         gs_nvml_survey(&query->card, &census->card) && pids_agree(census);
+    if (*has_all_processes)
+        add_card_processes(census);
+    qsort(census->holders, census->count, sizeof *census->holders, larger_first);
+    return census;
+}
+
+unsigned gs_list_holders(const struct gs_holders_query *query,
+                         struct gs_holder listed[GS_MOST_LISTED_HOLDERS])
+{
+    struct census *census = take_census(query, &(bool){0});
+    unsigned count = census ? (unsigned)gs_min(census->count, GS_MOST_LISTED_HOLDERS) : 0;
+    for (unsigned i = 0; i < count; i++) {
+        char *program = (listed[i] = census->holders[i], listed[i].program);
+        if (!*program)
+            gs_read_about(listed[i].pid, "comm", program, sizeof listed->program);
+        program[strcspn(program, "\n")] = '\0';
+    }
+    free(census);
+    return count;
+}
+
+/* A daemon has init for its parent too, but leads its own group. */
+static bool has_lost_its_parent(long pid, const struct gs_run *run)
+{
+    long parent = gs_stat_field(pid, GS_STAT_PARENT), group = gs_stat_field(pid, GS_STAT_GROUP);
+    if (run && parent && parent != run->parent)
+        return true;
+    return parent == 1 && group > 1 && !gs_stat_field(group, GS_STAT_START_TIME);
+}
+
+const char *gs_relation_to(const char *job, long pid, int *rank)
+{
+    struct gs_run *run = malloc(sizeof *run);
+    bool has_run = run && gs_run_of(pid, run);
+    const char *relation = gs_is_ancestor(pid)                              ? "parent"
+                           : has_run && strcmp(run->job.text, job) == 0     ? "rank"
+                           : has_lost_its_parent(pid, has_run ? run : NULL) ? "orphan"
+                                                                            : "other";
+    *rank = has_run ? run->rank : -1;
+    free(run);
+    return relation;
+}
+
 void gs_find_holders(const struct gs_holders_query *query, struct gs_holders *holders)
 {
     *holders = (struct gs_holders){0};
-    struct census *census = calloc(1, sizeof *census);
+    bool has_all_processes;
+    struct census *census = take_census(query, &has_all_processes);
     if (!census)
         return;
-    census->query = query;
-    census->uuid = gs_device_uuid(query->device);
-    census->own_slot = gs_account_slot(query->device);
-    add_members(census);
-    if (!query->only_group) {
-        if (query->has_nvml && gs_nvml_survey(&census->uuid, &census->card) && pids_agree(census))
-            add_card_processes(census);
-        else
-            holders->releasable = held_by_strangers(census);
-    }
+    if (!query->only_group && !has_all_processes)
+        holders->releasable = held_by_strangers(census);
     holders->count = census->count;
     for (unsigned i = 0; i < census->count; i++) {
-        const struct holder *holder = &census->holders[i];
+        const struct gs_holder *holder = &census->holders[i];
         bool is_ancestor = gs_is_ancestor(holder->pid);
         holders->ancestors += is_ancestor;
         holders->held_by_ancestors += is_ancestor ? holder->bytes : 0;

@@ -1,0 +1,8 @@
+/* The notices that come from a job's Python: where it ran out of memory, and what ended it. */
+#ifndef GS_RECORD_PYTHON_H
+#define GS_RECORD_PYTHON_H
+
+/* Starts to watch, if there is a Python. */
+void gs_record_python(void);
+
+#endif

@@ -1,0 +1,157 @@
+/*
+ * Why the memory was short. The rules go from the most particular to the least:
+ *
+ *   stray_rank       another rank of the job holds the card, although there are several
+ *   growing_request  the refused request is most of a steady growth, or the last of a rising series
+ *   leak             the least that is live has risen steadily, right up to the failure
+ *   fragmentation    the cache has the memory, in pieces
+ *   too_large        none of those
+ *
+ * Warm-up rises too, but it levels off, or lies within one pass through a model or its loading.
+ */
+#include "diagnosis.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FEWEST_SAMPLES 6
+#define MOST_PARTS 8
+#define FEWEST_RISES 4
+/* Where only the driver's blocks are known, a quick series of allocations is just a start. */
+#define SHORTEST_PLAIN_LEAK_US 1000000
+
+uint64_t requested_bytes(const struct diagnosis *diagnosis)
+{
+    uint64_t bytes = diagnosis->circumstances.refused_bytes;
+    return bytes ? bytes : diagnosis->failure->driver.bytes;
+}
+
+bool uses_framework(const struct diagnosis *diagnosis, const char *name)
+{
+    return gs_starts_with(diagnosis->circumstances.framework, name);
+}
+
+uint64_t held_by(const struct diagnosis *diagnosis, const char *relation)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < diagnosis->circumstances.holder_count; i++) {
+        const struct holder *holder = &diagnosis->circumstances.holders[i];
+        if (!relation || strcmp(holder->relation, relation) == 0)
+            bytes = gs_add_saturating(bytes, gs_max(holder->bytes, 1));
+    }
+    return bytes;
+}
+
+struct part {
+    uint64_t floor;
+    int64_t time;   /* of its floor */
+    uint64_t waits; /* by its end */
+    bool has_sample;
+};
+
+/* Cuts the time into equal parts. The floor of each must be well above that of the one before. */
+static bool is_steady(const struct usage *samples, size_t count, bool needs_steps,
+                      struct growth *growth)
+{
+    struct part parts[MOST_PARTS] = {{0}};
+    size_t part_count = count >= 3 * MOST_PARTS ? MOST_PARTS : 4;
+    double span = (double)(samples[count - 1].time - samples->time) + 1;
+    for (const struct usage *sample = samples; span > 1 && sample < samples + count; sample++) {
+        double place = (double)(sample->time - samples->time) / span * (double)part_count;
+        if (place < 0 || place >= (double)part_count)
+            return false; /* the clock has stepped */
+        struct part *part = &parts[(size_t)place];
+        if (!part->has_sample || sample->least_live < part->floor)
+            *part = (struct part){sample->least_live, sample->time, .has_sample = true};
+        part->waits = sample->waits;
+    }
+    const struct part *first = parts, *last = &parts[part_count - 1];
+    uint64_t rise = gs_sub_saturating(last->floor, first->floor);
+    for (const struct part *part = first; part < last; part++)
+        if (!part->has_sample || !part[1].has_sample ||
+            gs_sub_saturating(part[1].floor, part->floor) <= rise / (4 * part_count) ||
+            (needs_steps && part + 1 < last && part[1].waits == part->waits))
+            return false;
+    double seconds = (double)(last->time - first->time) / 1e6;
+    double each_second = (double)rise / seconds, to_end = span / 1e6 * each_second;
+    *growth = (struct growth){first->time, first->floor, (uint64_t)fmin(to_end, 1e18),
+                              (uint64_t)fmin(each_second, 1e18)};
+    return true;
+}
+
+/* The longest steady rise that lasts until the failure, and is large enough to have caused it. */
+static bool find_growth(struct diagnosis *diagnosis)
+{
+    const struct process *process = diagnosis->process;
+    const struct gs_memory *memory = &diagnosis->failure->memory;
+    const char *phase = diagnosis->circumstances.phase;
+    bool is_plain = !*diagnosis->circumstances.framework && !process->usages.count;
+    struct usages all = usages_of(is_plain ? &process->held : &process->usages, memory->device);
+    while (all.count && all.samples[all.count - 1].time > diagnosis->failure->time)
+        all.count--;
+    for (size_t first = 0; first + FEWEST_SAMPLES <= all.count && strcmp(phase, "loading") != 0;
+         first++)
+        if (is_steady(all.samples + first, all.count - first, *phase, &diagnosis->growth) &&
+            diagnosis->growth.bytes >= gs_budget(memory) / 20 &&
+            (!is_plain ||
+             diagnosis->failure->time - diagnosis->growth.since >= SHORTEST_PLAIN_LEAK_US))
+            return true;
+    diagnosis->growth = (struct growth){0};
+    return false;
+}
+
+static bool follows_rises(const struct diagnosis *diagnosis)
+{
+    const struct circumstances *seen = &diagnosis->circumstances;
+    uint64_t bytes = requested_bytes(diagnosis);
+    return seen->rises >= FEWEST_RISES && bytes >= seen->largest_request &&
+           bytes / 2 <= seen->largest_request && !*seen->phase;
+}
+
+/* Every cache has some pieces. Within a pass, where more requests would follow, they must be many.
+ */
+static bool is_fragmented(const struct diagnosis *diagnosis)
+{
+    const struct circumstances *seen = &diagnosis->circumstances;
+    const struct gs_memory *memory = &diagnosis->failure->memory;
+    return seen->has_figures && is_refused_allocation(diagnosis->failure) &&
+           gs_add_saturating(seen->cached, gs_room(memory)) >= requested_bytes(diagnosis) &&
+           seen->cached >= gs_budget(memory) / (*seen->phase ? 10 : 20);
+}
+
+static enum pattern pattern_of(struct diagnosis *diagnosis)
+{
+    enum cause cause = diagnosis->cause;
+    bool is_own = cause == CAUSE_limit_reached || cause == CAUSE_device_full ||
+                  cause == CAUSE_library_starved;
+    uint64_t by_ranks = held_by(diagnosis, "rank");
+    if ((is_own || cause == CAUSE_other_process || cause == CAUSE_device_busy) && by_ranks &&
+        diagnosis->process->inventory.card_count > 1 && by_ranks >= held_by(diagnosis, NULL) / 2 &&
+        (diagnosis->process->rank != NO_RANK || diagnosis->circumstances.holders->rank != NO_RANK))
+        return PATTERN_stray_rank;
+    bool has_pool = is_notice_of_pool(diagnosis->failure) ||
+                    uses_framework(diagnosis, "TensorFlow") || uses_framework(diagnosis, "JAX");
+    if (!is_own || has_pool)
+        return NO_PATTERN;
+    if (follows_rises(diagnosis))
+        return PATTERN_growing_request;
+    if (find_growth(diagnosis) && requested_bytes(diagnosis) < diagnosis->growth.bytes / 3 * 2)
+        return PATTERN_leak;
+    if (diagnosis->growth.bytes && requested_bytes(diagnosis) / 2 <= diagnosis->growth.bytes &&
+        requested_bytes(diagnosis) / 2 <= diagnosis->circumstances.largest_request)
+        return PATTERN_growing_request;
+    if (is_fragmented(diagnosis))
+        return PATTERN_fragmentation;
+    return cause != CAUSE_library_starved || diagnosis->circumstances.has_figures
+               ? PATTERN_too_large
+               : NO_PATTERN;
+}
+
+void find_pattern(struct diagnosis *diagnosis)
+{
+#define PATTERN_ROW(name, meaning) {#name, meaning},
+    static const char *const rows[][2] = {{NULL, NULL}, PATTERNS(PATTERN_ROW)};
+    diagnosis->pattern = pattern_of(diagnosis);
+    diagnosis->pattern_name = rows[diagnosis->pattern][0];
+    diagnosis->pattern_meaning = rows[diagnosis->pattern][1];
+}
