@@ -33,3 +33,11 @@ bench: $(AFTER_SETUP)
 	@+$(BUILD_NOW) bench-programs
 	@python3 tests/bench/fft_passes.py $(BUILD)
 	@PEER=$(PEER) python3 tests/bench/bench.py $(BUILD) $(BENCH_FLAGS)
+	@+$(if $(BENCH_FLAGS),,$(BUILD_NOW) bench-watching)
+
+.PHONY: bench-watching
+bench-watching: all sim $(BUILD)/frameworks/ready
+	@GPUSIM_COMPUTE=off GPUSIM_DRIVER_VERSION=13020 LD_LIBRARY_PATH=$(abspath $(SIM)) \
+		LD_PRELOAD="$(abspath $(BUILD)/libgpushim.so $(addprefix $(SIM)/,libcudart.so.13 \
+		libcufft.so.12 libcudnn.so.9 blas/libcublas.so.13 blas/libcublasLt.so.13))" \
+		$(BUILD)/frameworks/bin/python -B tests/bench/watching.py

@@ -86,7 +86,7 @@ pool_cases() {
     for case in "${@:3}"; do
         name=${case%% *}
         rm -rf "$BATS_FILE_TMPDIR/cases/$name"
-        cases+=("$name XDG_STATE_HOME={}/state GPUSIM_TRACE={}/trace ${case#* }")
+        cases+=("$name XDG_STATE_HOME={}/state GPUSHIM_RUNTIME_DIR={}/runtime GPUSIM_TRACE={}/trace ${case#* }")
     done
     pool_job "$1" "$2" --cases "$BATS_FILE_TMPDIR/cases" "${cases[@]}"
 }
@@ -109,7 +109,7 @@ use_case() {
     status=$(<"$folder/status") output=$(<"$folder/stdout") stderr=$(<"$folder/stderr")
     mapfile -t lines <"$folder/stdout"
     mapfile -t stderr_lines <"$folder/stderr"
-    export XDG_STATE_HOME=$folder/state GPUSIM_TRACE=$folder/trace
+    export XDG_STATE_HOME=$folder/state GPUSHIM_RUNTIME_DIR=$folder/runtime GPUSIM_TRACE=$folder/trace
     LOGS=$XDG_STATE_HOME/gpushim
     [[ $status == "${2:-$status}" ]] ||
         fail "case $1 ended with $status, not $2:"$'\n'"$output"$'\n'"$(tail -n 20 <<<"$stderr")"
@@ -192,7 +192,8 @@ assert_exhaustion_is_logged() {
     use_case exhausted 1
     assert_regex "$stderr" "gpushim: the job ended of [A-Za-z]+: it ran out of memory in $1's own pool"
     assert_regex "$(records notice 'map(select(.reason == "pool_exhausted"))[0].framework')" "^$1 [0-9]+\.[0-9]+"
-    assert_regex "$("$BUILD/gpushim" explain --json | jq -r .cause)" '^(pool_exhausted|device_full)$'
+    assert_regex "$("$BUILD/gpushim" explain --json | jq -r '.cause + " " + .where.file')" \
+        "^pool_exhausted $POOLS/(job|frameworks).py\$"
 }
 
 assert_splits_rightly() {

@@ -1,0 +1,110 @@
+"""Usage: explain.py SCENARIO
+
+Ways in which ResNet-50's training runs out of memory.
+"""
+
+import atexit
+import sys
+
+import autograd_thread
+import torch
+import torchvision
+
+MIB = 1 << 20
+SECRET = "a value that must not be logged"
+
+
+def batch(size):
+    images = torch.zeros(size, 3, 224, 224, device="cuda")
+    return images, torch.zeros(size, dtype=torch.long, device="cuda")
+
+
+def loss_of(size):
+    images, labels = batch(size)
+    return torch.nn.functional.cross_entropy(model(images), labels)
+
+
+def step(size):
+    optimizer.zero_grad()
+    loss = loss_of(size)
+    loss.backward()
+    optimizer.step()
+    loss.item()
+
+
+def healthy():
+    for _ in range(4):
+        step(16)
+
+
+def too_large():
+    """The first steps are warm-up, and the last allocates on its way out."""
+    for size in 2, 4, 8, 8, 8:
+        step(size)
+    try:
+        step(48)
+    finally:
+        torch.empty(MIB, device="cuda")
+
+
+def leak():
+    """The validation loss is kept with its graph."""
+    history = []
+    for _ in range(100):
+        step(2)
+        history.append(loss_of(1))
+        history[-1].item()
+
+
+def fragmentation():
+    """Small tensors that are kept land in the segments of large ones that are not."""
+    step(2)
+    kept = []
+    for size in range(200, 280, 10):
+        scratch = torch.empty(size * MIB, dtype=torch.uint8, device="cuda")
+        del scratch
+        kept.append(torch.empty(size * MIB // 2 + MIB, dtype=torch.uint8, device="cuda"))
+    features = torch.empty(900 * MIB, dtype=torch.uint8, device="cuda")
+    del features
+    step(2)
+
+
+def growing_request():
+    step(2)
+    outputs = torch.empty(0, device="cuda")
+    for _ in range(200):
+        outputs = torch.cat([outputs, torch.empty(8 * MIB, device="cuda")])
+        torch.cuda.synchronize()
+
+
+def caught():
+    try:
+        step(48)
+    except torch.OutOfMemoryError:
+        pass
+    healthy()
+
+
+def other_error():
+    caught()
+    raise ValueError(SECRET)
+
+
+def own_observer():
+    seen = []
+    torch._C._cuda_attach_out_of_memory_observer(lambda *_: seen.append(1))
+    torch.cuda.memory._record_memory_history()
+    try:
+        too_large()
+    finally:
+        print(f"seen={len(seen)}")
+
+
+if sys.argv[1] == "no_hooks":
+    del torch._C._cuda_attach_out_of_memory_observer, torch.cuda.memory._record_memory_history
+    no_hooks = too_large
+atexit.register(autograd_thread.wait_until_idle)
+model = torchvision.models.resnet50().cuda()
+optimizer = torch.optim.SGD(model.parameters(), 0.1, momentum=0.9)
+globals()[sys.argv[1]]()
+print("finished")
