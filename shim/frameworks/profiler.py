@@ -3,8 +3,8 @@
 It runs in the namespace of watcher.py. PyTorch keeps its latest events in a ring, so the blocks of
 the peak are found by undoing those events from the present, soon after each new peak.
 
-A job fills its cache as far as the card lets it, so its peak says little of what it needs. While the
-ring still has every event, they are replayed on a model of the allocator under lower and lower limits.
+A job fills its cache as far as the card lets it, so its peak says little of what it needs. While
+the ring still has every event, they are replayed on a model of the allocator under several limits.
 """
 
 import atexit
@@ -127,7 +127,7 @@ def rounded(size: int, unit: int) -> int:
 
 
 def fits(events: List[Event], limit: int) -> bool:
-    """PyTorch's native allocator: best fit in its stream's small or large pool, else a new segment."""
+    """PyTorch's native allocator: best fit in the stream's small or large pool, or a segment."""
     idle: Dict[Tuple[int, bool], List[Tuple[int, int]]] = {}  # sizes and starts, in order
     size_at: Dict[int, int] = {}  # of the idle blocks, by start
     start_before: Dict[int, int] = {}  # of the idle blocks, by end

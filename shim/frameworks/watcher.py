@@ -1,8 +1,9 @@
 """What gpushim asks of a job's own Python: where it ran out of memory, and what ended it.
 
 watcher.c runs this in a namespace of its own, in Python 3.6 or later. It must change no result and
-print nothing. Only paths, line numbers, function names, sizes and an exception's type leave it, since
-an exception's text can hold the program's names and values. It keeps no frame, which would keep tensors.
+print nothing. Only paths, line numbers, function names, sizes and an exception's type leave it,
+since an exception's text can hold the program's names and values. It keeps no frame, which would
+keep tensors.
 """
 
 import atexit
@@ -28,8 +29,8 @@ FRAMEWORKS = (
 GENERATED = ("<frozen", "<gpushim", "<eval_with_key", "/torchinductor_", "/__autograph_generated")
 LOADING = ("_apply", "load", "load_state_dict", "from_pretrained")
 MEMORY_ERROR = (
-    "[Oo]ut of memory|OUT_OF_MEMORY|OOM when|ALLOC_FAILED|ALLOCATION_FAILED|cudaErrorMemoryAllocation"
-    "|Allocation on device"
+    "[Oo]ut of memory|OUT_OF_MEMORY|OOM when|ALLOC_FAILED|ALLOCATION_FAILED"
+    "|cudaErrorMemoryAllocation|Allocation on device"
 )
 POOL_ERROR = "OOM when|Out of memory|[Ff]ailed to allocate|Dst tensor is not initialized"
 GPU_ERROR = "CUDA|cuda|DNN|FFT|BLAS|cudnn|cufft|cublas|cusolver|NCCL|engine to execute"
@@ -99,7 +100,7 @@ def pytorch_gives_up(device: int, size: int, *_: int) -> None:
 
 
 def attach() -> None:
-    """It is called once PyTorch has started CUDA. The hook is private, and the async allocator lacks it."""
+    """For when PyTorch has started CUDA. The hook is private, and the async allocator lacks it."""
     sys.modules["torch"]._C._cuda_attach_out_of_memory_observer(pytorch_gives_up)
 
 
@@ -107,7 +108,8 @@ def size_in(text: str) -> int:
     import re
 
     found = re.search(
-        r"(?:allocat(?:e|ing) (?:request for )?|Requested +: )([0-9][0-9,.]*) ?([KMGT]?)(?:i?B|bytes)",
+        r"(?:allocat(?:e|ing) (?:request for )?|Requested +: )"
+        r"([0-9][0-9,.]*) ?([KMGT]?)(?:i?B|bytes)",
         text,
     )
     if not found:
@@ -141,7 +143,7 @@ def look_at_ending() -> None:
         if isinstance(last, KeyboardInterrupt):
             tell("interrupted", [])
             return
-        # The error that a handler or a `finally` block raised last may not be the one that began it.
+        # A handler or a `finally` block may have raised the last error, over the one that began it.
         chain: List[BaseException] = []
         while last is not None and len(chain) < 16:
             chain.append(last)

@@ -74,8 +74,8 @@ static inline void gs_group_publish(struct gs_membership *own, uint64_t held, ui
 }
 
 /*
- * The same, unless the group would then pass `ceiling`. The counts are read before the write too,
- * so that a claim that cannot fit never hinders another.
+ * The same, unless the group would then pass `ceiling`. A claim that cannot fit by the counts as
+ * they were last seen is not written until they are read again, so that it hinders no other.
  */
 static inline bool gs_group_claim(struct gs_membership *own, uint64_t held, uint64_t ceiling,
                                   uint64_t now)
@@ -87,8 +87,9 @@ static inline bool gs_group_claim(struct gs_membership *own, uint64_t held, uint
         return true;
     }
     uint64_t before = own->count;
-    if (GS_MAPPING_SERVES(own, held, now) && gs_group_read_counts(own) &&
-        own->others <= ceiling - held) {
+    if (GS_MAPPING_SERVES(own, held, now) &&
+        (own->others <= ceiling - held ||
+         (gs_group_read_counts(own) && own->others <= ceiling - held))) {
         *own->slot.count = own->count = GS_COUNT_WORD(held);
         if (gs_group_read_counts(own) && own->others <= ceiling - held)
             return true;

@@ -1,10 +1,10 @@
 """Usage: watching.py
 
-What watching Python costs a healthy ResNet-50 training loop. Run it under the shim, on the simulator.
+What watching Python costs a healthy ResNet-50 training loop, under the shim and on the simulator.
 
 The difference between two processes is lost in the machine's noise, so this times the looks
-themselves: Python runs each as a pending call, in which gpushim asks PyTorch for its figures. Kernels
-take no time here, so a step is far shorter than on a card, and the share is an upper bound.
+themselves, in which gpushim asks PyTorch for its figures. Kernels take no time here, so a step is
+far shorter than on a card.
 """
 
 import os

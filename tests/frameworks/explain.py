@@ -4,6 +4,7 @@ Ways in which ResNet-50's training runs out of memory.
 """
 
 import atexit
+import contextlib
 import sys
 
 import autograd_thread
@@ -78,10 +79,8 @@ def growing_request():
 
 
 def caught():
-    try:
+    with contextlib.suppress(torch.OutOfMemoryError):
         step(48)
-    except torch.OutOfMemoryError:
-        pass
     healthy()
 
 

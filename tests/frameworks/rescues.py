@@ -1,7 +1,8 @@
 """Usage: rescues.py CASE
 
 PyTorch jobs in which something else than its allocator lacks memory, or that pass a peak. Real NCCL
-has a static runtime, which cannot run on the simulator, so $NCCL names a library that asks as it does.
+has a static runtime, which cannot run on the simulator, so $NCCL names a library that asks as it
+does.
 """
 
 import atexit
