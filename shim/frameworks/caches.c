@@ -118,6 +118,7 @@ static bool ask_for_supply(void *data)
 uint64_t gs_cache_supply(const struct gs_framework *framework, int device, uint64_t room)
 {
     struct query query = {framework, device, room, .answer = room};
-    struct gs_python_task task = {ask_for_supply, &query, sizeof query, GS_ALL_DEVICES};
+    struct gs_python_task task = {ask_for_supply, &query, sizeof query,
+                                  .uncaptured = GS_ALL_DEVICES};
     return gs_run_in_python(&task) ? query.answer : GS_UNLIMITED;
 }

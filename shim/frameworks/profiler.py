@@ -10,6 +10,7 @@ the ring still has every event, they are replayed on a model of the allocator un
 import atexit
 import bisect
 import sys
+import threading
 import time
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
@@ -39,7 +40,8 @@ class Study:
 
 
 def start_profile() -> None:
-    Study.first_place = users_place(stack_from(sys._getframe()))
+    main_frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    Study.first_place = users_place(stack_from(main_frame))
     memory = sys.modules["torch"].cuda.memory
     memory._record_memory_history("all", context="alloc", stacks="python", max_entries=RING)
     atexit.register(end_profile)

@@ -151,7 +151,8 @@ static void *help(void *argument)
         request->context && gs_real_cuCtxSetCurrent(GS_DRIVER, request->context) == CUDA_SUCCESS;
     pthread_getcpuclockid(pthread_self(), &request->helper_clock);
     int lock = gs_python.PyGILState_Ensure();
-    bool succeeded = advance(request, WAITING, WORKING) && has_context && run_task(&request->task);
+    bool succeeded = advance(request, WAITING, WORKING) &&
+                     (has_context || request->task.needs_no_context) && run_task(&request->task);
     gs_python.PyGILState_Release(lock);
     if (!advance(request, WORKING, succeeded ? SUCCEEDED : FAILED))
         abandoned_helpers--;

@@ -59,6 +59,7 @@ struct gs_python_task {
     void *data; /* `run` may get a copy of its `bytes`, which is copied back */
     size_t bytes;
     uint64_t uncaptured; /* the devices on which no graph capture may be open meanwhile */
+    bool needs_no_context;
 };
 
 /*

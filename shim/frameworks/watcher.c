@@ -1,11 +1,14 @@
 #include "frameworks/watcher.h"
 
 #include "base/captures.h"
+#include "base/clock.h"
+#include "base/lock.h"
 #include "frameworks/known.h"
 #include "frameworks/python.h"
 #include "settings/settings.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define METH_VARARGS 1
 
@@ -17,9 +20,10 @@ static const char profiler_source[] =
     ;
 
 static const struct gs_watcher *_Atomic watcher;
-static atomic_bool is_look_pending;
+static atomic_bool is_look_pending, is_ending;
+static _Atomic pid_t visitor; /* the process in which a visit is under way, or 0 */
 
-/* Only the main thread uses these. */
+/* The interpreter's lock guards these. */
 static void *namespace;
 static bool is_attached;
 
@@ -57,6 +61,32 @@ static void *report_need(void *self, void *arguments)
     return gs_python.Py_BuildValue("");
 }
 
+bool gs_python_visit_begins(void)
+{
+    visitor = getpid();
+    if (is_ending)
+        visitor = 0;
+    return visitor;
+}
+
+void gs_python_visit_ends(void)
+{
+    visitor = 0;
+}
+
+static void *report_exit(void *self, void *arguments)
+{
+    (void)self;
+    (void)arguments;
+    is_ending = true;
+    if (visitor == getpid()) {
+        void *thread = gs_python.PyEval_SaveThread();
+        GS_WAIT_WHILE(visitor, GS_WAIT_FOR_PYTHON_TASK_MS);
+        gs_python.PyEval_RestoreThread(thread);
+    }
+    return gs_python.Py_BuildValue("");
+}
+
 static void *make_namespace(void)
 {
     static struct {
@@ -66,29 +96,55 @@ static void *make_namespace(void)
         const char *documentation;
     } methods[] = {{"report", report, METH_VARARGS, NULL},
                    {"report_line", report_line, METH_VARARGS, NULL},
-                   {"report_need", report_need, METH_VARARGS, NULL}};
+                   {"report_need", report_need, METH_VARARGS, NULL},
+                   {"report_exit", report_exit, METH_VARARGS, NULL}};
 #define METHOD(index) methods[index].name, gs_python.PyCFunction_NewEx(&methods[index], NULL, NULL)
     void *made =
-        gs_python.Py_BuildValue("{sOsssNsNsN}", "__builtins__", gs_python.PyEval_GetBuiltins(),
-                                "__name__", "gpushim", METHOD(0), METHOD(1), METHOD(2));
+        gs_python.Py_BuildValue("{sOsssNsNsNsN}", "__builtins__", gs_python.PyEval_GetBuiltins(),
+                                "__name__", "gpushim", METHOD(0), METHOD(1), METHOD(2), METHOD(3));
     if (!gs_python_execute(watcher_source, made) ||
         (gs_settings()->profile && !gs_python_execute(profiler_source, made)))
         gs_python_drop_exception();
     return made;
 }
 
-/* Whatever goes wrong in a private hook, the job goes on unwatched. True unless it returns False.
- */
-static bool call(const char *name, const char *format, int argument)
+struct python_call {
+    const char *name; /* NULL only makes the namespace */
+    const char *format;
+    int argument;
+    bool has_returned_false;
+};
+
+/* Whatever goes wrong in a private hook, the job goes on unwatched. */
+static bool call_here(void *data)
 {
-    void *function = gs_python.PyDict_GetItemString(namespace, name);
+    struct python_call *call = data;
+    if (!namespace)
+    namespace = make_namespace();
+    void *function =
+        namespace && call->name ? gs_python.PyDict_GetItemString(namespace, call->name) : NULL;
     void *result =
-        function ? gs_python.PyObject_CallMethod(function, "__call__", format, argument) : NULL;
-    bool is_done = !result || gs_python.PyObject_IsTrue(result);
+        function ? gs_python.PyObject_CallMethod(function, "__call__", call->format, call->argument)
+                 : NULL;
+    call->has_returned_false = result && !gs_python.PyObject_IsTrue(result);
     if (!result)
         gs_python_drop_exception();
     gs_python.Py_DecRef(result);
-    return is_done;
+    return true;
+}
+
+/*
+ * On the main thread, the program's signal handlers would run inside our code, where their
+ * exceptions would be lost, and a debugger would step into it. So another thread runs it.
+ */
+static bool call_aside(const char *name, const char *format, int argument)
+{
+    struct python_call call = {name, format, argument, false};
+    void *thread = gs_python.PyEval_SaveThread();
+    gs_run_in_python(
+        &(struct gs_python_task){call_here, &call, sizeof call, .needs_no_context = true});
+    gs_python.PyEval_RestoreThread(thread);
+    return !call.has_returned_false;
 }
 
 /* Python calls it in its main thread, with its lock. */
@@ -97,13 +153,14 @@ static int look(void *unused)
     (void)unused;
     int saved_errno = errno;
     if (!namespace)
-    namespace = make_namespace();
+        call_aside(NULL, NULL, 0);
     /* The async allocator's figures come from calls that a capture forbids. */
     if (namespace && gs_captures_hold(GS_ALL_DEVICES)) {
         if (!is_attached && gs_pytorch_has_started()) {
             is_attached = true;
-            call("attach", NULL, 0);
-            call("start_profile", NULL, 0);
+            call_aside("attach", NULL, 0);
+            if (gs_settings()->profile)
+                call_aside("start_profile", NULL, 0);
         }
         watcher->on_look();
         gs_captures_resume(NULL);
@@ -149,5 +206,5 @@ bool gs_read_cache_figures(int device, struct gs_cache_figures *figures)
 
 bool gs_profile_new_peak(int device)
 {
-    return !is_attached || call("study_new_peak", "i", device);
+    return !is_attached || call_aside("study_new_peak", "i", device);
 }

@@ -51,4 +51,11 @@ bool gs_read_cache_figures(int device, struct gs_cache_figures *figures);
 /* Under `profile`, call it at a look that finds a new peak. False if it should be called again. */
 bool gs_profile_new_peak(int device);
 
+/*
+ * Call these around a use of Python by a thread that no call of the program's is waiting for.
+ * Python's exit waits for the visit, and none begins after that.
+ */
+bool gs_python_visit_begins(void);
+void gs_python_visit_ends(void);
+
 #endif

@@ -14,6 +14,7 @@ from typing import Any, Dict, Iterable, List, Optional, Tuple
 Place = Tuple[str, int, str]
 
 report: Any  # (reason, file, line, function, phase, exception, device, bytes), from watcher.c
+report_exit: Any
 
 FRAMEWORKS = (
     "torch",
@@ -27,13 +28,16 @@ FRAMEWORKS = (
     "numba",
 )
 GENERATED = ("<frozen", "<gpushim", "<eval_with_key", "/torchinductor_", "/__autograph_generated")
-LOADING = ("_apply", "load", "load_state_dict", "from_pretrained")
+LOADING = ("_apply", "load", "load_state_dict", "from_pretrained", "__init__", "_init_group")
 MEMORY_ERROR = (
     "[Oo]ut of memory|OUT_OF_MEMORY|OOM when|ALLOC_FAILED|ALLOCATION_FAILED"
     "|cudaErrorMemoryAllocation|Allocation on device"
 )
 POOL_ERROR = "OOM when|Out of memory|[Ff]ailed to allocate|Dst tensor is not initialized"
-GPU_ERROR = "CUDA|cuda|DNN|FFT|BLAS|cudnn|cufft|cublas|cusolver|NCCL|engine to execute"
+GPU_ERROR = (
+    "CUDA[ _](error|ERROR|driver|unknown|initialization)|cuda[A-Z]|DNN|FFT|BLAS|cudnn|cufft|cublas"
+    "|cusolver|NCCL|engine to execute"
+)
 
 
 def distance_from_user(file: str) -> int:
@@ -53,7 +57,7 @@ def users_place(stack: Iterable[Place]) -> Place:
 
 
 def phase_of(stack: List[Place]) -> str:
-    """Memory climbs as it would in a leak while a model loads, and within one pass through it."""
+    """Memory climbs as it would in a leak while a model or its optimiser is made, and in a pass."""
     names = [name for file, _, name in stack if distance_from_user(file)]
     if any(name in LOADING for name in names):
         return "loading"
@@ -159,3 +163,4 @@ def look_at_ending() -> None:
 
 
 atexit.register(look_at_ending)
+atexit.register(report_exit)

@@ -194,6 +194,7 @@ static void describe_self(struct gs_run *run)
            strnlen(program_invocation_short_name, sizeof run->program - 1));
     run->pid = getpid();
     run->parent = getppid();
+    run->is_worker = gs_is_worker();
     run->rank = gs_job_rank();
     run->exit_status = GS_NOT_ENDED;
     run->start_ticks = gs_stat_field(run->pid, GS_STAT_START_TIME);

@@ -38,7 +38,7 @@ struct gs_run {
     _Atomic uint64_t failures;     /* that were not routine */
     _Atomic uint64_t awaited_area; /* what an FFT plan was told of, and has not been given */
     char pool[32];                 /* the framework that has one */
-    uint8_t pool_was_held_back;
+    uint8_t pool_was_held_back, is_worker;
     char missing_library[16];
     char log[512]; /* the path of its log, if it has one that fits here */
 

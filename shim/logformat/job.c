@@ -130,6 +130,15 @@ static void identify(struct gs_text *id)
     }
 }
 
+bool gs_is_worker(void)
+{
+    char *buffer = malloc(BUFFER_BYTES);
+    bool is_worker = buffer && kind_of(getppid(), buffer) == PYTHON_OR_SAME &&
+                     was_started_with_us(getppid(), buffer);
+    free(buffer);
+    return is_worker;
+}
+
 struct gs_job_id gs_job_id(void)
 {
     static struct gs_job_id known;

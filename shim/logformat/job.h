@@ -2,6 +2,8 @@
 #ifndef GS_LOGFORMAT_JOB_H
 #define GS_LOGFORMAT_JOB_H
 
+#include <stdbool.h>
+
 struct gs_job_id {
     char text[48];
 };
@@ -11,5 +13,8 @@ struct gs_job_id gs_job_id(void);
 
 /* From the variables that launchers set, or -1. */
 int gs_job_rank(void);
+
+/* Whether its parent is of the same job, and is Python or the same program. */
+bool gs_is_worker(void);
 
 #endif

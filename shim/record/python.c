@@ -24,6 +24,7 @@
 /* The interpreter's lock guards these. The figures are those of the latest `out_of_memory`. */
 static char *latest_figures;
 static bool has_ended_of_memory;
+bool gs_python_ended_of_other_error;
 
 static bool is(const struct gs_python_event *event, const char *reason)
 {
@@ -89,8 +90,12 @@ static void on_event(const struct gs_python_event *event)
 {
     bool is_ending = !is(event, "out_of_memory");
     bool is_of_memory = !is_ending || is(event, "ended_of_memory") || is(event, "pool_exhausted");
-    if (is(event, "interrupted") && gs_run_has_begun())
+    gs_python_ended_of_other_error |= is(event, "ended_of_error");
+    /* Python then ends by the signal, with no exit handlers. */
+    if (is(event, "interrupted") && gs_run_has_begun()) {
         gs_own_run->exit_status = 128 + SIGINT;
+        gs_profile_end();
+    }
     if (is(event, "interrupted") || !gs_run_has_begun() || (!is_of_memory && !gs_log_has_started()))
         return;
     const struct gs_framework *framework =

@@ -2,7 +2,12 @@
 #ifndef GS_RECORD_PYTHON_H
 #define GS_RECORD_PYTHON_H
 
+#include <stdbool.h>
+
 /* Starts to watch, if there is a Python. */
 void gs_record_python(void);
+
+/* Of an exception that has nothing to do with the GPU. */
+extern bool gs_python_ended_of_other_error;
 
 #endif

@@ -44,7 +44,7 @@ static void record_missing_library(int status)
         return;
     unsigned missing = (unsigned)__builtin_ctz(awaited);
     memcpy(gs_own_run->missing_library, libraries[missing].name, sizeof libraries->name);
-    if (status == 0)
+    if (status == 0 || gs_python_ended_of_other_error)
         return;
     struct gs_text json = GS_TEXT(256), message = GS_TEXT(96);
     gs_text_add(&message, "%s could not be loaded: the job tried to open %s",

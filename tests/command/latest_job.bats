@@ -81,12 +81,30 @@ job() {
     assert_equal "$(explained .cause)" none
 }
 
+@test "a pool that ends its workers, and never starts CUDA itself, was not killed" {
+    run -0 job 'def work(_): start(); return take(10)' 'import multiprocessing' \
+        'with multiprocessing.get_context("fork").Pool(1) as pool: pool.map(work, [0])'
+    assert_equal "$(explained '[.cause, .memory.peak]')" "[\"none\",$((10 * MIB))]"
+}
+
+@test "an exception of a signal handler is never lost in the watching, and no tracer sees that" {
+    run -0 job 'import signal' 'seen = []' \
+        'def handle(_, frame): seen.append(frame.f_code.co_filename)' \
+        'def trace(frame, *_): seen.append(frame.f_code.co_filename)' \
+        'signal.signal(signal.SIGALRM, handle); signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)' \
+        'sys.settrace(trace); start(); take(1); time.sleep(0.05); sys.settrace(None)' \
+        'signal.setitimer(signal.ITIMER_REAL, 0); print({os.path.basename(name) for name in seen} - {"__init__.py"})'
+    assert_output "{'job.py'}"
+}
+
 @test "library_missing, unless the job did without" {
     local load='exec("try: ctypes.CDLL(\"libcudnn.so.6\")\nexcept OSError: pass")'
     run -1 job 'start()' "$load" 'sys.exit(1)'
     assert_equal "$(explained .cause)" library_missing
     forget_log
     run -0 job 'start()' "$load"
+    assert_equal "$(explained .cause)" none
+    run -1 job 'start()' "$load" 'open("absent.csv")'
     assert_equal "$(explained .cause)" none
     run -1 job 'start()' "$load" 'ctypes.CDLL("libcudnn.so.9")' 'sys.exit(1)'
     assert_equal "$(explained .cause)" none

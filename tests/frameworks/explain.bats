@@ -52,8 +52,9 @@ assert_advice_works() {
     assert_advice_works fragmentation
 }
 
-@test "a request that grows" {
+@test "neither a request that grows nor an optimiser's first state is a leak" {
     ends_of growing_request growing_request
+    ends_of optimizer_state too_large
 }
 
 @test "the other allocators, and a release that lacks the private hooks, still give the pattern and the line" {

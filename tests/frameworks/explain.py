@@ -78,6 +78,13 @@ def growing_request():
         torch.cuda.synchronize()
 
 
+def optimizer_state():
+    """It is made in the first step, a little for each of many parameters."""
+    layers = torch.nn.Sequential(*[torch.nn.Linear(512, 512, device="cuda") for _ in range(1000)])
+    layers(torch.zeros(2, 512, device="cuda")).sum().backward()
+    torch.optim.AdamW(layers.parameters()).step()
+
+
 def caught():
     with contextlib.suppress(torch.OutOfMemoryError):
         step(48)
@@ -86,7 +93,7 @@ def caught():
 
 def other_error():
     caught()
-    raise ValueError(SECRET)
+    raise ValueError(f"{SECRET}, on cuda:0")
 
 
 def own_observer():

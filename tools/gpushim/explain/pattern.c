@@ -17,7 +17,11 @@
 #define FEWEST_SAMPLES 6
 #define MOST_PARTS 8
 #define FEWEST_RISES 4
-/* Where only the driver's blocks are known, a quick series of allocations is just a start. */
+/*
+ * Unless it is seen to take steps, a quick series of allocations is just a start. Where only the
+ * driver's blocks are known, nothing else tells the loading of a model from a leak.
+ */
+#define SHORTEST_LEAK_US 250000
 #define SHORTEST_PLAIN_LEAK_US 1000000
 
 uint64_t requested_bytes(const struct diagnosis *diagnosis)
@@ -87,14 +91,15 @@ static bool find_growth(struct diagnosis *diagnosis)
     const char *phase = diagnosis->circumstances.phase;
     bool is_plain = !*diagnosis->circumstances.framework && !process->usages.count;
     struct usages all = usages_of(is_plain ? &process->held : &process->usages, memory->device);
+    int64_t shortest = is_plain ? SHORTEST_PLAIN_LEAK_US : SHORTEST_LEAK_US;
     while (all.count && all.samples[all.count - 1].time > diagnosis->failure->time)
         all.count--;
     for (size_t first = 0; first + FEWEST_SAMPLES <= all.count && strcmp(phase, "loading") != 0;
          first++)
-        if (is_steady(all.samples + first, all.count - first, *phase, &diagnosis->growth) &&
-            diagnosis->growth.bytes >= gs_budget(memory) / 20 &&
-            (!is_plain ||
-             diagnosis->failure->time - diagnosis->growth.since >= SHORTEST_PLAIN_LEAK_US))
+        if (is_steady(all.samples + first, all.count - first,
+                      *phase || diagnosis->failure->time - all.samples[first].time < shortest,
+                      &diagnosis->growth) &&
+            diagnosis->growth.bytes >= gs_budget(memory) / 20)
             return true;
     diagnosis->growth = (struct growth){0};
     return false;

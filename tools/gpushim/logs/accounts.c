@@ -131,14 +131,26 @@ static void add_account(const struct gs_run *run, bool is_live, void *context)
         digest->last_time = process->last_time;
 }
 
-/* A parent that has finished has ended its own workers, as a pool of processes does. */
-static bool was_dismissed(const struct digest *digest, const struct process *worker)
+uint64_t account_oom_kills(const struct gs_run *run)
+{
+    uint64_t kills =
+        gs_run_is_of_this_boot(run) && gs_starts_with(run->oom_kills.file, "/sys/fs/cgroup/")
+            ? gs_oom_kills_in(run->oom_kills.file)
+            : GS_UNLIMITED;
+    return kills == GS_UNLIMITED ? kills : gs_sub_saturating(kills, run->oom_kills.count);
+}
+
+/*
+ * A pool of processes ends its workers by a signal. If the parent has no account, nothing shows how
+ * it ended, and only a rank or a kill for lack of memory counts.
+ */
+static bool was_dismissed(const struct digest *digest, const struct gs_run *worker)
 {
     for (const struct process *other = digest->processes; other; other = other->hh.next)
-        if (other->account && other->identity.pid == worker->account->parent &&
-            other->exit_status == 0)
-            return true;
-    return false;
+        if (other->account && other->identity.pid == worker->parent && !other->is_live)
+            return other->exit_status == 0;
+    uint64_t kills = account_oom_kills(worker);
+    return worker->is_worker && worker->rank < 0 && (!kills || kills == GS_UNLIMITED);
 }
 
 void accounts_add(struct digest *digest, const char *run)
@@ -146,6 +158,6 @@ void accounts_add(struct digest *digest, const char *run)
     gs_runs_list(add_account, &(struct addition){digest, run});
     for (struct process *process = digest->processes; process; process = process->hh.next)
         if (process->account && !process->is_live && process->exit_status == GS_NOT_ENDED &&
-            !was_dismissed(digest, process))
+            !was_dismissed(digest, process->account))
             note_kill(process);
 }

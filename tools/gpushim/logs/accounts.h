@@ -15,4 +15,7 @@ bool accounts_choose_run(char run[static 64], int64_t time, struct log_files *lo
  * for. */
 void accounts_add(struct digest *digest, const char *run);
 
+/* The kills for lack of host memory in its cgroup since it began, or GS_UNLIMITED if unknown. */
+uint64_t account_oom_kills(const struct gs_run *run);
+
 #endif

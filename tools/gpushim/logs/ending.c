@@ -48,7 +48,7 @@ static const struct record *of_last_episode(const struct process *process)
 static bool was_outlived(const struct process *process, const struct record *failure)
 {
     if (process->is_live || failure->is_sticky || record_is(failure, "notice") ||
-        process->python_ending == ENDED_OF_GPU_ERROR)
+        (process->python_ending == ENDED_OF_GPU_ERROR && !is_refused_allocation(failure)))
         return false;
     if (process->worked_until - failure->time > OUTLIVED_US)
         return true;
