@@ -69,7 +69,7 @@ sliced() {
 
 # bats test_tags=spill
 @test "a workspace that PyTorch can do without is not spilled, even for a plan that it has cached" {
-    export GPUSIM_MEMORY=256M GPUSIM_COMPUTE=off GPUSHIM_SPILL=1G
+    export GPUSIM_MEMORY=256M GPUSIM_COMPUTE=off GPUSHIM_SPILL=1G GPUSHIM_RESERVE=0
     run -0 python_shimmed conv.py cached_plan heuristics
     refute_line --regexp '^gpushim: .* failed: '
     assert_equal "$(records rescue 'map(.action)')" '["conv_slice"]'

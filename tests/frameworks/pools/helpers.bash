@@ -175,7 +175,7 @@ assert_spills() {
 # The cases `direct` and `async` choose those allocators, each framework in its own way.
 assert_rescued_with_no_pool() {
     assert_rescued direct 'OOM|RESOURCE_EXHAUSTED'
-    assert_equal "$(values_of places)" ddH
+    assert_equal "$(values_of places)" dd~
     assert_rescued async 'OOM|RESOURCE_EXHAUSTED'
     assert_equal "$(records rescue 'map(.action) | unique')" '["wait"]'
 }

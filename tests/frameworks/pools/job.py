@@ -42,13 +42,14 @@ def cuda(name, *arguments):
 
 
 def place_of(address):
-    kind = ctypes.c_uint()
-    cuda(
-        "cuPointerGetAttribute",
-        ctypes.byref(kind),
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-        ctypes.c_uint64(address),
+    """Under the shim a spilled block says that it is the device's, so libc's own dlsym is used."""
+    dlsym = ctypes.CDLL("libc.so.6").dlsym
+    dlsym.restype, dlsym.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_char_p]
+    query = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_uint64)(
+        dlsym(ctypes.CDLL("libcuda.so.1")._handle, b"cuPointerGetAttribute")
     )
+    kind = ctypes.c_uint()
+    assert query(ctypes.byref(kind), CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) == 0
     return PLACES[kind.value]
 
 

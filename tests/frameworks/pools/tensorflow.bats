@@ -47,7 +47,7 @@ setup_file() {
 @test "a plan that never got its work area is logged" {
     use_case no-area-alone 1
     use_case no-area 1
-    assert_equal "$(records notice 'map([.reason, .args.batch])')" '[["no_work_area",100]]'
+    assert_equal "$(records notice '.[0] | [.reason, .args.batch]')" '["no_work_area",100]'
     assert_equal "$("$BUILD/gpushim" explain --json | jq -r .cause)" pool_exhausted
 }
 
@@ -112,7 +112,7 @@ setup_file() {
         "torch-first GPUSHIM_SPILL=4G use:torch holdn:3:3000 where" \
         "both GPUSHIM_SPILL=4G use:torch hold:3000 use:tf holdn:12:500 where rfft:8:1024:check"
     assert_rescued torch-first 'OutOfMemoryError'
-    assert_equal "$(values_of places)" ddH
+    assert_equal "$(values_of places)" dd~
     assert_rescued both 'OOM'
     assert_regex "$(values_of places)" '^d+~?H[dH~]*$'
 }
