@@ -115,7 +115,7 @@ COMMAND_OBJECTS := $(call objects_of,$(COMMAND_SOURCES))
 JANSSON ?= -ljansson
 
 $(BUILD)/gpushim: $(COMMAND_OBJECTS) $(call objects_of,$(EXTRA_SOURCES)) $(BUILD)/common.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -static-libgcc -o $@ $^ $(JANSSON) -ldl -lm
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -static-libgcc -o $@ $^ $(JANSSON) -ldl -lm -lrt
 
 -include $(SHIM_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
 

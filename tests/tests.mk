@@ -144,7 +144,7 @@ test: $(AFTER_SETUP)
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(SUITE)
 
 test-frameworks: $(AFTER_SETUP)
-	@+$(BUILD_NOW) all sim planner gpu-programs $(CLIENTS)/memory $(LOADER)/libthrough.so \
+	@+$(BUILD_NOW) all sim planner gpu-programs $(CLIENTS)/memory $(CLIENTS)/memory-dlopen $(LOADER)/libthrough.so \
 		$(NVIDIA)/ready $(BUILD)/frameworks/ready pool-environments
 	@BUILD=$(abspath $(BUILD)) POOL_ENVS=$(abspath $(POOL_ENVS)) \
 		tests/run.sh $(wildcard tests/frameworks/pools/*.bats tests/frameworks/*.bats)

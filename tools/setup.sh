@@ -6,7 +6,7 @@ set -euo pipefail
 
 build=(gcc libc6-dev make uthash-dev libjansson-dev)
 simulator=(libfftw3-dev)
-suite=(bats bats-assert bats-support binutils g++ git groff-base jq strace systemd python3 python3-jsonschema python3-venv valgrind)
+suite=(bats bats-assert bats-support binutils g++ git groff-base jq strace systemd python3 python3-jsonschema python3-prometheus-client python3-venv valgrind)
 aarch64=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 examples=(busybox jupyter-client jupyter-core mpich openmpi-bin python3-ipykernel python3-yaml)
 browser=(chromium chromium-driver fonts-dejavu-core python3-selenium time)

@@ -12,8 +12,8 @@
 
 struct gs_memory {
     int device;
-    uint64_t total; /* the card's real figures */
-    uint64_t free;
+    uint64_t total; /* the card's real size */
+    uint64_t free;  /* less what was promised to earlier jobs */
     uint64_t limit; /* or GS_UNLIMITED */
     uint64_t used;  /* by this process */
     uint64_t reserve;

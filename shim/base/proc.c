@@ -26,6 +26,14 @@ long gs_stat_field(long pid, enum gs_stat_field field)
     return space ? strtol(space, NULL, 10) : 0;
 }
 
+bool gs_process_is_stopped(long pid)
+{
+    char line[128];
+    gs_read_about(pid, "stat", line, sizeof line);
+    const char *state = strrchr(line, ')');
+    return state && gs_starts_with(state, ") T");
+}
+
 bool gs_process_is_running(long pid, long start_ticks)
 {
     char first[2];
@@ -52,7 +60,7 @@ void gs_describe_process(struct gs_text *text, long pid, const char *name)
     if (!name) {
         gs_read_about(pid, "comm", found, sizeof found);
         found[strcspn(found, "\n")] = '\0';
-        name = found;
+        name = gs_without_controls(found);
     }
     gs_text_add(text, *name ? "%s (pid %ld)" : "%spid %ld", name, pid);
 }

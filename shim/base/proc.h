@@ -23,6 +23,9 @@ enum gs_stat_field {
 };
 long gs_stat_field(long pid, enum gs_stat_field field);
 
+/* As by Ctrl-Z. */
+bool gs_process_is_stopped(long pid);
+
 /* Whether the process that started at those ticks is still there, and no zombie. */
 bool gs_process_is_running(long pid, long start_ticks);
 

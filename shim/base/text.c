@@ -93,3 +93,11 @@ uint64_t gs_hash(uint64_t seed, const void *data, size_t bytes)
         seed = (seed ^ next[i]) * UINT64_C(0x100000001b3);
     return seed;
 }
+
+char *gs_without_controls(char *text)
+{
+    for (char *c = text; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == 0x7f || (*c == '\xc2' && (unsigned char)c[1] < 0xa0))
+            *c = '?';
+    return text;
+}

@@ -55,6 +55,9 @@ struct gs_short_text {
 /* A size as people read it, to three digits: "24 MiB", "7.45 GiB". */
 struct gs_short_text gs_readable_size(uint64_t bytes);
 
+/* Puts '?' for each control character, in place, so that text from outside can go to a terminal. */
+char *gs_without_controls(char *text);
+
 const char *gs_file_name(const char *path);
 bool gs_starts_with(const char *text, const char *prefix);
 

@@ -1,6 +1,7 @@
 /*
  * The calls that give a process a context. With `wait` or `need`, the first one waits for a device
- * that is not busy and has what the job needs.
+ * that is not busy and has what the job needs, beside what was promised to earlier jobs. That much
+ * is then promised to this one.
  *
  * Blocking on the device that was asked for would be wrong: the caller may be about to try the
  * next. So all are watched. If another comes free we keep it, so that no other process takes it,
@@ -10,6 +11,8 @@
 
 #include "group/holders.h"
 #include "memory/account.h"
+#include "memory/post.h"
+#include "rescue/give_back.h"
 #include "rescue/ladder.h"
 #include "rescue/wait.h"
 #include "settings/settings.h"
@@ -97,18 +100,56 @@ static uint64_t need(void)
 /* NVML comes first, because a context takes memory from the very job that we wait for. */
 static uint64_t free_on(const struct admission *admission, int device)
 {
+    gs_account_open(device);
+    /* In this order, so that what a job takes meanwhile is counted twice, and not missed. */
+    uint64_t promised = gs_promised_to_others(device);
     struct gs_uuid uuid = gs_device_uuid(device);
     struct gs_card_survey *card = admission->has_nvml ? malloc(sizeof *card) : NULL;
     bool is_known = card && gs_nvml_survey(&uuid, card);
     uint64_t bytes = is_known ? card->free : UNKNOWN;
     free(card);
-    return is_known || (need() && gs_probe_device(device, &bytes) == CUDA_SUCCESS) ? bytes
-                                                                                   : UNKNOWN;
+    return is_known || ((need() || promised) && gs_probe_device(device, &bytes) == CUDA_SUCCESS)
+               ? gs_sub_saturating(bytes, promised)
+               : UNKNOWN;
 }
 
+/* A context takes memory too, so a job with no need is kept off a card that is all promised. */
+static uint64_t least_free(int device)
+{
+    gs_account_open(device);
+    return need() ? need() : gs_promised_to_others(device) > 0;
+}
+
+/* The promise is posted before the look, so that of two jobs without a turn, one sees the other. */
+static int promise_if_free(const struct admission *admission, int device, uint64_t least)
+{
+    if (need())
+        gs_post_promise(device, need());
+    bool has_room = free_on(admission, device) >= least;
+    if (need() && !has_room)
+        gs_post_promise(device, 0);
+    return has_room;
+}
+
+/* Where it says no, the job has its promise. */
 static bool is_too_full(const struct admission *admission, int device)
 {
-    return need() && device != kept_device && free_on(admission, device) < need();
+    uint64_t least = device == kept_device ? 0 : least_free(device);
+    if (!least)
+        return false;
+    DIR *turn = gs_board_take_turn();
+    bool has_room = GS_GUARDED(gs_board_end_turn, turn, promise_if_free(admission, device, least));
+    gs_board_end_turn(turn);
+    return !has_room;
+}
+
+/* A promise stays only where the job has a context, or one is kept for it. */
+static void withdraw_unused_promises(void)
+{
+    for (int device = 0; device < GS_MAX_DEVICES; device++)
+        if (gs_own_post->cards[device].promised && !gs_own_post->cards[device].is_used &&
+            device != kept_device)
+            gs_post_promise(device, 0);
 }
 
 static void keep(int device)
@@ -127,9 +168,10 @@ static bool keep_another(const struct admission *admission)
             !is_too_full(admission, device) &&
             gs_real_cuDevicePrimaryCtxRetain(GS_DRIVER, &context, device) == CUDA_SUCCESS) {
             keep(device);
-            return true;
+            break;
         }
-    return false;
+    withdraw_unused_promises();
+    return kept_device != NONE;
 }
 
 /* Whether what keeps us off the device is another job, which can end while we wait. */
@@ -141,14 +183,14 @@ static bool may_come_free(const struct admission *admission, int device,
         gs_sub_saturating(total, holders->held_by_ancestors) < need())
         return false;
     uint64_t free = free_on(admission, device);
-    if (free < need())
+    if (free < gs_max(need(), 1))
         return holders->count || gs_sub_saturating(total, free) > gs_overhead(total);
     /* A shared card with room for a context has refused one for some other reason. */
     return gs_device_compute_mode(device) != CU_COMPUTEMODE_DEFAULT || free == UNKNOWN ||
            free < gs_min(total / 2, 2 * GS_GIB);
 }
 
-static bool describe_holders(const struct admission *admission, struct gs_text *who)
+static bool describe_holders(struct admission *admission, struct gs_text *who)
 {
     for (int device = 0, count = gs_device_count(); device < count; device++) {
         struct gs_holders holders;
@@ -157,9 +199,11 @@ static bool describe_holders(const struct admission *admission, struct gs_text *
         struct gs_holders_query query = gs_account_neighbours(device);
         query.has_nvml = admission->has_nvml;
         gs_find_holders(&query, &holders);
-        if (may_come_free(admission, device, &holders))
-            gs_text_add(who, "%sdevice %d is held by %s", who->length ? ", " : "", device,
-                        holders.names);
+        if (!may_come_free(admission, device, &holders))
+            continue;
+        admission->wait.devices |= UINT64_C(1) << device;
+        gs_text_add(who, "%sdevice %d is held by %s", who->length ? ", " : "", device,
+                    holders.names);
     }
     return who->length > 0;
 }
@@ -203,8 +247,14 @@ static OWN_FRAME int decline(struct gs_call *call, int device, int status)
     if (status != TOO_FULL && !(status == CUDA_ERROR_OUT_OF_MEMORY && kept_device != NONE))
         return status;
     struct gs_text why = GS_TEXT(256);
-    gs_text_add(&why, "device %d has less than %s free (need)", device,
-                status == TOO_FULL ? gs_readable_size(need()).text : "a context's memory");
+    uint64_t promised = gs_promised_to_others(device);
+    gs_text_add(&why, "device %d has less than %s free", device,
+                status == TOO_FULL && need() ? gs_readable_size(need()).text
+                                             : "a context's memory");
+    if (promised)
+        gs_text_add(&why, ", beside %s that earlier jobs were promised",
+                    gs_readable_size(promised).text);
+    gs_text_add(&why, " (need)");
     if (kept_device != NONE)
         gs_text_add(&why, "; device %d has enough, and `gpushim run --gpus 1` would choose it",
                     kept_device);
@@ -218,7 +268,7 @@ static OWN_FRAME int create_when_free(struct gs_context_request *request)
 {
     struct gs_call *call = request->call;
     int device = request->device;
-    struct admission admission = {device, need() && gs_nvml_open(),
+    struct admission admission = {device, least_free(device) && gs_nvml_open(),
                                   .wait = {call, &(struct gs_details){0}, .device = device}};
     const struct gs_allocation *own = &request->allocation;
     int status;
@@ -226,9 +276,12 @@ static OWN_FRAME int create_when_free(struct gs_context_request *request)
         keep(NONE); /* the program has reset it, and another job may have it by now */
     do {
         status = is_too_full(&admission, device) ? TOO_FULL : make_context(request);
+        if (status != CUDA_SUCCESS)
+            withdraw_unused_promises();
         if (own->refused_by)
             continue;
-        if (!is_unavailable(device, status) || kept_device != NONE || keep_another(&admission))
+        if (!is_unavailable(device, status) || kept_device != NONE ||
+            ((need() || gs_settings()->wait) && keep_another(&admission)))
             break;
         admission.has_nvml = admission.has_nvml || (gs_may_wait() && gs_nvml_open());
     } while (own->refused_by ? wait_for_group(&admission, own->block.bytes)
@@ -244,7 +297,8 @@ static int admit(struct gs_context_request *request)
 {
     struct gs_call *call = request->call;
     int device = request->device;
-    bool is_gated = (gs_settings()->wait || need()) && gs_may_intervene() && gs_is_device(device) &&
+    bool is_gated = gs_may_intervene() && gs_is_device(device) &&
+                    (gs_settings()->wait || (!has_started && least_free(device))) &&
                     !holds_a_context();
     int status = is_gated ? create_when_free(request) : make_context(request);
     if (!gs_is_device(device))
@@ -260,6 +314,8 @@ static int admit(struct gs_context_request *request)
     has_started = true;
     keep(NONE);
     gs_account_mark_active(device);
+    withdraw_unused_promises();
+    gs_offer_to_give_back();
     if (atomic_exchange(&was_declined, false))
         gs_record_notice(call, "recovered", "after a device was unavailable the caller got one",
                          &(struct gs_details){0});

@@ -69,7 +69,8 @@ static int allocate(struct request *r, uint64_t bytes, bool looks_right)
     struct gs_allocation allocation = {{.route = GS_ROUTE_LINEAR, .bytes = bytes},
                                        .call_driver = call_driver,
                                        .arguments = r,
-                                       .looks_wrong = !r->pointer || !looks_right};
+                                       .looks_wrong = !r->pointer || !looks_right,
+                                       .is_managed = r->call->function == GS_cuMemAllocManaged};
     int status = gs_serve_allocation(r->call, &allocation);
     if (status != CUDA_SUCCESS && allocation.was_undone && r->pointer)
         memset(r->pointer, 0, is_narrow(r) ? sizeof(unsigned) : sizeof(CUdeviceptr));

@@ -1,12 +1,15 @@
 /* NVML's figures under a limit. A program may ask for them and never start CUDA. */
+#include "vendor/nvml.h"
 #include "group/group.h"
 #include "memory/memory.h"
 #include "nvml_api.h"
+#include "record/record.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NOT_VISIBLE (-1)
 
@@ -71,15 +74,21 @@ static int ordinal_of(struct gs_library *nvml, const struct nvml_device *card, i
     return ordinal < count ? ordinal : NOT_VISIBLE;
 }
 
+static struct nvml_device identify(struct gs_library *nvml, void *handle)
+{
+    struct nvml_device card = {.handle = handle};
+    card.has_uuid =
+        gs_real_nvmlDeviceGetUUID(nvml, handle, card.name, sizeof card.name) == NVML_SUCCESS &&
+        gs_uuid_parse(card.name, &card.uuid);
+    return card;
+}
+
 /* Takes the card's real figures. False if no limit applies to it, so that they stand. */
 static bool find_limited(struct gs_library *nvml, void *handle, struct gs_memory *memory)
 {
     if (!gs_settings()->limit.is_set || !gs_may_intervene())
         return false;
-    struct nvml_device card = {.handle = handle};
-    card.has_uuid =
-        gs_real_nvmlDeviceGetUUID(nvml, handle, card.name, sizeof card.name) == NVML_SUCCESS &&
-        gs_uuid_parse(card.name, &card.uuid);
+    struct nvml_device card = identify(nvml, handle);
     memory->limit = GS_UNLIMITED;
     int count = gs_cuda_is_in_use ? gs_device_count() : 0;
     int ordinal = count ? ordinal_of(nvml, &card, count) : NOT_VISIBLE;
@@ -115,3 +124,73 @@ int gs_hook_nvmlDeviceGetMemoryInfo_v2(struct gs_call *call, void *handle, void 
                                       gs_budget(&memory) - gs_room(&memory)};
     return status;
 }
+
+/* The entry of a list that is being looked at, and its process's charge if it is in the group. */
+struct listed {
+    nvmlProcessInfo_t entry;
+    bool is_member;
+};
+
+static struct listed as_member(nvmlProcessInfo_t entry, uint64_t charge)
+{
+    entry.usedGpuMemory = charge;
+    return (struct listed){entry, true};
+}
+
+static void find_member(const struct gs_member *member, int slot, void *context)
+{
+    (void)slot;
+    struct listed *listed = context;
+    if (member->pid == (int32_t)listed->entry.pid)
+        *listed = as_member(listed->entry, member->held);
+}
+
+/*
+ * A monitor must add up. So the group's processes are shown with their charges, and any other only
+ * for what it takes out of the limit's room. In a container no pid is known as the group's.
+ */
+static void fit_to_limit(const struct nvml_device *card, const struct gs_memory *memory,
+                         bool shows_others, unsigned *count, char *entries)
+{
+    size_t step = gs_nvml_entry_bytes(), kept = 0;
+    uint64_t left = gs_budget(memory) - gs_room(memory);
+    for (int is_turn_of_members = 1; is_turn_of_members >= 0; is_turn_of_members--)
+        for (size_t i = kept; i < *count; i++) {
+            struct listed listed = {.is_member = false};
+            memcpy(&listed.entry, entries + i * step, sizeof listed.entry);
+            if (listed.entry.pid == (unsigned)getpid())
+                listed = as_member(listed.entry, memory->used);
+            else if (is_turn_of_members && card->has_uuid)
+                gs_group_list(&card->uuid, find_member, &listed);
+            if (is_turn_of_members ? !listed.is_member : !left || !shows_others)
+                continue;
+            listed.entry.usedGpuMemory = gs_min(listed.entry.usedGpuMemory, left);
+            left -= listed.entry.usedGpuMemory;
+            memmove(entries + i * step, entries + kept * step, step);
+            memcpy(entries + kept++ * step, &listed.entry, sizeof listed.entry);
+        }
+    *count = (unsigned)kept;
+}
+
+/* Callers fail on purpose to learn the count, and try each version in turn, so nothing is logged.
+ */
+int gs_hook_nvmlDeviceGetComputeRunningProcesses_v3(struct gs_call *call, void *handle,
+                                                    unsigned *count, void *entries)
+{
+    gs_type_nvmlDeviceGetComputeRunningProcesses_v3 *real = gs_real_function(call);
+    int status = real(handle, count, entries);
+    call->is_recorded = true;
+    nvmlMemory_t figures;
+    if (status != NVML_SUCCESS || !entries || !gs_settings()->limit.is_set ||
+        gs_real_nvmlDeviceGetMemoryInfo(call->library, handle, &figures) != NVML_SUCCESS)
+        return status;
+    struct gs_memory memory = {.total = figures.total, .free = figures.free};
+    struct nvml_device card = identify(call->library, handle);
+    if (find_limited(call->library, handle, &memory))
+        fit_to_limit(&card, &memory, strstr(gs_call_name(call), "Compute"), count, entries);
+    return status;
+}
+
+GS_SAME_HOOK(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetComputeRunningProcesses_v3);
+GS_SAME_HOOK(nvmlDeviceGetGraphicsRunningProcesses_v2, nvmlDeviceGetComputeRunningProcesses_v3);
+GS_SAME_HOOK(nvmlDeviceGetGraphicsRunningProcesses_v3, nvmlDeviceGetComputeRunningProcesses_v3);

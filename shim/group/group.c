@@ -266,18 +266,23 @@ static void add_member(const struct gs_member *member, int slot, void *total)
     *(uint64_t *)total += member->held;
 }
 
-uint64_t gs_group_total(const struct gs_uuid *uuid)
+void gs_group_list(const struct gs_uuid *uuid, gs_member_visitor *visit, void *context)
 {
     GS_PATH_TEXT(path);
     struct gs_roster roster;
-    uint64_t total = 0;
     gs_lock(GS_LOCK_ROSTER);
     if (*gs_settings()->group && gs_runtime_dir(&path) && add_name(&path, uuid) &&
         gs_roster_open(&roster, path.data, false)) {
         gs_roster_lock(&roster, GS_WAIT_TO_READ_ROSTER_MS);
-        gs_roster_read(&roster, add_member, &total);
+        gs_roster_read(&roster, visit, context);
         gs_roster_close(&roster);
     }
     gs_unlock(GS_LOCK_ROSTER);
+}
+
+uint64_t gs_group_total(const struct gs_uuid *uuid)
+{
+    uint64_t total = 0;
+    gs_group_list(uuid, add_member, &total);
     return total;
 }

@@ -104,6 +104,9 @@ void gs_group_recount(struct gs_membership *own);
 /* Call it after a change to `record`. */
 void gs_group_publish_record(struct gs_membership *own);
 
+/* Visits the group's live members on a device. */
+void gs_group_list(const struct gs_uuid *uuid, gs_member_visitor *visit, void *context);
+
 /* What the group holds on a device where this process has no slot. */
 uint64_t gs_group_total(const struct gs_uuid *uuid);
 

@@ -117,6 +117,19 @@ static void add_card_processes(struct census *census)
     }
 }
 
+static void add_promise(const struct gs_promise *promise, void *context)
+{
+    struct census *census = context;
+    struct gs_holder *holder = holder_with(census, promise->pid);
+    if (!holder && census->count == MOST_HOLDERS)
+        return;
+    if (!holder)
+        *(holder = &census->holders[census->count++]) = (struct gs_holder){.pid = promise->pid};
+    memcpy(holder->program, promise->program, sizeof holder->program);
+    holder->promised = gs_min(promise->bytes, GS_LARGEST_COUNT);
+    holder->bytes += holder->promised;
+}
+
 /*
  * What is in use and nobody is known to hold. Our own context and code look just the same, so
  * unless NVML counts one more process, only a large amount is taken for a stranger's.
@@ -150,7 +163,8 @@ static void name_largest(struct census *census, struct gs_holders *holders)
         gs_text_add(&names, "%s", i ? ", " : "");
         gs_describe_process(&names, holder->pid, *holder->program ? holder->program : NULL);
         if (holder->bytes)
-            gs_text_add(&names, " with %s", gs_readable_size(holder->bytes).text);
+            gs_text_add(&names, " with %s%s", gs_readable_size(holder->bytes).text,
+                        holder->promised ? " taken or promised" : "");
     }
     if (census->count > MOST_NAMED)
         gs_text_add(&names, " and %u more", census->count - MOST_NAMED);
@@ -170,6 +184,11 @@ static struct census *take_census(const struct gs_holders_query *query, bool *ha
                          gs_nvml_survey(&query->card, &census->card) && pids_agree(census);
     if (*has_all_processes)
         add_card_processes(census);
+    struct gs_promises_query promises = query->promises;
+    promises.visit = add_promise;
+    promises.context = census;
+    if (promises.before && !query->only_group)
+        gs_promises_read(&promises);
     qsort(census->holders, census->count, sizeof *census->holders, larger_first);
     return census;
 }

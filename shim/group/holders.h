@@ -3,7 +3,7 @@
 #define GS_GROUP_HOLDERS_H
 
 #include "base/figures.h"
-#include "vendor/uuid.h"
+#include "group/promises.h"
 
 struct gs_holders_query {
     struct gs_uuid card;
@@ -11,13 +11,15 @@ struct gs_holders_query {
     const struct gs_memory *memory; /* NULL before this process has a context */
     bool only_group;
     bool has_nvml;
-    bool is_waiting; /* this process has said already that it waits */
+    bool is_waiting;                   /* this process has said already that it waits */
+    struct gs_promises_query promises; /* which count as held. With no `before`, none does */
 };
 
 struct gs_holder {
     long pid;
     uint64_t bytes;
-    char program[32]; /* empty unless it is under gpushim */
+    char program[32];  /* empty unless it is under gpushim */
+    uint64_t promised; /* the part of `bytes` that it has not taken yet */
 };
 
 struct gs_holders {

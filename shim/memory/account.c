@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "group/group.h"
 #include "group/runs.h"
+#include "memory/post.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -26,6 +27,7 @@ static struct account {
     uint64_t enforced_limit;
     uint64_t charged, peak;
     uint64_t reserved; /* by requests in progress */
+    struct gs_post_card *posted;
     struct history history;
     struct gs_membership membership;
 } accounts[GS_MAX_DEVICES];
@@ -76,6 +78,7 @@ void gs_account_open(int device)
         account->enforced_limit = gs_may_intervene() ? limit : GS_UNLIMITED;
         gs_group_prepare(&account->membership, device, uuid, limit);
         gs_own_run->devices[device] = (struct gs_run_device){uuid, .total = total};
+        account->posted = gs_post_card(device, uuid);
         gs_account_is_open[device] = true;
     }
     gs_unlock(GS_LOCK_MEMORY);
@@ -119,8 +122,12 @@ static __attribute__((cold)) void compact(struct history *history)
     history->has_filled = true;
 }
 
-static inline void add_sample(struct history *history, uint64_t used, uint64_t now)
+static inline void add_sample(struct account *account, uint64_t now)
 {
+    struct history *history = &account->history;
+    uint64_t used = account->charged;
+    atomic_store_explicit(&account->posted->held, used, memory_order_relaxed);
+    atomic_store_explicit(&gs_own_post->active_at, now, memory_order_relaxed);
     if (history->has_filled && history->taken < history->count) {
         struct gs_sample *last = &history->samples[history->count - 1];
         if (now + LONGEST_CLOCK_LAG_NS - last->nanoseconds <
@@ -175,9 +182,10 @@ bool gs_account_settle_locked(int device, uint64_t reserved, uint64_t charged, b
     account->reserved -= reserved;
     account->charged += charged;
     if (charged)
-        add_sample(&account->history, account->charged, now);
+        add_sample(account, now);
     if (account->charged > account->peak) {
         gs_own_run->devices[device].peak = account->peak = account->charged;
+        account->posted->peak = account->peak;
         gs_account_peaks++;
     }
     return true;
@@ -196,7 +204,7 @@ void gs_account_refund(int device, uint64_t bytes)
     uint64_t now = gs_nanoseconds(CLOCK_REALTIME_COARSE);
     gs_lock(GS_LOCK_MEMORY);
     account->charged = gs_sub_saturating(account->charged, bytes);
-    add_sample(&account->history, account->charged, now);
+    add_sample(account, now);
     gs_group_publish(&account->membership, account->charged + account->reserved, now);
     gs_unlock(GS_LOCK_MEMORY);
 }
@@ -255,13 +263,15 @@ void gs_account_mark_active(int device)
         gs_group_publish_record(membership);
     }
     gs_unlock(GS_LOCK_MEMORY);
+    gs_post_arrival(device);
 }
 
 void gs_account_mark_waiting(int device, bool begins)
 {
     struct account *account = lock_account(device);
     account->waiting_threads += begins ? 1 : -1;
-    account->membership.record.is_waiting = account->waiting_threads > 0;
+    account->posted->is_waiting = account->membership.record.is_waiting =
+        account->waiting_threads > 0;
     publish_and_unlock(account);
 }
 
@@ -270,7 +280,8 @@ struct gs_holders_query gs_account_neighbours(int device)
     const struct gs_slot *slot = &lock_account(device)->membership.slot;
     int number = slot->counts ? slot->number : -1;
     gs_unlock(GS_LOCK_MEMORY);
-    return (struct gs_holders_query){gs_device_uuid(device), .own_slot = number};
+    return (struct gs_holders_query){gs_device_uuid(device), .own_slot = number,
+                                     .promises = gs_promises_to_others(device)};
 }
 
 struct gs_usage gs_account_last_usage(int device)

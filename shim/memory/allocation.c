@@ -12,6 +12,8 @@
 #include "base/captures.h"
 #include "memory/account.h"
 #include "memory/pending.h"
+#include "memory/pools.h"
+#include "memory/post.h"
 #include "memory/spill_frees.h"
 #include "vendor/driver.h"
 
@@ -71,6 +73,44 @@ static int undo_unentered(struct gs_allocation *allocation)
     return allocation->lacked_host_memory ? CUDA_ERROR_OUT_OF_MEMORY : refuse(allocation);
 }
 
+static int allocate_if_unpromised(struct gs_allocation *allocation)
+{
+    const struct gs_block *block = &allocation->block;
+    const struct gs_post_card *own = &gs_own_post->cards[block->device];
+    uint64_t growth = block->pool ? gs_sub_saturating(block->bytes, gs_pools_unused(block->device))
+                                  : block->charged;
+    size_t free = 0, total = 0;
+    int current;
+    uint64_t promised = gs_promised_to_others(block->device);
+    bool is_promised = promised && gs_add_saturating(own->held, growth) > own->promised && growth &&
+                       gs_current_device(&current) && current == block->device &&
+                       gs_card_memory(&free, &total) == CUDA_SUCCESS &&
+                       gs_add_saturating(growth, promised) > gs_device_available(current, free);
+    return is_promised ? CUDA_ERROR_OUT_OF_MEMORY : allocation->call_driver(allocation);
+}
+
+/*
+ * To a later job, the card is full when only promised memory is left. Two such jobs take turns, so
+ * that they do not both count on the same rest. Managed memory gives way by itself.
+ */
+static __attribute__((noinline, cold)) int call_beside_promises(struct gs_allocation *allocation)
+{
+    const struct gs_block *block = &allocation->block;
+    if (allocation->looks_wrong || allocation->is_managed ||
+        (block->pool && gs_pools_unused(block->device) >= block->bytes))
+        return allocation->call_driver(allocation);
+    DIR *turn = gs_board_take_turn();
+    int status = GS_GUARDED(gs_board_end_turn, turn, allocate_if_unpromised(allocation));
+    gs_board_end_turn(turn);
+    return status;
+}
+
+static inline int call_driver(struct gs_allocation *allocation)
+{
+    return gs_is_bound_by_promises[allocation->block.device] ? call_beside_promises(allocation)
+                                                             : allocation->call_driver(allocation);
+}
+
 /* For a block that has a charge of its own, whose size may be known only after the call. */
 static int charge_block(struct gs_allocation *allocation)
 {
@@ -85,7 +125,7 @@ static int charge_block(struct gs_allocation *allocation)
     if (reserved.bytes && !gs_account_reserve(block->device, reserved.bytes, 0))
         return refuse(allocation);
 
-    int status = GS_GUARDED(abandon_reservation, &reserved, allocation->call_driver(allocation));
+    int status = GS_GUARDED(abandon_reservation, &reserved, call_driver(allocation));
     if (status == CUDA_SUCCESS && block->handle) {
         if (block->bytes != asked)
             block->charged = OWN_CHARGE(block);
@@ -133,7 +173,7 @@ static int charge_pool(struct gs_allocation *allocation, enum effort effort)
 
     gs_pool_expect_growth(block->pool, growth);
     struct reservation reserved = {block, growth};
-    int status = GS_GUARDED(abandon_reservation, &reserved, allocation->call_driver(allocation));
+    int status = GS_GUARDED(abandon_reservation, &reserved, call_driver(allocation));
     struct gs_pool_state after = gs_pool_end_growth(block->pool, growth);
     if (status != CUDA_SUCCESS || after.reserved <= before.reserved + growth ||
         !is_far_over_limit(block->device))
@@ -151,7 +191,7 @@ static int allocate_from_pool(struct gs_allocation *allocation, enum effort effo
     if (gs_account_is_limited(block->device)) {
         status = GS_IN_TURN(block->pool, charge_pool(allocation, effort));
     } else {
-        status = allocation->call_driver(allocation);
+        status = call_driver(allocation);
         gs_pool_refresh(block->pool);
     }
     return status == CUDA_SUCCESS && block->handle && !gs_blocks_add(block, 0)

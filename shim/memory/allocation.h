@@ -33,6 +33,7 @@ struct gs_allocation {
     /* A bad call must get the driver's answer and not the limit's, so the driver is asked first. */
     bool looks_wrong;
 
+    bool is_managed;
     bool can_spill;
     /* It would have fitted, and was refused only so that it would spill. If it does not, it gets */
     bool prefers_host;   /* the card's memory after all; */

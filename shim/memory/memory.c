@@ -2,6 +2,7 @@
 
 #include "memory/account.h"
 #include "memory/pools.h"
+#include "memory/post.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 
@@ -14,7 +15,7 @@ struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
     struct gs_memory memory = {
         .device = device,
         .total = total,
-        .free = free,
+        .free = total ? gs_sub_saturating(free, gs_promised_to_others(device)) : free,
         .limit = gs_account_limit(device),
         .used = usage.own,
         .others = usage.others,

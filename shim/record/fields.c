@@ -118,6 +118,8 @@ static void add_holder(struct gs_text *json, const struct gs_holder *holder)
     if (stat(path.data, &status) == 0)
         gs_json_size(json, "uid", status.st_uid);
     gs_json_size(json, "bytes", holder->bytes);
+    if (holder->promised)
+        gs_json_size(json, "promised", holder->promised);
     gs_json_string(json, "relation", gs_relation_to(gs_job_id().text, holder->pid, &rank));
     if (rank >= 0)
         gs_json_integer(json, "rank", rank);

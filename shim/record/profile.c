@@ -9,6 +9,7 @@
 #include "settings/settings.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,15 +56,6 @@ static uint64_t limit_that_would_do(void)
     return gs_round_up(most, GS_PAGE_BYTES);
 }
 
-/* A path may hold anything, and goes to a terminal. */
-static const char *printable(char *text)
-{
-    for (char *c = text; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 0x7f || (*c == '\xc2' && (unsigned char)c[1] < 0xa0))
-            *c = '?';
-    return text;
-}
-
 static void print(int device, uint64_t limit)
 {
     gs_say(GS_QUIET, "profile: the peak on device %d was %s", device,
@@ -74,11 +66,13 @@ static void print(int device, uint64_t limit)
     for (struct line *line = lines; line < lines + line_count; line++)
         if (*line->file)
             gs_say(GS_QUIET, "  %10s  %s:%d in %s", gs_readable_size(line->bytes).text,
-                   printable(line->file), line->number, printable(line->function));
+                   gs_without_controls(line->file), line->number,
+                   gs_without_controls(line->function));
         else
             gs_say(GS_QUIET, "  %10s  no line of Python, as in a backward pass",
                    gs_readable_size(line->bytes).text);
-    if (gs_own_run->exit_status != 0 && gs_own_run->failures)
+    if (gs_own_run->exit_status != 0 && gs_own_run->exit_status != 128 + SIGINT &&
+        gs_own_run->failures)
         gs_say(GS_QUIET, "  the job failed, so what it needs is not known");
     else if (*gs_own_run->pool)
         gs_say(GS_QUIET,

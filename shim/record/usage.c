@@ -14,10 +14,13 @@
 #include "group/runs.h"
 #include "logformat/json.h"
 #include "memory/account.h"
+#include "memory/post.h"
 #include "settings/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define SAMPLE_COUNT 96
 #define SHORTEST_GAP_US 2000
@@ -60,14 +63,26 @@ void gs_usage_start(void)
     gs_calls_until_tick = 0;
 }
 
+/*
+ * A thread that waits for memory keeps the allocator's lock. A look would wait for that with the
+ * interpreter's, and stop every thread. So under `wait` only the main thread's own calls ask.
+ */
 static void ask_if_due(_Atomic uint64_t *latest, uint64_t now, bool has_grown)
 {
     uint64_t gap = has_grown ? 0 : gs_min((now - started_at) / GAPS_IN_AGE, LONGEST_GAP_US);
-    if (now - *latest < gs_max(gap, SHORTEST_GAP_US))
+    if (now - *latest < gs_max(gap, SHORTEST_GAP_US) ||
+        (gs_settings()->wait && syscall(SYS_gettid) != getpid()))
         return;
     *latest = now;
     peaks_when_asked = gs_account_peaks;
     gs_ask_for_look();
+}
+
+/* For the idle time in `gpushim status`. */
+static void note_activity(void)
+{
+    atomic_store_explicit(&gs_own_post->active_at, gs_nanoseconds(CLOCK_REALTIME_COARSE),
+                          memory_order_relaxed);
 }
 
 void gs_usage_tick(void)
@@ -75,6 +90,7 @@ void gs_usage_tick(void)
     static __thread int calls;
     static __thread uint64_t ticked_at;
     gs_calls_until_tick = MOST_CALLS_IN_A_TICK;
+    note_activity();
     if (!started_at || gs_held_locks)
         return;
     uint64_t now = gs_microseconds();
@@ -88,6 +104,7 @@ void gs_usage_tick(void)
 
 void gs_usage_note_wait(void)
 {
+    note_activity();
     if (!started_at)
         return;
     waits++;
@@ -144,7 +161,7 @@ void gs_usage_look(void)
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
         struct gs_cache_figures figures;
         if (!gs_account_is_open[device] || !gs_own_run->devices[device].peak ||
-            !gs_read_cache_figures(device, &figures))
+            gs_own_post->cards[device].is_waiting || !gs_read_cache_figures(device, &figures))
             continue;
         struct gs_usage usage = gs_account_last_usage(device);
         struct sample sample = {gs_nanoseconds(CLOCK_REALTIME),

@@ -13,6 +13,7 @@
 #include "logformat/json.h"
 #include "memory/account.h"
 #include "memory/memory.h"
+#include "rescue/give_back.h"
 #include "settings/settings.h"
 #include "vendor/driver.h"
 #include "vendor/nvml.h"
@@ -23,6 +24,8 @@
 #define LONGEST_PAUSE_MS 5000
 /* A look can cost as much as making a context, so pauses grow to keep to a fiftieth of a core. */
 #define PAUSE_PER_LOOK 50
+/* They grow with the wait too, since many jobs may wait for hours. */
+#define PAUSES_IN_AGE 30
 /* Time for the program to act on Ctrl-C before a retry of its own could wait again. */
 #define NO_WAIT_AFTER_INTERRUPT_MS 2000
 /* With this much more free than was asked for, the driver's reason was not a full card. */
@@ -100,6 +103,7 @@ static uint64_t next_pause(struct gs_wait *wait)
     uint64_t cpu = thread_cpu_microseconds(), look = cpu - wait->cpu_mark;
     wait->cpu_mark = cpu;
     uint64_t pause = gs_max(look * PAUSE_PER_LOOK / 1000, SHORTEST_PAUSE_MS);
+    pause = gs_max(pause, (now() - wait->began) / PAUSES_IN_AGE);
     return gs_min(pause, LONGEST_PAUSE_MS);
 }
 
@@ -134,6 +138,9 @@ bool gs_wait_for(struct gs_wait *wait, const char *format, ...)
     if (!wait->has_begun)
         begin(wait);
     wait->doubts = 0;
+    for (int device = 0; device < GS_MAX_DEVICES; device++)
+        if (device == wait->device || wait->devices >> device & 1)
+            gs_ask_to_give_back(wait->call, wait->details, device, &wait->has_asked);
     return pause_for(wait, next_pause(wait));
 }
 

@@ -10,10 +10,11 @@ struct gs_wait {
     struct gs_call *call;
     const struct gs_details *details;
     int device;
-    bool has_begun;
+    bool has_begun, has_asked;
     const char *ending; /* the notice's reason, if it did not end well */
     unsigned doubts;    /* looks in a row that found nothing that could be released */
     uint64_t began;
+    uint64_t devices; /* a bit for each on which memory would end the wait */
     uint64_t cpu_mark;
     struct gs_listener listener;
     char purpose[384];

@@ -1,8 +1,10 @@
 #include "settings/table.h"
 
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Each kind's placeholder and suggestions. Its parser is parse_KIND. */
 #define KIND_duration "TIME", "forever"
@@ -10,6 +12,8 @@
 #define KIND_list "NAMES", "none"
 #define KIND_log "PATH", "auto stderr off"
 #define KIND_mode "MODE", "on observe off"
+#define PASSWD_BYTES 16384
+
 #define KIND_name "NAME", "none"
 #define KIND_path "FOLDER", "auto"
 #define KIND_reserve "SIZE", "auto"
@@ -91,9 +95,28 @@ static const char *empty_if(const char *text, const char *word)
     return gs_is_word(text, word) ? "" : text;
 }
 
+/* Not $USER, which cron and containers may lack: every process must arrive at the same name. */
+static void add_user(struct gs_text *text)
+{
+    struct passwd entry, *found = NULL;
+    char *buffer = malloc(PASSWD_BYTES);
+    if (buffer && getpwuid_r(geteuid(), &entry, buffer, PASSWD_BYTES, &found) == 0 && found)
+        gs_text_add(text, "%s", found->pw_name);
+    else
+        gs_text_add(text, "%u", geteuid());
+    free(buffer);
+}
+
 static bool parse_name(const char *text, char (*name)[GS_NAME_CAPACITY], struct gs_text *error)
 {
-    return copy(*name, sizeof *name, empty_if(text, "none"), error);
+    struct gs_text whole = GS_TEXT(2 * (size_t)GS_NAME_CAPACITY);
+    text = empty_if(text, "none");
+    for (const char *mark; (mark = strstr(text, "%u")); text = mark + strlen("%u")) {
+        gs_text_add(&whole, "%.*s", (int)(mark - text), text);
+        add_user(&whole);
+    }
+    gs_text_add(&whole, "%s", text);
+    return copy(*name, sizeof *name, whole.data, error);
 }
 
 static bool parse_list(const char *text, char (*list)[GS_LIST_CAPACITY], struct gs_text *error)

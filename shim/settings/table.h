@@ -16,7 +16,8 @@
     X(fft_workspace, threshold, "auto", "Largest work area of an unsplit FFT plan")                \
     X(conv_workspace, threshold, "auto", "Largest workspace of an unsliced convolution")           \
     X(wait, duration, "0", "Longest total wait for a device or memory")                            \
-    X(need, size, "none", "Memory that must be free before the job starts")                        \
+    X(need, size, "none", "Memory that must be free at the start, and is then kept for it")        \
+    X(give_back, switch, "off", "Empty the framework's cache while another job waits for memory")  \
     X(spill, size, "0", "Host memory to use when device memory runs out")                          \
     X(mode, mode, "on", "on; observe logs and changes nothing; off does nothing")                  \
     X(log, log, "", "A file (%p is the pid, %h the host), a folder, stderr or off")                \
@@ -26,7 +27,7 @@
     X(verbosity, verbosity, "normal", "What goes to stderr: quiet, normal or debug")               \
     X(exclude, list, "", "Names of programs for which the shim is off")                            \
     X(runtime_dir, path, "", "Where groups and live status are kept")                              \
-    X(queue_dir, path, "", "Where claims on devices are kept")
+    X(queue_dir, path, "", "Where all users' claims, promises and status are kept")
 
 #define GS_SETTING_ID(name, ...) GS_SETTING_##name,
 enum gs_setting_id {
@@ -74,6 +75,7 @@ struct gs_settings {
     struct gs_log_setting log;
     bool trace;
     bool profile;
+    bool give_back;
     enum gs_verbosity verbosity;
     char exclude[GS_LIST_CAPACITY];
     char runtime_dir[PATH_MAX];

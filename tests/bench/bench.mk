@@ -33,6 +33,7 @@ bench: $(AFTER_SETUP)
 	@+$(BUILD_NOW) bench-programs
 	@python3 tests/bench/fft_passes.py $(BUILD)
 	@PEER=$(PEER) python3 tests/bench/bench.py $(BUILD) $(BENCH_FLAGS)
+	@$(if $(BENCH_FLAGS),,python3 tests/bench/waiters.py $(BUILD))
 	@+$(if $(BENCH_FLAGS),,$(BUILD_NOW) bench-watching)
 
 .PHONY: bench-watching

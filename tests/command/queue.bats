@@ -57,12 +57,86 @@ visible_to() {
 @test "run --gpus prefers a card that nobody is on, and waits for one that is short of need" {
     launch outsider memory start 0 take linear 600M shell "$(hold outsider)"
     started outsider
-    assert_equal "$(visible_to --gpus 1) $(visible_to --gpus 2)" "1 0,1"
+    assert_equal "$(visible_to --gpus 1) $(visible_to --gpus 2 --wait 0) $(visible_to --gpus 2 --need 100M)" "1 0,1 0,1"
     claiming needy 2 GPUSHIM_NEED=500M
     waits needy
     assert_regex "$(cat out.needy)" "device 0 is in use by memory \(pid ${PIDS[outsider]}\)"
     let_go outsider
     started needy
+}
+
+@test "run --gpus --wait waits for a card that an outsider has filled, but not for one that it is merely on" {
+    launch outsider memory start 0 take linear 200M shell "$(hold small)" take linear 100M shell "$(hold outsider)"
+    started small
+    assert_equal "$(visible_to --gpus 2)" 0,1
+    touch go.small
+    started outsider
+    claiming job 2
+    waits job
+    let_go outsider
+    started job
+}
+
+@test "a stopped waiter holds up nobody, and has its place again when it goes on" {
+    export GPUSIM_DEVICES=1
+    claiming first 1
+    started first
+    for name in stopped third fourth; do
+        claiming $name 1
+        waits $name
+    done
+    kill -STOP "${PIDS[stopped]}"
+    assert_equal "$(gpushim queue --json | jq -c '.jobs | map([.state, .position])')" \
+        '[["running",null],["stopped",null],["waiting",1],["waiting",2]]'
+    let_go first
+    started third
+    kill -CONT "${PIDS[stopped]}"
+    sleep 0.2
+    let_go third
+    started stopped
+    assert [ ! -e started.fourth ]
+}
+
+@test "a waiter that is stopped where /proc does not show it holds up nobody either" {
+    need_namespaces
+    export GPUSIM_DEVICES=1
+    claiming first 1
+    started first
+    claiming stopped 1
+    waits stopped
+    kill -STOP "${PIDS[stopped]}"
+    let_go first
+    run -0 timeout 60 unshare --user --map-root-user --pid --fork gpushim run --gpus 1 -- true
+}
+
+@test "a claim lasts while any process of the job does, also one whose descriptors were closed" {
+    export GPUSIM_DEVICES=1
+    gpushim run --gpus 1 -- sh -c "env -i sh -c '$(hold shell)' >/dev/null 2>&1 &" 3>&-
+    started shell
+    run -125 visible_to --gpus 1 --wait 0
+    touch go.shell
+    gpushim run --gpus 1 -- python3 -c 'import subprocess, sys; print(subprocess.Popen(sys.argv[1:]).pid)' \
+        sh -c "$(hold python)" >pid 2>&1 3>&-
+    started python
+    run -125 visible_to --gpus 1 --wait 0
+    assert_output --partial "is claimed by"
+    assert_equal "$(gpushim queue --json | jq -c '.jobs | map(.state)')" '["running"]'
+    touch go.python
+    assert_equal "$(visible_to --gpus 1)" 0
+}
+
+@test "gpushim queue lists the claims, and the waiters in their order" {
+    run -0 gpushim queue
+    assert_output "Nobody has claimed a GPU, and nobody waits for one."
+    claiming both 2
+    started both
+    claiming one 1
+    waits one
+    run -0 gpushim queue
+    assert_line --index 1 --regexp "^ +-  running  $(id -un) +${PIDS[both]}  sh +[0-9]+s  GPU-a0d50a3f GPU-a1d60b40$"
+    assert_line --index 2 --regexp "^ +1  waiting  $(id -un) +${PIDS[one]}  sh +[0-9]+s  any 1 of 2$"
+    assert_equal "$(gpushim queue --json | jq -c '.jobs[1] | [keys, .gpus, (.cards | length)]')" \
+        '[["age","cards","gpus","pid","position","program","state","user"],1,2]'
 }
 
 @test "with no NVML, run --gpus still passes over an exclusive card that is taken" {
@@ -102,8 +176,8 @@ all_have_an_answer() {
     assert_line --partial "cannot claim 1 GPU: device 0 is in use by memory"
 }
 
-@test "a killed holder or waiter leaves nothing behind, though its children live" {
-    launch holder gpushim run --gpus 2 -- sh -c "($(hold holder)) & wait"
+@test "a killed holder or waiter leaves nothing behind" {
+    claiming holder 2
     started holder
     for name in killed interrupted last; do
         claiming $name 2
@@ -148,11 +222,11 @@ all_have_an_answer() {
     assert_output 1
 }
 
-@test "an inner run that outlives the outer one keeps its device" {
+@test "an inner run that outlives the outer one keeps the job's devices" {
     launch outer gpushim run --gpus 2 -- sh -c "gpushim run --gpus 1 -- sh -c '$(hold inner)' & wait"
     started inner
     kill_jobs outer
-    assert_equal "$(visible_to --gpus 1)" 1
+    run -125 visible_to --gpus 1 --wait 0
 }
 
 @test "a planted link is not followed" {
@@ -202,14 +276,8 @@ fifty_jobs() {
 }
 
 @test "fifty jobs of several users and PID namespaces, some killed, are served in order and apart" {
-    # Another user cannot reach the test's own folder, and perhaps not the build.
-    OPEN_FOLDER=$(mktemp -d)
-    local open=$OPEN_FOLDER
-    chmod 777 "$open"
-    cp "$BUILD/gpushim" "$SHIM" "$SIM"/lib{cuda,nvidia-ml}.so.1 "$open"
-    cd "$open"
-    export PATH=$open:$PATH LD_LIBRARY_PATH=$open GPUSHIM_QUEUE_DIR=$open/queue GPUSIM_STATE=
-    export GPUSHIM_RUNTIME_DIR=$open HOME=$open
+    open_to_all
+    export GPUSIM_STATE=
     find_wrappers
     RANDOM=1
 
@@ -255,7 +323,7 @@ fifty_jobs() {
     assert_equal "$(visible_to --gpus 1 --queue-dir "$GPUSHIM_RUNTIME_DIR/./queue")" 1
     assert_equal "$(visible_to --gpus 2 --queue-dir another)" 0,1
     run -125 visible_to --gpus 2 --wait 0
-    assert_output --partial "device 0 is claimed by sh (pid ${PIDS[first]})"
+    assert_output --partial "device 0 is claimed by another job"
     claiming second 2
     waits second
     let_go first

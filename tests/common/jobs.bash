@@ -19,6 +19,18 @@ teardown() {
     [[ -z ${OPEN_FOLDER:-} ]] || rm -rf "$OPEN_FOLDER"
 }
 
+# Moves the test to a folder that every user can reach, with copies of the programs and one board.
+open_to_all() {
+    OPEN_FOLDER=$(mktemp -d)
+    chmod 1777 "$OPEN_FOLDER"
+    cp "$BUILD/gpushim" "$SHIM" "$SIM"/lib{cuda,nvidia-ml}.so.1 "$OPEN_FOLDER"
+    cp "$CLIENTS/memory-dlopen" "$OPEN_FOLDER/memory"
+    cd "$OPEN_FOLDER" || return
+    install -m 666 /dev/null cards
+    export PATH=$PWD:$PATH LD_LIBRARY_PATH=$PWD HOME=$PWD GPUSIM_STATE=$PWD/cards
+    export GPUSHIM_QUEUE_DIR=$PWD/queue GPUSHIM_RUNTIME_DIR=$PWD
+}
+
 # Prints a setting under which only the driver is found.
 without_nvml() {
     mkdir -p driver

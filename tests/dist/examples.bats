@@ -167,3 +167,18 @@ END
     GPUSHIM_MODE=on run -0 logged_in memory start 0 take linear 6G
     assert_output "take status=OUT_OF_MEMORY"
 }
+
+@test "the lab's quota holds across one user's jobs" {
+    use_tarball
+    run -0 plain GPUSHIM_CONFIG="$CONFIG/site/quotas.conf" gpushim run -- memory start 0 take linear 3G \
+        shell "env -u GPUSHIM_GROUP gpushim run -- memory start 0 take linear 2G take linear 1G"
+    assert_equal "$(grep ^take <<<"$output" | xargs)" "take status=SUCCESS take status=OUT_OF_MEMORY take status=SUCCESS"
+}
+
+@test "each of two greedy servers gets its own share of one card" {
+    use_tarball
+    server() { echo "memory start 0 fill linear 1G shell 'touch $1; until [ -e $2 ]; do sleep 0.05; done' >$1.out"; }
+    GPUSIM_MEMORY=24G GPUSIM_CONTEXT=300M GPUSIM_STATE=$PWD/cards \
+        run -0 plain "$CONFIG/two-servers.sh" "$(server one two)" "$(server two one)"
+    assert_equal "$(values_of granted "$(cat one.out two.out)" | xargs)" "14 7"
+}

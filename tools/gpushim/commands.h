@@ -13,7 +13,9 @@
     X(report, "[LOG...] -o FILE", "Write a page (.html), or a trace for Perfetto (.json)")         \
     X(doctor, "[-- COMMAND...]", "Check the driver and the libraries, or those of a command")      \
     X(selftest, "[FOLDER...]", "Check caps, splits and slices on your own card and libraries")     \
-    X(status, "[--json] [--watch]", "Show the live processes and what they hold")
+    X(status, "[--all] [--json | --prometheus] [--watch]",                                         \
+      "Show live processes and what they hold")                                                    \
+    X(queue, "[--json]", "Show every user's claims on GPUs, and who waits")
 
 #define DECLARE_COMMAND(name, ...) int command_##name(int argc, char **argv);
 COMMANDS(DECLARE_COMMAND)

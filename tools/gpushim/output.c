@@ -1,6 +1,10 @@
 #include "output.h"
 
+#include "base/clock.h"
+
+#include <inttypes.h>
 #include <jansson.h>
+#include <pwd.h>
 
 /* C1 controls and the marks that reverse the direction of text steer a terminal too. */
 static bool is_control(const unsigned char *c)
@@ -70,4 +74,46 @@ void print_json_line(json_t *json)
     json_dumpf(json, stdout, JSON_COMPACT);
     putchar('\n');
     json_decref(json);
+}
+
+json_t *size_or_null(uint64_t bytes)
+{
+    return bytes > INT64_MAX ? json_null() : json_integer((json_int_t)bytes);
+}
+
+struct gs_short_text size_or_dash(uint64_t bytes, bool has_one)
+{
+    return has_one ? gs_readable_size(bytes) : (struct gs_short_text){"-"};
+}
+
+struct gs_short_text readable_seconds(uint64_t seconds)
+{
+    static const struct {
+        uint64_t seconds;
+        char letter;
+    } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
+    size_t unit = 0;
+    while (unit + 1 < GS_COUNT(units) && seconds < 2 * units[unit].seconds)
+        unit++;
+    struct gs_short_text text = {""};
+    gs_text_add(&TEXT_OVER(text.text), "%" PRIu64 "%c", seconds / units[unit].seconds,
+                units[unit].letter);
+    return text;
+}
+
+uint64_t seconds_since(uint64_t moment)
+{
+    return gs_sub_saturating(gs_nanoseconds(CLOCK_REALTIME), moment) / 1000000000;
+}
+
+struct user_name user_name(uid_t user)
+{
+    struct user_name name;
+    const struct passwd *entry = getpwuid(user);
+    if (entry)
+        snprintf(name.text, sizeof name.text, "%s", entry->pw_name);
+    else
+        snprintf(name.text, sizeof name.text, "%u", user);
+    make_printable(name.text);
+    return name;
 }

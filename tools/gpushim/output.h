@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/types.h>
 
 /* The formatted text, in a buffer that lives as long as the enclosing block. */
 #define FORMAT(...) format_into(&GS_TEXT((size_t)2 * PATH_MAX), __VA_ARGS__)
@@ -40,5 +41,21 @@ void print_sentences(FILE *out, const char *title, const struct sentences *sente
 /* Prints the value on one line of stdout, and releases it. */
 struct json_t;
 void print_json_line(struct json_t *json);
+
+/* JSON's integers end before GS_UNLIMITED. */
+struct json_t *size_or_null(uint64_t bytes);
+
+struct gs_short_text size_or_dash(uint64_t bytes, bool has_one);
+
+/* To its largest unit: "40s", "12m", "3h", "9d". */
+struct gs_short_text readable_seconds(uint64_t seconds);
+
+/* How long ago that many nanoseconds since 1970 were. */
+uint64_t seconds_since(uint64_t moment);
+
+/* The user's name, or the number if it has none here. It is printable. */
+struct user_name {
+    char text[64];
+} user_name(uid_t user);
 
 #endif

@@ -317,6 +317,15 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned 
     return NVML_SUCCESS;
 }
 
+/* No card has a display. */
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
+                                                      nvmlProcessInfo_t *processes)
+{
+    TRY(check(is_device(device) && count && (processes || *count == 0)));
+    *count = 0;
+    return NVML_SUCCESS;
+}
+
 #define OLDER_NAME(older, newer) __typeof__(newer)(older) __attribute__((alias(#newer)))
 
 OLDER_NAME(nvmlInit, nvmlInit_v2);

@@ -4,11 +4,11 @@
  */
 #include "diagnosis.h"
 
+#include "../logs/accounts.h"
 #include "base/proc.h"
 #include "vendor/nvml.h"
 
 #include <inttypes.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -53,11 +53,7 @@ static void show_failure(struct diagnosis *diagnosis)
 
 const char *holder_user(const struct holder *holder, struct gs_text *text)
 {
-    const struct passwd *user = holder->uid >= 0 ? getpwuid((uid_t)holder->uid) : NULL;
-    if (holder->uid < 0)
-        return NULL;
-    return make_printable(user ? format_into(text, "%s", user->pw_name)
-                               : format_into(text, "%d", holder->uid));
+    return holder->uid < 0 ? NULL : format_into(text, "%s", user_name((uid_t)holder->uid).text);
 }
 
 static const char *describe_relation(const struct holder *holder, struct gs_text *text)
@@ -81,6 +77,10 @@ static void show_holders(struct diagnosis *diagnosis)
             holder->bytes ? FORMAT("%s is held by", SIZE(holder->bytes)) : "The card is held by",
             *holder->program ? holder->program : "a process", holder->pid, user ? ", user " : "",
             user ? user : "", describe_relation(holder, &GS_TEXT(48)));
+        if (holder->promised)
+            say(&diagnosis->evidence,
+                "It has not taken %s of that yet, but was promised it by its `need`.",
+                SIZE(holder->promised));
     }
 }
 
@@ -167,16 +167,12 @@ static void show_awaited_area(struct diagnosis *diagnosis, const struct process 
 
 static void show_kill(struct diagnosis *diagnosis)
 {
-    const struct gs_run *run = diagnosis->process->account;
-    uint64_t kills = *run->oom_kills.file && gs_run_is_of_this_boot(run) &&
-                             gs_starts_with(run->oom_kills.file, "/sys/fs/cgroup/")
-                         ? gs_oom_kills_in(run->oom_kills.file)
-                         : GS_UNLIMITED;
-    if (kills != GS_UNLIMITED && kills > run->oom_kills.count)
+    uint64_t kills = account_oom_kills(diagnosis->process->account);
+    if (kills && kills != GS_UNLIMITED)
         say(&diagnosis->evidence,
             "The host's memory ran out: since the job began, the kernel has killed %" PRIu64
             " of the processes in its cgroup for that.",
-            kills - run->oom_kills.count);
+            kills);
     else
         say(&diagnosis->evidence,
             "It never came to an exit: a signal ended it, such as SIGKILL or an abort.%s",
@@ -297,10 +293,12 @@ static void find_holders_now(struct diagnosis *diagnosis, const struct process *
 static void show_ending(struct diagnosis *diagnosis, const struct process *process)
 {
     const struct gs_run *run = process->account;
-    const char *ending = process->is_live ? "is still running"
-                         : process->exit_status == GS_NOT_ENDED
-                             ? "was last heard of"
-                             : FORMAT("ended with status %d", process->exit_status);
+    const char *ending =
+        process->is_live ? "is still running"
+        : process->exit_status == GS_NOT_ENDED
+            ? run ? "ended by a signal, as a pool's worker does, and was last heard of"
+                  : "was last heard of"
+            : FORMAT("ended with status %d", process->exit_status);
     say(&diagnosis->evidence, "%s %s%s%s.", PROCESS_NAME(process), ending,
         process->is_live ? "" : ", at ",
         process->is_live ? "" : time_text(process->last_time).text);

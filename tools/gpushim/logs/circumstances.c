@@ -21,6 +21,7 @@ static void read_holders(struct circumstances *circumstances, const json_t *hold
         struct holder *holder = &circumstances->holders[i];
         *holder = (struct holder){member_int(json, "pid", 0), member_int(json, "rank", NO_RANK),
                                   member_int(json, "uid", -1), .bytes = member_size(json, "bytes")};
+        holder->promised = member_size(json, "promised");
         MEMBER_TEXT(holder->program, json, "program");
         MEMBER_TEXT(holder->relation, json, "relation");
     }

@@ -13,8 +13,8 @@ struct place {
 
 struct holder {
     int pid, rank;
-    int uid; /* or -1 */
-    uint64_t bytes;
+    int uid;                  /* or -1 */
+    uint64_t bytes, promised; /* the second is part of the first */
     char program[32], relation[8];
 };
 

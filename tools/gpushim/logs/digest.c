@@ -320,15 +320,14 @@ static void add_notice(struct digest *digest, struct process *process, const str
         close_failures(digest, process, is_same_request, notice);
     } else if (is_kind(notice, "driver_too_old") || is_kind(notice, "no_work_area")) {
         add_failure(process, notice);
-    } else if (is_kind(notice, "library_missing") &&
-               process->python_ending != ENDED_OF_OTHER_ERROR) {
+    } else if (is_kind(notice, "library_missing")) {
         process->death = *notice;
     } else if (is_kind(notice, "arch_mismatch") || is_kind(notice, "unhooked") ||
-               is_kind(notice, "unknown_location") || is_kind(notice, "library_missing") ||
-               is_kind(notice, "wsl")) {
+               is_kind(notice, "unknown_location") || is_kind(notice, "wsl")) {
         count_in(digest->warnings, GS_COUNT(digest->warnings), notice);
     } else if (!is_kind(notice, "log_trimmed") && !is_kind(notice, "waiting") &&
-               !is_kind(notice, "pool") && !is_kind(notice, "unspilled")) {
+               !is_kind(notice, "pool") && !is_kind(notice, "unspilled") &&
+               !is_kind(notice, "asked_to_give_back")) {
         process->cannot_spill |= is_kind(notice, "not_spilled") && !strstr(notice->text, "bound");
         process->lacked_its_need |= is_kind(notice, "need_not_met");
         process->notices[1] = process->notices[0];

@@ -2,10 +2,10 @@
  * gpushim run --gpus N: first come, first served, and all N devices or none.
  *
  * claim_gpus, at the end, surveys the cards and joins the queue of each one that could ever serve.
- * Then it polls. Once it is first in line for N cards, it surveys those again, since a job outside
- * the queue may be on them, and claims the best N. If another job takes one of them first, it gives
- * the rest back, so no job holds a claim while it waits. It gives up early if no other job's end
- * could help.
+ * It sleeps until the waiter ahead has gone. At the front it polls, since nothing tells of a job
+ * outside the queue. Once it is first in line for N cards, it surveys those again, and claims the
+ * best N. If another job takes one of them first, it gives the rest back, so no job holds a claim
+ * while it waits. It gives up early if no other job's end could help.
  *
  * Claims are locks that the job inherits through the exec; queue.h describes them. Any error here
  * ends the process, which releases them.
@@ -14,16 +14,14 @@
 #include "base/clock.h"
 #include "base/figures.h"
 #include "base/proc.h"
+#include "group/claims.h"
 #include "group/group.h"
 #include "queue.h"
 #include "run.h"
-#include "vendor/driver.h"
-#include "vendor/nvml.h"
+#include "survey.h"
+#include "ticket.h"
 
-#include <dlfcn.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* The UUIDs that the runs around this one have claimed, once for each run. */
@@ -34,7 +32,7 @@
 /* A survey starts CUDA in a new process, so pauses after one grow with what it took. */
 #define PAUSE_PER_SURVEY 20
 #define LONGEST_PAUSE_MS 5000
-/* For jobs that came just before us to choose, even with no `wait`. One may have been stopped. */
+/* For jobs that came just before us to choose, even with no `wait`. */
 #define NEWCOMER_PATIENCE_MS 60000
 
 /* Sets of devices are masks of their ordinals. */
@@ -43,32 +41,12 @@
     for (int(device) = 0; (device) < GS_MAX_DEVICES; (device)++)                                   \
         if ((mask)&BIT(device))
 
-#define UNKNOWN_FREE GS_UNLIMITED
-#define LESS_THAN_A_CONTEXT (8 * GS_MIB)
-
-/* A card, and who was on it at the last survey. */
-struct candidate {
-    struct gs_card card;
-    struct gs_uuid uuid;
-    uint64_t free; /* or UNKNOWN_FREE */
-    bool is_in_use;
-    bool has_ancestor; /* of this process */
-    uint64_t held_by_ancestors;
-    long user; /* the pid of a process on it, or 0 */
-};
-
-/* It is in shared memory, where the child that makes a survey fills it in. */
-struct survey {
-    bool is_whole;
-    int status; /* of cuInit */
-    int count;
-    struct candidate candidates[GS_MAX_DEVICES];
-};
-
 struct request {
     int wanted;
     bool was_outrun; /* another job took what we chose, at our last turn */
-    bool is_waiting;
+    bool is_waiting, has_asked;
+    bool has_new_survey;
+    struct gs_post *ticket;
     uint64_t suitable;
     struct survey *survey;
     struct queue queues[GS_MAX_DEVICES];
@@ -83,72 +61,6 @@ static int count_of(uint64_t mask)
 static uint64_t milliseconds(void)
 {
     return gs_microseconds() / 1000;
-}
-
-static bool ask_nvml(struct candidate *gpu)
-{
-    struct gs_card_survey seen;
-    if (!gs_nvml_survey(&gpu->uuid, &seen) || !seen.has_processes)
-        return false;
-    gpu->free = seen.free;
-    gpu->is_in_use = seen.process_count > 0;
-    gpu->user = seen.process_count ? seen.processes[0].pid : 0;
-    for (unsigned i = 0; i < seen.process_count; i++)
-        if (gs_is_ancestor(seen.processes[i].pid)) {
-            gpu->has_ancestor = true;
-            gpu->held_by_ancestors += seen.processes[i].bytes;
-        }
-    return true;
-}
-
-/*
- * Without NVML only a context shows what is free. For an exclusive card a context is also the only
- * sure test: NVML may leave out another container's process, and lists an MPS server that would
- * let us in. So NVML is believed there only if it shows a card that is quite empty.
- */
-static struct candidate examine(int device, bool has_nvml, bool may_probe)
-{
-    struct candidate gpu = {gs_card_of(device), gs_device_uuid(device), .free = UNKNOWN_FREE};
-    bool is_known = has_nvml && ask_nvml(&gpu);
-    if (gpu.card.is_exclusive)
-        is_known &=
-            !gpu.is_in_use && gs_sub_saturating(gpu.card.total, gpu.free) <= LESS_THAN_A_CONTEXT;
-    if (is_known || !may_probe || gpu.card.is_prohibited)
-        return gpu;
-    uint64_t free = UNKNOWN_FREE;
-    int status = gs_probe_device(device, &free);
-    gpu.is_in_use = status != CUDA_SUCCESS;
-    if (gpu.free == UNKNOWN_FREE)
-        gpu.free = status == CUDA_ERROR_OUT_OF_MEMORY ? 0 : free;
-    return gpu;
-}
-
-/*
- * Asks in a child, so that this process never starts CUDA and can exec the job. A context is made
- * only on the devices in `to_probe`. This does not use fork_child, which would change the handling
- * of SIGCHLD that the job inherits.
- */
-static void take_survey(struct survey *survey, uint64_t to_probe)
-{
-    survey->is_whole = false;
-    pid_t child = fork();
-    if (child == 0) {
-        dlopen(GS_DRIVER->soname, RTLD_LAZY);
-        survey->status = gs_real_cuInit(GS_DRIVER, 0);
-        survey->count = survey->status == CUDA_SUCCESS ? gs_device_count() : 0;
-        bool has_nvml = survey->count && gs_nvml_open();
-        for (int device = 0; device < survey->count; device++)
-            survey->candidates[device] = examine(device, has_nvml, to_probe & BIT(device));
-        survey->is_whole = true;
-        _exit(0);
-    }
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    if (!survey->is_whole)
-        DIE(EXIT_RUN_FAILED, "--gpus: the process that asks the driver for its devices has failed");
-    if (survey->status != CUDA_SUCCESS)
-        DIE(EXIT_RUN_FAILED, "--gpus: no GPU can be used here: %s (%d)",
-            gs_api_status_name(&gs_driver_api, survey->status), survey->status);
 }
 
 static void find_suitable(struct request *request)
@@ -178,10 +90,21 @@ static unsigned level_of(const struct candidate *gpu)
     return level;
 }
 
-static void join_queues(struct request *request)
+static void join_queues(struct request *request, const char *program)
 {
     /* Byte 0 of a queue is the claim, and the range of waiters ahead must not be empty. */
-    uint64_t arrival = gs_microseconds() + 2;
+    static struct gs_post first = {.kind = GS_POST_OF_WAITER};
+    first.arrival = gs_microseconds() + 2;
+    first.wanted = (uint32_t)request->wanted;
+    gs_text_add(&TEXT_OVER(first.program), "%.*s", (int)sizeof first.program - 1,
+                gs_file_name(program));
+    EACH(device, request->suitable) {
+        first.cards[device].uuid = request->survey->candidates[device].uuid;
+        first.cards[device].is_used = true;
+        first.level = level_of(&request->survey->candidates[device]);
+    }
+    request->ticket = ticket_take(&first);
+    uint64_t arrival = request->ticket->arrival;
     EACH(device, request->suitable) {
         const struct candidate *gpu = &request->survey->candidates[device];
         queue_join(&request->queues[device], &gpu->uuid, level_of(gpu), arrival);
@@ -191,21 +114,32 @@ static void join_queues(struct request *request)
 }
 
 /* The devices that nobody has claimed, and that nobody who came earlier waits for. */
-static uint64_t our_turn(const struct request *request)
+static uint64_t our_turn(struct request *request)
 {
     uint64_t turn = 0;
     EACH(device, request->suitable) {
         /* In this order, because a waiter claims before it leaves its place. */
         if (queue_waiter_ahead(&request->queues[device]) == NOBODY &&
-            queue_holder(&request->queues[device]) == NOBODY)
+            !queue_is_claimed(&request->queues[device]))
             turn |= BIT(device);
     }
     return turn;
 }
 
+/* A desktop or an idle context takes less. Inside a claim, what is on the card is the job's own. */
+static bool is_filled(const struct candidate *gpu)
+{
+    uint64_t taken = gs_sub_saturating(gpu->card.total, gpu->free);
+    return gs_sub_saturating(taken, gpu->held_by_ancestors) > gpu->card.total / 4 &&
+           !gpu->card.is_integrated && !level_of(gpu);
+}
+
+/* A job that has said what it needs does not mind who has the rest. */
 static bool is_ready(const struct candidate *gpu)
 {
-    return !(gpu->card.is_exclusive && gpu->is_in_use) && gpu->free >= gs_settings()->need;
+    const struct gs_settings *settings = gs_settings();
+    return !(gpu->card.is_exclusive && gpu->is_in_use) &&
+           (settings->need ? gpu->free >= settings->need : !settings->wait || !is_filled(gpu));
 }
 
 /* Such a card will never have enough, since no job is there whose end could free more. */
@@ -254,17 +188,44 @@ static bool claim_all(const struct request *request, uint64_t chosen)
     return chosen && claimed == chosen;
 }
 
-static void describe_obstacle(const struct request *request, int device, struct gs_text *text)
+struct claimant {
+    const struct candidate *gpu;
+    long pid; /* or 0 */
+    char program[32];
+};
+
+static void note_claimant(const struct gs_posting *posting, void *context)
+{
+    struct claimant *claimant = context;
+    const struct gs_post_card *card = gs_post_card_of(&posting->post, &claimant->gpu->uuid);
+    if (posting->post.kind == GS_POST_OF_CLAIM && card && card->is_used &&
+        posting->post.level == level_of(claimant->gpu))
+        claimant->pid = claim_holder(posting, claimant->program);
+}
+
+static struct claimant claimant_of(const struct candidate *gpu)
+{
+    struct claimant claimant = {.gpu = gpu};
+    gs_board_read(note_claimant, &claimant);
+    return claimant;
+}
+
+static void describe_obstacle(struct request *request, int device, struct gs_text *text)
 {
     const struct candidate *gpu = &request->survey->candidates[device];
-    long holder = queue_holder(&request->queues[device]);
+    bool is_claimed = queue_is_claimed(&request->queues[device]);
     long ahead = queue_waiter_ahead(&request->queues[device]);
-    if (holder == NOBODY && ahead == NOBODY && is_ready(gpu))
+    if (!is_claimed && ahead == NOBODY && is_ready(gpu))
         return;
     gs_text_add(text, "%sdevice %d ", text->length ? ", " : "", device);
-    if (holder != NOBODY || ahead != NOBODY) {
-        gs_text_add(text, holder != NOBODY ? "is claimed by " : "is promised to ");
-        gs_describe_process(text, holder != NOBODY ? holder : ahead, NULL);
+    if (is_claimed) {
+        struct claimant claimant = claimant_of(gpu);
+        gs_text_add(text, "is claimed by %s", claimant.pid ? "" : "another job");
+        if (claimant.pid)
+            gs_describe_process(text, claimant.pid, claimant.program);
+    } else if (ahead != NOBODY) {
+        gs_text_add(text, "is promised to ");
+        gs_describe_process(text, ahead, NULL);
     } else if (gpu->user) {
         gs_text_add(text, "is in use by ");
         gs_describe_process(text, gpu->user, NULL);
@@ -275,7 +236,7 @@ static void describe_obstacle(const struct request *request, int device, struct 
     }
 }
 
-static void say_state(const struct request *request, enum gs_verbosity level, const char *state,
+static void say_state(struct request *request, enum gs_verbosity level, const char *state,
                       const char *advice)
 {
     struct gs_text obstacles = GS_TEXT(768);
@@ -305,7 +266,7 @@ static void announce_wait(struct request *request)
 static bool may_come_free(const struct request *request, int device)
 {
     const struct candidate *gpu = &request->survey->candidates[device];
-    return !gs_is_ancestor(queue_holder(&request->queues[device])) &&
+    return !(queue_is_claimed(&request->queues[device]) && gs_is_ancestor(claimant_of(gpu).pid)) &&
            !(gpu->card.is_exclusive && gpu->has_ancestor) && !is_idle_and_too_small(gpu) &&
            gs_sub_saturating(gpu->card.total, gpu->held_by_ancestors) >= gs_settings()->need;
 }
@@ -321,11 +282,39 @@ static bool has_hope(const struct request *request)
 
 static bool has_newcomer_ahead(const struct request *request)
 {
-    EACH(device, request->suitable) {
+    EACH(device, request->is_waiting ? 0 : request->suitable) {
         if (queue_has_newcomer_ahead(&request->queues[device]))
             return true;
     }
     return false;
+}
+
+static void ask_to_give_back(struct request *request, uint64_t turn)
+{
+    struct gs_text names = GS_TEXT(256);
+    EACH(device, turn) {
+        if (is_ready(&request->survey->candidates[device]))
+            continue;
+        request->ticket->cards[device].asked_at = gs_nanoseconds(CLOCK_REALTIME);
+        gs_board_ask(&request->ticket->cards[device].uuid, request->ticket, &names);
+    }
+    if (names.length && !request->has_asked)
+        gs_say(GS_NORMAL, "asked %s to give back idle memory (give_back)", names.data);
+    request->has_asked |= names.length > 0;
+}
+
+/* The queue of a waiter that stands ahead on so many cards that too few are left; or NULL. */
+static struct queue *held_up_in(struct request *request)
+{
+    EACH(device, request->suitable) {
+        int left = 0;
+        EACH(other, request->suitable) {
+            left += request->queues[other].ahead != request->queues[device].ahead;
+        }
+        if (request->queues[device].ahead && left < request->wanted)
+            return &request->queues[device];
+    }
+    return NULL;
 }
 
 /* Returns the devices if they are now ours. Otherwise it returns 0, and says how long to pause. */
@@ -334,19 +323,23 @@ static uint64_t try_to_claim(struct request *request, uint64_t *pause)
     EACH(device, request->suitable) {
         queue_mend(&request->queues[device]);
     }
+    request->ticket = ticket_mend();
     uint64_t turn = our_turn(request), began = milliseconds();
     *pause = PAUSE_MS;
     request->was_outrun = false;
-    if (count_of(turn) < request->wanted)
+    request->has_new_survey = count_of(turn) >= request->wanted;
+    if (!request->has_new_survey)
         return 0;
     take_survey(request->survey, turn);
     uint64_t best = choose(request, turn), chosen = claim_all(request, best) ? best : 0;
     request->was_outrun = best && !chosen;
+    if (!best && request->is_waiting)
+        ask_to_give_back(request, turn);
     *pause = gs_min(4 * PAUSE_MS + (milliseconds() - began) * PAUSE_PER_SURVEY, LONGEST_PAUSE_MS);
     return chosen;
 }
 
-static _Noreturn void give_up(const struct request *request, bool has_time_left)
+static _Noreturn void give_up(struct request *request, bool has_time_left)
 {
     say_state(request, GS_QUIET, request->is_waiting ? "gave up waiting for" : "cannot claim",
               has_time_left         ? "no other job's end can change that"
@@ -369,12 +362,17 @@ static uint64_t wait_for_turn(struct request *request)
                  left = gs_sub_saturating(gs_settings()->wait, waited);
         if (is_contested && !request->is_waiting && waited < NEWCOMER_PATIENCE_MS) {
             left = PAUSE_MS;
-        } else if (!left || !has_hope(request)) {
+        } else if (!left ||
+                   ((request->has_new_survey || !request->is_waiting) && !has_hope(request))) {
             give_up(request, left);
         } else if (!request->is_waiting) {
             announce_wait(request);
         }
-        usleep((useconds_t)gs_min(pause, left) * 1000);
+        struct queue *queue = left > BEAT_MS ? held_up_in(request) : NULL;
+        if (queue)
+            queue_sleep_behind(queue, left / BEAT_MS);
+        else
+            usleep((useconds_t)gs_min(pause, left) * 1000);
     }
 }
 
@@ -403,7 +401,7 @@ static void export_choice(const struct request *request, uint64_t chosen)
     export_variable(OUTER_CLAIMS, claims.data);
 }
 
-void claim_gpus(const char *count)
+void claim_gpus(const char *count, const char *program)
 {
     static struct request request;
     char *end;
@@ -414,16 +412,17 @@ void claim_gpus(const char *count)
             "which ones, set " VISIBLE_DEVICES,
             count, GS_MAX_DEVICES);
     request.wanted = (int)wanted;
-    request.survey = mmap(NULL, sizeof *request.survey, PROT_READ | PROT_WRITE,
-                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (request.survey == MAP_FAILED)
-        DIE(EXIT_RUN_FAILED, "--gpus: cannot ask the driver for its devices: %m");
+    request.survey = survey_new();
     take_survey(request.survey, 0);
     find_suitable(&request);
-    join_queues(&request);
+    join_queues(&request, program);
     uint64_t chosen = wait_for_turn(&request);
+    GS_GROWING_TEXT(locks, 1024, 120 << 10);
+    gs_text_add(&locks, "%s", getenv(GS_CLAIM_LOCKS) ? getenv(GS_CLAIM_LOCKS) : "");
+    ticket_claim(chosen, &locks);
     EACH(device, request.suitable) {
-        queue_leave(&request.queues[device], chosen & BIT(device));
+        queue_leave(&request.queues[device], chosen & BIT(device), &locks);
     }
+    export_variable(GS_CLAIM_LOCKS, locks.data);
     export_choice(&request, chosen);
 }

@@ -2,16 +2,16 @@
 
 #include "../launch.h"
 #include "base/clock.h"
-#include "base/files.h"
+#include "ticket.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MACHINE_FOLDER "/tmp/gpushim-queue"
 #define ARRIVAL_BITS 52
 #define CLAIM 0
 #define NEWCOMERS (UINT64_C(1) << (ARRIVAL_BITS - 1))
@@ -26,9 +26,6 @@
 /* Reading /proc/locks holds up every lock on the machine for a moment. */
 #define ORPHAN_INTERVAL_US 1000000
 
-/* Shells and programs put files of their own at low numbers, which would close ours. */
-#define LOWEST_DESCRIPTOR 500
-
 static off_t byte_of(const struct queue *queue, uint64_t offset)
 {
     return (off_t)((uint64_t)queue->level << ARRIVAL_BITS) + (off_t)offset;
@@ -40,37 +37,32 @@ static bool set_lock(const struct queue *queue, short type, uint64_t offset)
     return fcntl(queue->descriptor, F_SETLK, &lock) == 0;
 }
 
-static long locker_of(const struct queue *queue, uint64_t first, uint64_t count)
+static bool set_claim_lock(const struct queue *queue, short type, uint64_t offset)
 {
-    struct flock lock = {
-        .l_type = F_WRLCK, .l_start = byte_of(queue, first), .l_len = (off_t)count};
-    if (fcntl(queue->descriptor, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
-        return NOBODY;
-    return lock.l_pid > 0 ? lock.l_pid : 0;
+    return gs_file_lock(queue->descriptor, type, (struct gs_byte_range){byte_of(queue, offset), 1},
+                        0);
 }
 
-/* A folder that we make is open to all, as /tmp is. */
+/* Finds one of the locks that would keep `type` out. Its start is within this level. */
+static bool find_lock(const struct queue *queue, short type, uint64_t first, uint64_t count,
+                      struct flock *lock)
+{
+    *lock = (struct flock){.l_type = type, .l_start = byte_of(queue, first), .l_len = (off_t)count};
+    if (fcntl(queue->descriptor, F_GETLK, lock) != 0 || lock->l_type == F_UNLCK)
+        return false;
+    lock->l_start -= byte_of(queue, 0);
+    return true;
+}
+
+static bool is_locked(const struct queue *queue, uint64_t first, uint64_t count)
+{
+    return find_lock(queue, F_WRLCK, first, count, &(struct flock){0});
+}
+
 static bool make_folder(struct gs_text *path)
 {
-    const struct gs_settings *settings = gs_settings();
-    if (*settings->queue_dir)
-        gs_text_add(path, "%s", settings->queue_dir);
-    else if (*settings->runtime_dir)
-        gs_text_add(path, "%s/queue", settings->runtime_dir);
-    else
-        gs_text_add(path, MACHINE_FOLDER);
-    struct stat status;
-    if (lstat(path->data, &status) != 0) {
-        mode_t mask = umask(0);
-        bool made =
-            mkdir(path->data, 01777) == 0 || errno == EEXIST ||
-            (errno == ENOENT && gs_make_folders(path->data) && chmod(path->data, 01777) == 0);
-        umask(mask);
-        if (!made || lstat(path->data, &status) != 0)
-            return false;
-    }
-    errno = ENOTDIR;
-    return S_ISDIR(status.st_mode);
+    DIR *folder = gs_board_open(path, true);
+    return folder && closedir(folder) == 0;
 }
 
 /* In a sticky folder, Linux can refuse O_CREAT on a file that another user has made. */
@@ -82,8 +74,6 @@ static int open_for_all(const char *path)
     if (descriptor < 0 && errno == EEXIST)
         descriptor = gs_file_open(AT_FDCWD, path, flags, 0);
     umask(mask);
-    if (descriptor >= 0)
-        fcntl(descriptor, F_SETFD, 0); /* a close at the exec would end the claim */
     return descriptor;
 }
 
@@ -96,36 +86,32 @@ static uint64_t mark_of(const char *path, const struct stat *status)
     return MARKS + gs_hash(hash, name, strlen(name)) % (DEEPER_LEVELS - MARKS);
 }
 
-/* A line is "1: POSIX ADVISORY WRITE pid device:inode start end". Other containers' are left out.
- */
-static long find_orphan(const struct queue *queue)
+/* A line is "1: OFDLCK ADVISORY READ -1 device:inode start end". */
+static bool find_orphan(const struct queue *queue)
 {
     int descriptor = gs_file_open(AT_FDCWD, "/proc/locks", O_RDONLY, 0);
     FILE *locks = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    long holder = NOBODY;
-    char line[256], pid[24], start[24];
-    while (locks && holder == NOBODY && fgets(line, sizeof line, locks)) {
-        if (sscanf(line, "%*s POSIX %*s WRITE %23s %*s %23s", pid, start) != 2)
+    bool is_found = false;
+    char line[256], start[24];
+    while (locks && !is_found && fgets(line, sizeof line, locks)) {
+        if (sscanf(line, "%*s %*s ADVISORY %*s %*s %*s %23s", start) != 1)
             continue;
         uint64_t byte = strtoull(start, NULL, 10);
-        if (byte % DEEPER_LEVELS != queue->mark || byte >> ARRIVAL_BITS < queue->level)
-            continue;
         /* A mark that is not in the present file is in a deleted one. */
-        long marker = strtol(pid, NULL, 10);
-        if (marker > 0 && marker != locker_of(queue, byte - (uint64_t)byte_of(queue, 0), 1))
-            holder = marker;
+        is_found = byte % DEEPER_LEVELS == queue->mark && byte >> ARRIVAL_BITS >= queue->level &&
+                   !is_locked(queue, byte - (uint64_t)byte_of(queue, 0), 1);
     }
     if (locks)
         fclose(locks);
-    return holder;
+    return is_found;
 }
 
 static void look_for_orphan(struct queue *queue)
 {
-    queue->orphan = find_orphan(queue);
+    queue->has_orphan = find_orphan(queue);
     /* A job that ended during the first reading looks the same, but is not in a second. */
-    if (queue->orphan != NOBODY)
-        queue->orphan = find_orphan(queue);
+    if (queue->has_orphan)
+        queue->has_orphan = find_orphan(queue);
     queue->looked_at = gs_microseconds();
 }
 
@@ -133,13 +119,6 @@ static bool is_deleted(const struct queue *queue)
 {
     struct stat status;
     return fstat(queue->descriptor, &status) == 0 && status.st_nlink == 0;
-}
-
-/* This process may hold an outer level's claim from before an exec, which a close would end. */
-static void close_unless_nested(const struct queue *queue, int descriptor)
-{
-    if (queue->level == 0)
-        close(descriptor);
 }
 
 static bool take_place(struct queue *queue)
@@ -152,10 +131,7 @@ static bool take_place(struct queue *queue)
     errno = EPERM;
     if (!S_ISREG(status.st_mode) || status.st_nlink > 1)
         return false;
-    int moved = fcntl(opened, F_DUPFD, LOWEST_DESCRIPTOR);
-    queue->descriptor = moved < 0 ? opened : moved;
-    if (moved >= 0)
-        close_unless_nested(queue, opened);
+    queue->descriptor = hand_down(opened);
     /* For a file of an older release's, and for cleaners that go by age or by flock alone. */
     if (!(status.st_mode & S_ISVTX))
         fchmod(queue->descriptor, S_ISVTX | (status.st_mode & 0777));
@@ -191,35 +167,69 @@ void queue_join(struct queue *queue, const struct gs_uuid *uuid, unsigned level,
 
 void queue_mend(struct queue *queue)
 {
-    if (queue->orphan != NOBODY && gs_microseconds() - queue->looked_at > ORPHAN_INTERVAL_US)
+    if (queue->has_orphan && gs_microseconds() - queue->looked_at > ORPHAN_INTERVAL_US)
         look_for_orphan(queue);
     if (!is_deleted(queue))
         return;
-    gs_say_always(
-        "%s was deleted, so an earlier claim on that GPU from another container is not seen",
-        queue->path);
-    close_unless_nested(queue, queue->descriptor);
+    gs_say_always("%s was deleted, so this job joins the queue again", queue->path);
+    close(queue->descriptor);
     if (!make_folder(&GS_TEXT(PATH_MAX)) || !take_place(queue))
         give_up(queue);
 }
 
 /* A run inside a run may outlive it, so a lock at any deeper level counts as a claim too. */
-long queue_holder(const struct queue *queue)
+bool queue_is_claimed(const struct queue *queue)
 {
-    long holder = locker_of(queue, CLAIM, 1);
-    if (holder == NOBODY)
-        holder = locker_of(queue, DEEPER_LEVELS, TO_THE_END);
-    return holder != NOBODY ? holder : queue->orphan;
+    return is_locked(queue, CLAIM, 1) || is_locked(queue, DEEPER_LEVELS, TO_THE_END) ||
+           queue->has_orphan;
 }
 
-long queue_waiter_ahead(const struct queue *queue)
+/* The kernel names any one lock in a range. Those who sleep behind a waiter take read locks. */
+static bool find_last_waiter(const struct queue *queue, uint64_t end, struct flock *last)
 {
-    return locker_of(queue, CLAIM + 1, queue->arrival - 1);
+    bool is_found = false;
+    struct flock lock;
+    for (uint64_t first = CLAIM + 1;
+         first < end && find_lock(queue, F_RDLCK, first, end - first, &lock);
+         first = lock.l_len ? (uint64_t)(lock.l_start + lock.l_len) : end) {
+        *last = lock;
+        is_found = lock.l_start > CLAIM;
+    }
+    return is_found;
+}
+
+long queue_waiter_ahead(struct queue *queue)
+{
+    struct flock lock;
+    bool is_found = queue->ahead && find_lock(queue, F_RDLCK, queue->ahead, 1, &lock) &&
+                    waiter_is_awake(queue->ahead, lock.l_pid > 0 ? lock.l_pid : 0);
+    for (uint64_t end = queue->arrival; !is_found && find_last_waiter(queue, end, &lock);) {
+        queue->ahead = end = (uint64_t)lock.l_start;
+        is_found = waiter_is_awake(end, lock.l_pid > 0 ? lock.l_pid : 0);
+    }
+    queue->ahead = is_found ? queue->ahead : 0;
+    return !is_found ? NOBODY : lock.l_pid > 0 ? lock.l_pid : 0;
+}
+
+void queue_sleep_behind(struct queue *queue, uint64_t most_beats)
+{
+    uint64_t ahead = queue->ahead;
+    struct flock lock = {.l_type = F_RDLCK, .l_start = byte_of(queue, ahead), .l_len = 1};
+    while (fcntl(queue->descriptor, F_SETLKW, &lock) != 0) {
+        if (errno != EINTR)
+            sleep(1);
+        if (!--most_beats || is_deleted(queue) || queue_waiter_ahead(queue) == NOBODY ||
+            queue->ahead != ahead)
+            return;
+    }
+    set_lock(queue, F_UNLCK, ahead);
 }
 
 bool queue_has_newcomer_ahead(const struct queue *queue)
 {
-    return locker_of(queue, NEWCOMERS, queue->arrival) != NOBODY;
+    struct flock lock;
+    return find_lock(queue, F_WRLCK, NEWCOMERS, queue->arrival, &lock) &&
+           waiter_is_awake((uint64_t)lock.l_start - NEWCOMERS, lock.l_pid > 0 ? lock.l_pid : 0);
 }
 
 void queue_settle(const struct queue *queue)
@@ -227,11 +237,13 @@ void queue_settle(const struct queue *queue)
     set_lock(queue, F_UNLCK, NEWCOMERS + queue->arrival);
 }
 
+/* The write lock keeps every other job out, and becomes a shared one with no gap. */
 bool queue_claim(const struct queue *queue)
 {
-    if (!set_lock(queue, F_WRLCK, CLAIM))
+    if (!set_claim_lock(queue, F_WRLCK, CLAIM))
         return false;
-    set_lock(queue, F_WRLCK, queue->mark);
+    set_claim_lock(queue, F_RDLCK, CLAIM);
+    set_claim_lock(queue, F_RDLCK, queue->mark);
     if (!is_deleted(queue))
         return true;
     queue_unclaim(queue);
@@ -240,14 +252,17 @@ bool queue_claim(const struct queue *queue)
 
 void queue_unclaim(const struct queue *queue)
 {
-    set_lock(queue, F_UNLCK, queue->mark);
-    set_lock(queue, F_UNLCK, CLAIM);
+    set_claim_lock(queue, F_UNLCK, queue->mark);
+    set_claim_lock(queue, F_UNLCK, CLAIM);
 }
 
-void queue_leave(const struct queue *queue, bool has_claim)
+void queue_leave(const struct queue *queue, bool has_claim, struct gs_text *locks)
 {
     set_lock(queue, F_UNLCK, queue->arrival);
     queue_settle(queue);
-    if (!has_claim)
-        close_unless_nested(queue, queue->descriptor);
+    if (has_claim)
+        gs_text_add(locks, "%" PRId64 " %s\n%" PRId64 " %s\n", (int64_t)byte_of(queue, CLAIM),
+                    queue->path, (int64_t)byte_of(queue, queue->mark), queue->path);
+    else
+        close(queue->descriptor);
 }

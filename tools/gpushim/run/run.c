@@ -76,18 +76,55 @@ static void export_settings(const struct gs_sources *sources)
         export_variable(GS_CONFIG_VARIABLE, sources->files[GS_FROM_NAMED_FILE].path);
 }
 
-/* A site's `mode = observe` must not make a user believe in a limit. So this is never quiet. */
-static void warn_of_idle_limit(const struct gs_sources *sources)
+/* A wait in the queue holds under any mode. */
+static bool is_void(const struct gs_sources *sources, enum gs_setting_id id, bool queues)
+{
+    const struct gs_settings *settings = &sources->settings;
+    switch (id) {
+    case GS_SETTING_limit:
+        return settings->limit.is_set;
+    case GS_SETTING_wait:
+        return settings->wait && !queues;
+    case GS_SETTING_need:
+        return settings->need;
+    case GS_SETTING_spill:
+        return settings->spill;
+    case GS_SETTING_give_back:
+        return settings->give_back;
+    case GS_SETTING_reclaim:
+        return settings->reclaim;
+    case GS_SETTING_reserve:
+        return settings->reserve;
+    case GS_SETTING_fft_workspace:
+        return settings->fft_workspace != GS_UNLIMITED;
+    case GS_SETTING_conv_workspace:
+        return settings->conv_workspace != GS_UNLIMITED;
+    case GS_SETTING_profile:
+        return settings->profile && settings->mode == GS_MODE_OFF;
+    case GS_SETTING_trace:
+        return settings->trace && settings->mode == GS_MODE_OFF;
+    default:
+        return false;
+    }
+}
+
+/* A site's `mode = observe` must not make a user believe in a setting. So this is never quiet. */
+static void warn_of_void_settings(const struct gs_sources *sources, bool queues)
 {
     struct gs_origin mode = sources->origins[GS_SETTING_mode];
-    enum gs_source of_limit = sources->origins[GS_SETTING_limit].source;
-    if (!sources->settings.limit.is_set || sources->settings.mode == GS_MODE_ON ||
-        mode.source >= GS_FROM_ENVIRONMENT || (mode.source >= of_limit && of_limit != GS_FROM_HAMI))
+    if (sources->settings.mode == GS_MODE_ON || mode.source >= GS_FROM_ENVIRONMENT)
         return;
     struct gs_text where = GS_TEXT(PATH_MAX + 16);
     gs_sources_describe(sources, GS_SETTING_mode, mode, &where);
-    gs_say_always("warning: the limit %s does not hold, because mode is %s in %s; add --mode on",
-                  sources->values[GS_SETTING_limit], sources->values[GS_SETTING_mode], where.data);
+    for (int id = 0; id < GS_SETTING_COUNT; id++) {
+        enum gs_source source = sources->origins[id].source;
+        if (is_void(sources, id, queues) && (source > mode.source || source == GS_FROM_HAMI))
+            gs_say_always(
+                "warning: the %s %s does not hold, because mode is %s in %s; add --mode on",
+                id == GS_SETTING_limit ? "limit"
+                                       : FORMAT("setting %s =", gs_setting_table[id].name),
+                sources->values[id], sources->values[GS_SETTING_mode], where.data);
+    }
 }
 
 int command_run(int argc, char **argv)
@@ -105,7 +142,7 @@ int command_run(int argc, char **argv)
     if (!gs_sources_review(&sources))
         return EXIT_RUN_FAILED;
     preload_library();
-    warn_of_idle_limit(&sources);
+    warn_of_void_settings(&sources, flags.gpus);
     if (!*sources.settings.group)
         make_up_group(&sources);
     export_settings(&sources);
@@ -114,6 +151,6 @@ int command_run(int argc, char **argv)
     /* gs_settings() and gs_say() read the environment once, so they serve only from here on. */
     check_program(*flags.rest);
     if (flags.gpus)
-        claim_gpus(flags.gpus);
+        claim_gpus(flags.gpus, *flags.rest);
     exec_program(flags.rest);
 }

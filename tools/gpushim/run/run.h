@@ -11,6 +11,6 @@ void obey_outer_run(struct gs_sources *sources);
 void bind_inner_runs(const struct gs_sources *sources);
 
 /* gpus.c: claims `count` devices and makes them the visible ones, or exits. */
-void claim_gpus(const char *count);
+void claim_gpus(const char *count, const char *program);
 
 #endif

@@ -1,8 +1,9 @@
-/* gpushim status: this user's live processes, from the rosters. */
+/* gpushim status: this user's live processes, from the rosters. everyone.c has every user's. */
+#include "../commands.h"
+#include "../output.h"
 #include "base/lock.h"
-#include "commands.h"
+#include "everyone.h"
 #include "group/roster.h"
-#include "output.h"
 
 #include <err.h>
 #include <jansson.h>
@@ -74,11 +75,6 @@ static uint64_t group_used(const struct listing *listing, const struct gs_member
     return sum;
 }
 
-static json_t *size_or_null(uint64_t bytes)
-{
-    return bytes > INT64_MAX ? json_null() : json_integer((json_int_t)bytes);
-}
-
 static void print_json(const struct listing *listing)
 {
     json_t *processes = json_array();
@@ -94,15 +90,10 @@ static void print_json(const struct listing *listing)
     print_json_line(json_pack("{so}", "processes", processes));
 }
 
-static struct gs_short_text size_or_dash(uint64_t bytes, bool has_one)
-{
-    return has_one ? gs_readable_size(bytes) : (struct gs_short_text){"-"};
-}
-
 static void print_table(const struct listing *listing)
 {
     if (!listing->count) {
-        puts("No process of yours is using a GPU under gpushim.");
+        puts("No process of yours is using a GPU under gpushim. To see every user's, add --all.");
         return;
     }
     printf("%7s  %-15s  %-15s  %9s  %10s  %9s  %9s  %-7s  %s\n", "PID", "PROGRAM", "DEVICE", "USED",
@@ -116,23 +107,33 @@ static void print_table(const struct listing *listing)
                *m->group ? m->group : "-");
 }
 
+static void print_own(enum status_format format)
+{
+    struct listing listing = list_members();
+    (format == AS_JSON ? print_json : print_table)(&listing);
+    free(listing.members);
+}
+
 int command_status(int argc, char **argv)
 {
-    bool as_json = false, watches = false;
+    enum status_format format = AS_TABLE;
+    bool watches = false, shows_all = false;
     for (int i = 1; i < argc; i++)
-        if (strcmp(argv[i], "--json") == 0)
-            as_json = true;
+        if (strcmp(argv[i], "--json") == 0 && format != FOR_PROMETHEUS)
+            format = AS_JSON;
+        else if (strcmp(argv[i], "--prometheus") == 0 && format != AS_JSON)
+            format = FOR_PROMETHEUS;
         else if (strcmp(argv[i], "--watch") == 0)
             watches = true;
+        else if (strcmp(argv[i], "--all") == 0)
+            shows_all = true;
         else
             return usage_of(argv[0], argv[i]);
 
     for (;;) {
-        struct listing listing = list_members();
-        if (watches && !as_json && isatty(STDOUT_FILENO))
+        if (watches && format == AS_TABLE && isatty(STDOUT_FILENO))
             fputs(CLEAR_SCREEN, stdout);
-        (as_json ? print_json : print_table)(&listing);
-        free(listing.members);
+        (shows_all || format == FOR_PROMETHEUS ? print_everyone : print_own)(format);
         if (!watches || fflush(stdout) != 0)
             return 0;
         sleep(1);

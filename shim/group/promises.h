@@ -1,0 +1,31 @@
+/*
+ * What `need` has promised to jobs on a card, and they have not taken yet. A job was promised the
+ * largest need of its live processes, and has taken what they all hold.
+ */
+#ifndef GS_GROUP_PROMISES_H
+#define GS_GROUP_PROMISES_H
+
+#include "vendor/uuid.h"
+
+#include <stdint.h>
+
+struct gs_promise {
+    long pid;
+    char program[32];
+    uint64_t bytes; /* that are not taken yet */
+};
+
+struct gs_promises_query {
+    struct gs_uuid card;
+    uint64_t own_job; /* whose promise is left out */
+    uint64_t before;  /* nanoseconds since the boot. Later promises are left out */
+
+    /* Optional. It is also called for a promise that is all taken, and may be open again later. */
+    void (*visit)(const struct gs_promise *promise, void *context);
+    void *context;
+};
+
+/* Returns their sum. */
+uint64_t gs_promises_read(const struct gs_promises_query *query);
+
+#endif
