@@ -1,7 +1,7 @@
 # make                  build/libgpushim.so and build/gpushim
 # make setup            install the system packages that are missing
 # make install          under PREFIX (/usr/local) and DESTDIR; `make uninstall` undoes it
-# make dist             a .tar.gz and a .deb in build/dist; `make dist-portable` for glibc 2.17
+# make dist             a .tar.gz and a .deb in build/dist; `make dist-portable` adds wheels
 # make demo             show jobs failing and being rescued, on the simulator
 # make test             the bats suite and the unit tests
 # make test-faults      fail each call in turn; `make test-sanitizers`, `test-fuzz` and `coverage`
@@ -23,7 +23,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -MMD -MP
 
 GENERATED := $(BUILD)/generated
-INCLUDES := -Iinclude -Ishim -I$(GENERATED)
+DEPENDENCIES := $(BUILD)/dependencies
+INCLUDES := -Iinclude -Ishim -I$(GENERATED) -idirafter $(DEPENDENCIES)/include
+JANSSON ?= -L$(DEPENDENCIES)/lib -ljansson
 
 .DELETE_ON_ERROR:
 .PHONY: all setup clean
@@ -39,17 +41,22 @@ BUILD_NOW = $(MAKE) --no-print-directory --silent $(if $(filter -j%,$(MAKEFLAGS)
 clean:
 	rm -rf $(BUILD)
 
-# Code generated from the signature tables, and the library's Python as C strings.
+# uthash and Jansson, where the system lacks them.
+$(DEPENDENCIES)/ready:
+	@tools/dependencies.sh $(@D) "$(CC) $(CPPFLAGS) $(LDFLAGS)" "$(JANSSON)"
+
+# Code generated from the signature tables, and our Python as C strings.
 
 TABLES := $(sort $(wildcard shim/vendor/*.table))
 APIS := $(basename $(notdir $(TABLES)))
-API_HEADERS := $(APIS:%=$(GENERATED)/%_api.h) $(GENERATED)/watcher_py.h $(GENERATED)/profiler_py.h
+API_HEADERS := $(APIS:%=$(GENERATED)/%_api.h) \
+	$(patsubst %,$(GENERATED)/%_py.h,watcher profiler enable restart)
 GENERATED_SOURCES := $(APIS:%=$(GENERATED)/%_wrappers.c) $(APIS:%=$(GENERATED)/%_data.c) \
 	$(GENERATED)/index.c
 GENERATE := $(BUILD)/generate
 .SECONDARY: $(API_HEADERS) $(GENERATED_SOURCES)
 
-$(GENERATE): $(wildcard tools/generate/*) shim/vendor/api.h shim/vendor/stem.h
+$(GENERATE): $(wildcard tools/generate/*) shim/vendor/api.h shim/vendor/stem.h | $(DEPENDENCIES)/ready
 	@mkdir -p $(GENERATED)
 	$(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Ishim -o $@ $(filter %.c,$^)
 
@@ -61,7 +68,8 @@ $(GENERATED)/%_wrappers.c: shim/vendor/%.table $(GENERATE)
 	$(GENERATE) wrappers $< >$@
 $(GENERATED)/index.c: $(TABLES) $(GENERATE)
 	$(GENERATE) index $(TABLES) >$@
-$(GENERATED)/%_py.h: shim/frameworks/%.py $(GENERATE)
+vpath %.py shim/frameworks tools/python
+$(GENERATED)/%_py.h: %.py $(GENERATE)
 	sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $< >$@
 $(GENERATED)/versions.map: $(TABLES) $(GENERATE)
 	$(GENERATE) versions $(TABLES) >$@
@@ -112,7 +120,6 @@ $(BUILD)/common.a: $(call objects_of,$(COMMON_SOURCES) $(APIS:%=%_data))
 
 COMMAND_SOURCES := $(wildcard tools/gpushim/*.c tools/gpushim/*/*.c)
 COMMAND_OBJECTS := $(call objects_of,$(COMMAND_SOURCES))
-JANSSON ?= -ljansson
 
 $(BUILD)/gpushim: $(COMMAND_OBJECTS) $(call objects_of,$(EXTRA_SOURCES)) $(BUILD)/common.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -static-libgcc -o $@ $^ $(JANSSON) -ldl -lm -lrt

@@ -34,6 +34,7 @@ bench: $(AFTER_SETUP)
 	@python3 tests/bench/fft_passes.py $(BUILD)
 	@PEER=$(PEER) python3 tests/bench/bench.py $(BUILD) $(BENCH_FLAGS)
 	@$(if $(BENCH_FLAGS),,python3 tests/bench/waiters.py $(BUILD))
+	@$(if $(BENCH_FLAGS),,python3 tests/bench/enable.py $(BUILD))
 	@+$(if $(BENCH_FLAGS),,$(BUILD_NOW) bench-watching)
 
 .PHONY: bench-watching

@@ -31,10 +31,12 @@ completed() {
     assert_output "gpushim $(sed -n 's/^#define GPUSHIM_VERSION "\(.*\)"/\1/p' "$ROOT/include/gpushim.h")"
 }
 
-@test "every command has --help" {
+@test "every command has --help, with an example and the place of the logs" {
     for command in $(commands); do
         run -0 --separate-stderr gpushim "$command" --help
         assert_line --index 0 --regexp "^Usage: gpushim $command "
+        assert_line --index 3 --regexp "^  gpushim $command ."
+        assert_line --partial "Logs are in ~/.local/state/gpushim"
     done
     assert [ "$(commands | wc -l)" -ge 3 ]
 }

@@ -34,7 +34,8 @@ def resolve(source, name):
     """The file that an include names, or None. A generated header counts as its table."""
     candidates = [source.parent / name, Path("shim", name), Path("include", name)]
     if name.endswith("_py.h"):
-        candidates.append(Path("shim/frameworks", name.removesuffix("_py.h") + ".py"))
+        script = name.removesuffix("_py.h") + ".py"
+        candidates += [Path("shim/frameworks", script), Path("tools/python", script)]
     if name.endswith("_api.h"):
         candidates.append(Path("shim/vendor", name.removesuffix("_api.h") + ".table"))
     return next((Path(os.path.normpath(path)) for path in candidates if path.is_file()), None)

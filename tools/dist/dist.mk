@@ -60,17 +60,28 @@ for_old_glibc = STRIP=$(1)-linux-gnu-strip JANSSON=-l:libjansson.a \
 	-include tools/dist/old_glibc.h"
 
 dist-portable: $(AFTER_SETUP)
-	@+$(BUILD_NOW) $(ARCHITECTURES:%=packages-for-%)
+	@+$(BUILD_NOW) $(ARCHITECTURES:%=wheel-for-%)
 packages-for-%: $(BUILD)/sysroots/%/ready
 	$(MAKE) $(call for_old_glibc,$*) BUILD=$(BUILD)/portable/$* DIST=$(DIST) EDITION=glibc2.17 \
 		JANSSON_LICENSE=$(BUILD)/sysroots/$*/jansson-license packages
+
+$(BUILD)/packaging/ready: tools/dist/requirements.txt
+	$(python_environment)
+
+wheel-for-%: packages-for-% $(BUILD)/packaging/ready
+	mkdir -p $(BUILD)/portable/$*/wheel
+	for file in gpushim libgpushim.so; do \
+		$*-linux-gnu-strip --strip-debug -o $(BUILD)/portable/$*/wheel/$$file $(BUILD)/portable/$*/$$file; done
+	cp $(BUILD)/sysroots/$*/jansson-license $(BUILD)/portable/$*/wheel
+	WHEEL_BINARIES=$(BUILD)/portable/$*/wheel WHEEL_PLATFORM=manylinux2014_$* \
+		$(BUILD)/packaging/bin/hatchling build --target wheel --directory $(DIST)
 
 # The tests of all this, which are too slow for `make test`.
 
 .PHONY: test-dist
 test-dist: $(AFTER_SETUP)
 	@+$(BUILD_NOW) all sim $(CLIENTS)/memory $(NVIDIA)/ready $(BUILD)/frameworks/ready \
-		$(ARCHITECTURES:%=packages-for-%) $(ARCHITECTURES:%=probes-for-%)
+		$(ARCHITECTURES:%=wheel-for-%) $(ARCHITECTURES:%=probes-for-%)
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(wildcard tests/dist/*.bats)
 
 # -fPIC: run by name, the old loader botches the copy relocations of a PIE.

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ROW(name, arguments, purpose) {#name, arguments, purpose},
+#define ROW(name, arguments, purpose, example) {#name, arguments, purpose},
 static const struct {
     const char *name, *arguments, *purpose;
 } commands[] = {COMMANDS(ROW)};

@@ -18,27 +18,18 @@ for tool in micromamba apt-get "$architecture-linux-gnu-gcc"; do
 done
 
 rm -rf "$2"
-mkdir -p "$2"/apt/{lists/partial,cache}
+"$(dirname "$0")/../dependencies.sh" "$2/apt" --fetch "$debian"
 cd "$2"
 
-echo "Fetching glibc 2.17 and Jansson for $architecture into $2"
+echo "Fetching glibc 2.17 for $architecture into $2"
 # A cache of its own, so that two of these at once do not wait on one lock.
 CONDA_PKGS_DIRS=$PWD/cache XDG_CACHE_HOME=$PWD/cache \
     micromamba create --quiet --yes --root-prefix "$PWD/cache" --prefix "$PWD/conda" \
     --override-channels --channel conda-forge "sysroot_$conda=2.17"
 ln -s "conda/$architecture-conda-linux-gnu/sysroot" sysroot
 
-# Lists of its own let apt fetch for an architecture that dpkg has not been told of.
-apt=(apt-get -qq -o Dir::State::Lists="$PWD/apt/lists" -o Dir::Cache="$PWD/apt/cache"
-    -o Dir::State::status=/dev/null -o APT::Sandbox::User="$(id -un)"
-    -o APT::Architecture="$debian" -o APT::Architectures="$debian")
-"${apt[@]}" update
-(cd apt && "${apt[@]}" download libjansson-dev libjansson4 uthash-dev)
-for package in apt/*.deb; do
-    dpkg-deb --extract "$package" apt/files
-done
-cp apt/files/usr/include/*.h sysroot/usr/include/
-cp apt/files/usr/lib/*/libjansson.a sysroot/usr/lib64/
-cp apt/files/usr/share/doc/libjansson4/copyright jansson-license
+cp apt/include/*.h sysroot/usr/include/
+cp apt/lib/libjansson.a sysroot/usr/lib64/
+cp apt/jansson-license .
 rm -rf apt cache
 touch ready

@@ -6,6 +6,11 @@
 
 #include <string.h>
 
+#define WHERE_LOGS_ARE                                                                             \
+    "\nLogs are in ~/.local/state/gpushim, unless XDG_STATE_HOME or the setting `log` moves "      \
+    "them.\n"                                                                                      \
+    "A healthy job writes none.\n"
+
 static void print_row(FILE *out, const char *name, const char *meaning, const char *fallback)
 {
     fprintf(out, "  %-23s %s", name, meaning);
@@ -22,15 +27,13 @@ static void print_flags(FILE *out)
     }
 }
 
-/* What `gpushim COMMAND --help` prints after the usage, if anything. */
+/* What `gpushim COMMAND --help` prints after its first example, if anything. */
 static void print_details(const char *command)
 {
     if (strcmp(command, "run") == 0) {
-        print_flags(stdout);
         fputs(
-            "\nExamples:\n"
-            "  gpushim run -- python train.py\n"
             "  gpushim run --limit 50% -- torchrun --nproc-per-node 2 train.py\n"
+            "  gpushim run --profile -- python train.py\n"
             "  gpushim run --limit 6G --group sweep -- python trial.py\n"
             "  gpushim run --gpus 1 --wait 2h -- python train.py\n"
             "  gpushim run --need 10G --wait 30m --spill 1G -- ./solver\n"
@@ -38,6 +41,7 @@ static void print_details(const char *command)
             "\nThe exit status is the command's own, or 125 if gpushim failed or --gpus got none,\n"
             "126 if the command could not be run, and 127 if it was not found.\n",
             stdout);
+        print_flags(stdout);
     } else if (strcmp(command, "selftest") == 0) {
         fputs("\nIt uses the first visible card, and under 256 MiB of it beside a context. A "
               "FOLDER is\n"
@@ -45,17 +49,17 @@ static void print_details(const char *command)
               "\nThe exit status is 0 if no check failed, 1 if one did, and 3 if none could run.\n",
               stdout);
     } else if (strcmp(command, "config") == 0) {
-        fputs("\nIt takes the flags of `gpushim run`, and exits 2 if a setting is bad.\n"
-              "\nExamples:\n"
-              "  gpushim config\n"
-              "  gpushim config --config job.conf --limit 6G\n",
-              stdout);
+        puts("\nIt takes the flags of `gpushim run`, and exits 2 if a setting is bad.");
+    } else if (strcmp(command, "enable") == 0) {
+        puts("\nWith no PYTHON it is the one that gpushim was installed for, or else python3 on "
+             "PATH.\n"
+             "Give settings as GPUSHIM_* variables, or in ~/.config/gpushim/gpushim.conf.");
     }
 }
 
-#define ROW(name, arguments, purpose) {#name, arguments, purpose, command_##name},
+#define ROW(name, arguments, purpose, example) {#name, arguments, purpose, example, command_##name},
 static const struct command {
-    const char *name, *arguments, *purpose;
+    const char *name, *arguments, *purpose, *example;
     int (*run)(int argc, char **argv);
 } commands[] = {COMMANDS(ROW)};
 
@@ -80,9 +84,12 @@ int usage_of(const char *name, const char *bad_argument)
         fprintf(stderr, "gpushim: %s does not take \"%s\"\n", name, bad_argument);
     fprintf(is_error ? stderr : stdout, "Usage: gpushim %s %s\n%s.\n", name, command->arguments,
             command->purpose);
-    if (!is_error)
-        print_details(name);
-    return is_error ? EXIT_USAGE : 0;
+    if (is_error)
+        return EXIT_USAGE;
+    printf("\nFor example:\n  gpushim %s %s\n", name, command->example);
+    print_details(name);
+    fputs(WHERE_LOGS_ARE, stdout);
+    return 0;
 }
 
 static void print_help(FILE *out)
@@ -92,6 +99,7 @@ static void print_help(FILE *out)
           "Keeps an unmodified CUDA job within its GPU memory. For example:\n"
           "\n"
           "    gpushim run -- python train.py\n"
+          "    gpushim explain\n"
           "    gpushim run --limit 6G -- python train.py\n"
           "    GPUSHIM_LIMIT=6G LD_PRELOAD=/path/to/libgpushim.so python train.py\n"
           "\n"
@@ -103,7 +111,7 @@ static void print_help(FILE *out)
     fputs("\nSettings (GPUSHIM_LIMIT=6G is also `--limit 6G`, and `limit = 6G` in a file):\n", out);
     for (int id = 0; id < GS_SETTING_COUNT; id++)
         print_row(out, gs_setting_variable(id).text, flag_at(id).meaning, flag_at(id).fallback);
-    fputs("\nSee also `gpushim COMMAND --help` and `man gpushim`.\n", out);
+    fputs(WHERE_LOGS_ARE "\nSee also `gpushim COMMAND --help` and `man gpushim`.\n", out);
 }
 
 static int run(int argc, char **argv)

@@ -1,7 +1,12 @@
 #include "accounts.h"
 
+#include "settings/sources.h"
+
 #include <err.h>
 #include <string.h>
+
+/* The pid of a notebook that asks about itself, through the Python module. */
+#define ASKER GS_OUTER_PREFIX "ASKER"
 
 /* Neither `gpushim selftest` nor `gpushim doctor` runs a job of the user's. */
 static bool is_a_job(const struct gs_run *run)
@@ -17,6 +22,7 @@ static int64_t time_of(const struct gs_run *run, uint64_t since_boot)
 
 struct choice {
     const char *run_of_logs;
+    bool is_of_asker;
     bool has_run_of_logs;
     struct gs_job_id job;
     bool is_of_this_boot;
@@ -34,7 +40,12 @@ static void consider(const struct gs_run *run, bool is_live, void *context)
     if (!is_a_job(run))
         return;
     choice->has_run_of_logs |= strcmp(run->job.text, choice->run_of_logs) == 0;
-    if (*choice->job.text &&
+    const char *asker = getenv(ASKER);
+    bool is_of_asker = is_live && asker && strtol(asker, NULL, 10) == run->pid;
+    if (choice->is_of_asker)
+        return;
+    choice->is_of_asker = is_of_asker;
+    if (*choice->job.text && !is_of_asker &&
         (is_of_this_boot != choice->is_of_this_boot ? !is_of_this_boot : order < choice->order))
         return;
     choice->job = run->job;
@@ -67,7 +78,8 @@ bool accounts_choose_run(char run[static 64], int64_t time, struct log_files *lo
 {
     struct choice choice = {.run_of_logs = run};
     gs_runs_list(consider, &choice);
-    if (*choice.job.text && (!*run || choice.has_run_of_logs || choice.time > time))
+    if (*choice.job.text &&
+        (!*run || choice.has_run_of_logs || choice.is_of_asker || choice.time > time))
         memcpy(run, choice.job.text, sizeof choice.job.text);
     struct log_search search = {run, .logs = logs};
     gs_runs_list(add_log, &search);
