@@ -42,9 +42,8 @@ enum {
     /* The same after such a timeout, and a process that only reads the roster. */
     GS_WAIT_FOR_ROSTER_AGAIN_MS = 1,
     GS_WAIT_TO_READ_ROSTER_MS = 100,
-    /* A job for its turn at the board, and the same after a timeout. It goes on without. */
+    /* A job for its turn at the board. It goes on without, and waits no more until it gets one. */
     GS_WAIT_FOR_BOARD_MS = 2000,
-    GS_WAIT_FOR_BOARD_AGAIN_MS = 20,
     /* A writer for the log's file lock, under GS_LOCK_LOG_FILE. It appends, but does not trim. */
     GS_WAIT_FOR_LOG_MS = 3000,
     /* A request for its turn at a pool, which is held across CUDA calls. It goes on without. */

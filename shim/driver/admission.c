@@ -102,7 +102,7 @@ static uint64_t free_on(const struct admission *admission, int device)
 {
     gs_account_open(device);
     /* In this order, so that what a job takes meanwhile is counted twice, and not missed. */
-    uint64_t promised = gs_promised_to_others(device);
+    uint64_t promised = gs_promises_on(device).to_others;
     struct gs_uuid uuid = gs_device_uuid(device);
     struct gs_card_survey *card = admission->has_nvml ? malloc(sizeof *card) : NULL;
     bool is_known = card && gs_nvml_survey(&uuid, card);
@@ -113,11 +113,16 @@ static uint64_t free_on(const struct admission *admission, int device)
                : UNKNOWN;
 }
 
-/* A context takes memory too, so a job with no need is kept off a card that is all promised. */
+/*
+ * What a worker's parent holds is part of their job's need. A context takes memory too, so a job
+ * with no need is kept off a card that is all promised.
+ */
 static uint64_t least_free(int device)
 {
     gs_account_open(device);
-    return need() ? need() : gs_promised_to_others(device) > 0;
+    struct gs_promises promises = gs_promises_on(device);
+    return need() ? gs_max(gs_sub_saturating(need(), promises.held_by_own_ancestors), 1)
+                  : promises.to_others > 0;
 }
 
 /* The promise is posted before the look, so that of two jobs without a turn, one sees the other. */
@@ -247,7 +252,7 @@ static OWN_FRAME int decline(struct gs_call *call, int device, int status)
     if (status != TOO_FULL && !(status == CUDA_ERROR_OUT_OF_MEMORY && kept_device != NONE))
         return status;
     struct gs_text why = GS_TEXT(256);
-    uint64_t promised = gs_promised_to_others(device);
+    uint64_t promised = gs_promises_on(device).to_others;
     gs_text_add(&why, "device %d has less than %s free", device,
                 status == TOO_FULL && need() ? gs_readable_size(need()).text
                                              : "a context's memory");

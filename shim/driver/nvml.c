@@ -172,15 +172,15 @@ static void fit_to_limit(const struct nvml_device *card, const struct gs_memory 
     *count = (unsigned)kept;
 }
 
-/* Callers fail on purpose to learn the count, and try each version in turn, so nothing is logged.
- */
+/* That the list is longer, or cannot be had here, is an answer and no failure. */
 int gs_hook_nvmlDeviceGetComputeRunningProcesses_v3(struct gs_call *call, void *handle,
                                                     unsigned *count, void *entries)
 {
     gs_type_nvmlDeviceGetComputeRunningProcesses_v3 *real = gs_real_function(call);
     int status = real(handle, count, entries);
-    call->is_recorded = true;
-    nvmlMemory_t figures;
+    call->is_recorded = status == NVML_ERROR_INSUFFICIENT_SIZE ||
+                        status == NVML_ERROR_NOT_SUPPORTED || status == NVML_ERROR_NO_PERMISSION;
+    nvmlMemory_t figures = {0};
     if (status != NVML_SUCCESS || !entries || !gs_settings()->limit.is_set ||
         gs_real_nvmlDeviceGetMemoryInfo(call->library, handle, &figures) != NVML_SUCCESS)
         return status;

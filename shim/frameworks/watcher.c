@@ -24,7 +24,7 @@ static atomic_bool is_look_pending, is_ending;
 static _Atomic pid_t visitor; /* the process in which a visit is under way, or 0 */
 
 /* The interpreter's lock guards these. */
-static void *namespace;
+static void *globals;
 static bool is_attached;
 
 static void *report(void *self, void *arguments)
@@ -79,11 +79,11 @@ static void *report_exit(void *self, void *arguments)
     (void)self;
     (void)arguments;
     is_ending = true;
-    if (visitor == getpid()) {
-        void *thread = gs_python.PyEval_SaveThread();
-        GS_WAIT_WHILE(visitor, GS_WAIT_FOR_PYTHON_TASK_MS);
-        gs_python.PyEval_RestoreThread(thread);
-    }
+    if (visitor != getpid())
+        return gs_python.Py_BuildValue("");
+    void *thread = gs_python.PyEval_SaveThread();
+    GS_WAIT_WHILE(visitor, GS_WAIT_FOR_PYTHON_TASK_MS);
+    gs_python.PyEval_RestoreThread(thread);
     return gs_python.Py_BuildValue("");
 }
 
@@ -119,10 +119,10 @@ struct python_call {
 static bool call_here(void *data)
 {
     struct python_call *call = data;
-    if (!namespace)
-    namespace = make_namespace();
+    if (!globals)
+        globals = make_namespace();
     void *function =
-        namespace && call->name ? gs_python.PyDict_GetItemString(namespace, call->name) : NULL;
+        globals && call->name ? gs_python.PyDict_GetItemString(globals, call->name) : NULL;
     void *result =
         function ? gs_python.PyObject_CallMethod(function, "__call__", call->format, call->argument)
                  : NULL;
@@ -152,10 +152,10 @@ static int look(void *unused)
 {
     (void)unused;
     int saved_errno = errno;
-    if (!namespace)
+    if (!globals)
         call_aside(NULL, NULL, 0);
     /* The async allocator's figures come from calls that a capture forbids. */
-    if (namespace && gs_captures_hold(GS_ALL_DEVICES)) {
+    if (globals && gs_captures_hold(GS_ALL_DEVICES)) {
         if (!is_attached && gs_pytorch_has_started()) {
             is_attached = true;
             call_aside("attach", NULL, 0);

@@ -42,6 +42,11 @@ DIR *gs_board_open(struct gs_text *path, bool creates)
         gs_text_add(path, "%s/queue", settings->runtime_dir);
     else
         gs_text_add(path, MACHINE_FOLDER);
+    struct stat status;
+    errno = ENOTDIR;
+    if (!*settings->queue_dir && lstat(settings->runtime_dir, &status) == 0 &&
+        S_ISLNK(status.st_mode))
+        return NULL;
     errno = ENAMETOOLONG;
     DIR *folder = path->cut ? NULL : open_folder(path->data);
     if (folder || errno != ENOENT || !creates || !gs_make_folders(path->data))
@@ -58,11 +63,11 @@ static DIR *open_board(bool creates)
     return gs_board_open(&path, creates);
 }
 
-static const char *next_name(DIR *board, int *count)
+static const char *next_name(DIR *board, const char *pattern, int *count)
 {
     for (const struct dirent *entry; ++*count < MOST_NAMES_READ && (entry = readdir(board));)
         if ((entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN) &&
-            fnmatch("*" GS_POST_SUFFIX, entry->d_name, 0) == 0)
+            fnmatch(pattern, entry->d_name, 0) == 0)
             return entry->d_name;
     return NULL;
 }
@@ -87,7 +92,7 @@ static bool is_live(int descriptor)
 static void clear_own_dead_posts(DIR *board)
 {
     int count = 0;
-    for (const char *name; (name = next_name(board, &count));) {
+    for (const char *name; (name = next_name(board, GS_ALL_POSTS, &count));) {
         struct stat status;
         int descriptor = open_post(board, name, &status);
         if (descriptor < 0)
@@ -128,11 +133,18 @@ struct gs_post *gs_board_post(const char *name, struct gs_post *first, int *kept
     return post;
 }
 
-static void visit_post(DIR *board, const char *name, gs_post_visitor *visit, void *context)
+static bool lacked_means(void)
 {
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
+
+static bool visit_post(DIR *board, const char *name, gs_post_visitor *visit, void *context)
+{
+    errno = 0;
     struct stat status;
     int descriptor = open_post(board, name, &status);
     struct gs_posting *copy = descriptor >= 0 && is_live(descriptor) ? malloc(sizeof *copy) : NULL;
+    bool is_read = copy || !lacked_means();
     if (copy && pread(descriptor, &copy->post, sizeof copy->post, 0) == sizeof copy->post &&
         memcmp(copy->post.format, GS_POST_FORMAT, sizeof GS_POST_FORMAT) == 0) {
         copy->post.program[sizeof copy->post.program - 1] = '\0';
@@ -144,19 +156,22 @@ static void visit_post(DIR *board, const char *name, gs_post_visitor *visit, voi
     free(copy);
     if (descriptor >= 0)
         close(descriptor);
+    return is_read;
 }
 
 /* A CUDA call is no cancellation point, and we must not make it one. */
-void gs_board_read(gs_post_visitor *visit, void *context)
+bool gs_board_read(const char *pattern, gs_post_visitor *visit, void *context)
 {
     int cancel_state, count = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     DIR *board = open_board(false);
-    for (const char *name; board && (name = next_name(board, &count));)
-        visit_post(board, name, visit, context);
+    bool is_whole = board || !lacked_means();
+    for (const char *name; board && (name = next_name(board, pattern, &count));)
+        is_whole &= visit_post(board, name, visit, context);
     if (board)
         closedir(board);
     pthread_setcancelstate(cancel_state, NULL);
+    return is_whole;
 }
 
 void gs_board_read_one(const char *name, gs_post_visitor *visit, void *context)
@@ -205,7 +220,8 @@ static void ring_if_donor(const struct gs_posting *posting, void *context)
 
 void gs_board_ask(const struct gs_uuid *card, const struct gs_post *own, struct gs_text *names)
 {
-    gs_board_read(ring_if_donor, &(struct request){card, own, .names = names});
+    gs_board_read(GS_POSTS_OF_PROCESSES, ring_if_donor,
+                  &(struct request){card, own, .names = names});
 }
 
 void gs_board_listen(struct gs_post *own)
@@ -221,7 +237,7 @@ DIR *gs_board_take_turn(void)
     bool is_taken = false;
     if (board)
         GS_WAIT_WHILE((is_taken = flock(dirfd(board), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK),
-                      has_timed_out ? GS_WAIT_FOR_BOARD_AGAIN_MS : GS_WAIT_FOR_BOARD_MS);
+                      has_timed_out ? 0 : GS_WAIT_FOR_BOARD_MS);
     has_timed_out = is_taken;
     return board;
 }

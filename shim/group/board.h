@@ -49,8 +49,9 @@ struct gs_post {
         _Atomic uint32_t is_used, is_waiting;
         _Atomic uint64_t held, peak;
         _Atomic uint64_t promised, promised_since_boot;
-        _Atomic uint64_t asked_at; /* for memory to be given back */
-    } cards[GS_MAX_DEVICES];       /* by the poster's own ordinals */
+        _Atomic uint64_t arrived_since_boot; /* at its first context there, or 0 */
+        _Atomic uint64_t asked_at;           /* for memory to be given back */
+    } cards[GS_MAX_DEVICES];                 /* by the poster's own ordinals */
 };
 
 /* A reader's copy. The program's name is terminated, and has no control character. */
@@ -72,8 +73,12 @@ struct gs_post *gs_board_post(const char *name, struct gs_post *first, int *desc
 
 typedef void gs_post_visitor(const struct gs_posting *posting, void *context);
 
-/* Visits each live post. */
-void gs_board_read(gs_post_visitor *visit, void *context);
+/* Patterns of names. That of a process begins with its pid, and that of a ticket does not. */
+#define GS_ALL_POSTS "*" GS_POST_SUFFIX
+#define GS_POSTS_OF_PROCESSES "[0-9]*" GS_POST_SUFFIX
+
+/* Visits each such post that is live. False if this process lacked the means to read one. */
+bool gs_board_read(const char *pattern, gs_post_visitor *visit, void *context);
 
 /* The same for the one of that name. */
 void gs_board_read_one(const char *name, gs_post_visitor *visit, void *context);

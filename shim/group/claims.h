@@ -4,7 +4,8 @@
  * also listed in a variable, and each program that starts with the library takes them again.
  *
  * A line of the variable is "BYTE PATH", for a shared lock on that byte. A BYTE of "post" is the
- * claim's post on the board, where each process locks a byte that gives its pid.
+ * claim's post on the board, where each process locks a byte that gives its pid. It comes
+ * ahead of its claim's locks.
  */
 #ifndef GS_GROUP_CLAIMS_H
 #define GS_GROUP_CLAIMS_H

@@ -5,6 +5,7 @@
 #ifndef GS_GROUP_PROMISES_H
 #define GS_GROUP_PROMISES_H
 
+#include "settings/sources.h"
 #include "vendor/uuid.h"
 
 #include <stdint.h>
@@ -25,7 +26,16 @@ struct gs_promises_query {
     void *context;
 };
 
-/* Returns their sum. */
-uint64_t gs_promises_read(const struct gs_promises_query *query);
+struct gs_promises {
+    uint64_t to_others; /* the sum */
+    uint64_t held_by_own_job;
+    uint64_t held_by_own_ancestors; /* in that job. It is known only with no bound in `before` */
+    bool is_whole;                  /* every post could be read */
+};
+
+struct gs_promises gs_promises_read(const struct gs_promises_query *query);
+
+/* Exported by a `gpushim run` that has a need, and so tells which processes share that promise. */
+#define GS_PROMISE_TOKEN GS_OUTER_PREFIX "PROMISE"
 
 #endif

@@ -73,19 +73,23 @@ static int undo_unentered(struct gs_allocation *allocation)
     return allocation->lacked_host_memory ? CUDA_ERROR_OUT_OF_MEMORY : refuse(allocation);
 }
 
+/* What lies within the job's own promise is its to take. A small block may need a new page. */
 static int allocate_if_unpromised(struct gs_allocation *allocation)
 {
     const struct gs_block *block = &allocation->block;
-    const struct gs_post_card *own = &gs_own_post->cards[block->device];
     uint64_t growth = block->pool ? gs_sub_saturating(block->bytes, gs_pools_unused(block->device))
-                                  : block->charged;
+                      : GS_SHARES_PAGE(block) ? GS_PAGE_BYTES
+                                              : block->charged;
     size_t free = 0, total = 0;
     int current;
-    uint64_t promised = gs_promised_to_others(block->device);
-    bool is_promised = promised && gs_add_saturating(own->held, growth) > own->promised && growth &&
-                       gs_current_device(&current) && current == block->device &&
-                       gs_card_memory(&free, &total) == CUDA_SUCCESS &&
-                       gs_add_saturating(growth, promised) > gs_device_available(current, free);
+    struct gs_promises promises = gs_promises_on(block->device);
+    bool is_promised =
+        promises.to_others && growth &&
+        gs_add_saturating(promises.held_by_own_job, growth) >
+            gs_own_post->cards[block->device].promised &&
+        gs_current_device(&current) && current == block->device &&
+        gs_card_memory(&free, &total) == CUDA_SUCCESS &&
+        gs_add_saturating(growth, promises.to_others) > gs_device_available(current, free);
     return is_promised ? CUDA_ERROR_OUT_OF_MEMORY : allocation->call_driver(allocation);
 }
 
@@ -105,11 +109,9 @@ static __attribute__((noinline, cold)) int call_beside_promises(struct gs_alloca
     return status;
 }
 
-static inline int call_driver(struct gs_allocation *allocation)
-{
-    return gs_is_bound_by_promises[allocation->block.device] ? call_beside_promises(allocation)
-                                                             : allocation->call_driver(allocation);
-}
+#define CALL_DRIVER(allocation)                                                                    \
+    (gs_is_bound_by_promises[(allocation)->block.device] ? call_beside_promises(allocation)        \
+                                                         : (allocation)->call_driver(allocation))
 
 /* For a block that has a charge of its own, whose size may be known only after the call. */
 static int charge_block(struct gs_allocation *allocation)
@@ -125,7 +127,7 @@ static int charge_block(struct gs_allocation *allocation)
     if (reserved.bytes && !gs_account_reserve(block->device, reserved.bytes, 0))
         return refuse(allocation);
 
-    int status = GS_GUARDED(abandon_reservation, &reserved, call_driver(allocation));
+    int status = GS_GUARDED(abandon_reservation, &reserved, CALL_DRIVER(allocation));
     if (status == CUDA_SUCCESS && block->handle) {
         if (block->bytes != asked)
             block->charged = OWN_CHARGE(block);
@@ -173,7 +175,7 @@ static int charge_pool(struct gs_allocation *allocation, enum effort effort)
 
     gs_pool_expect_growth(block->pool, growth);
     struct reservation reserved = {block, growth};
-    int status = GS_GUARDED(abandon_reservation, &reserved, call_driver(allocation));
+    int status = GS_GUARDED(abandon_reservation, &reserved, CALL_DRIVER(allocation));
     struct gs_pool_state after = gs_pool_end_growth(block->pool, growth);
     if (status != CUDA_SUCCESS || after.reserved <= before.reserved + growth ||
         !is_far_over_limit(block->device))
@@ -191,7 +193,7 @@ static int allocate_from_pool(struct gs_allocation *allocation, enum effort effo
     if (gs_account_is_limited(block->device)) {
         status = GS_IN_TURN(block->pool, charge_pool(allocation, effort));
     } else {
-        status = call_driver(allocation);
+        status = CALL_DRIVER(allocation);
         gs_pool_refresh(block->pool);
     }
     return status == CUDA_SUCCESS && block->handle && !gs_blocks_add(block, 0)

@@ -15,7 +15,7 @@ struct gs_memory gs_memory_of(int device, uint64_t free, uint64_t total)
     struct gs_memory memory = {
         .device = device,
         .total = total,
-        .free = total ? gs_sub_saturating(free, gs_promised_to_others(device)) : free,
+        .free = total ? gs_sub_saturating(free, gs_promises_on(device).to_others) : free,
         .limit = gs_account_limit(device),
         .used = usage.own,
         .others = usage.others,

@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "group/runs.h"
 #include "settings/settings.h"
+#include "settings/values.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,7 +14,6 @@
 static struct gs_post unposted;
 struct gs_post *_Atomic gs_own_post = &unposted;
 atomic_bool gs_is_bound_by_promises[GS_MAX_DEVICES];
-static _Atomic uint64_t arrived_at[GS_MAX_DEVICES];
 
 /* The child does not inherit the mapping. */
 static void forget_parent(void)
@@ -21,19 +21,18 @@ static void forget_parent(void)
     memset(&unposted, 0, sizeof unposted);
     gs_own_post = &unposted;
     for (int device = 0; device < GS_MAX_DEVICES; device++)
-        arrived_at[device] = gs_is_bound_by_promises[device] = 0;
+        gs_is_bound_by_promises[device] = false;
 }
 
-/* Each `gpushim run` makes a group, which tells apart the jobs of one launcher. */
 static void begin(void)
 {
     struct gs_job_id job = gs_job_id();
-    const char *group = gs_settings()->group;
+    const char *token = gs_getenv(GS_PROMISE_TOKEN), *id = token && *token ? token : job.text;
     struct gs_text name = GS_TEXT(64);
     gs_text_add(&name, "%d-%" PRIu64 GS_POST_SUFFIX, getpid(), gs_nanoseconds_since_boot());
     snprintf(unposted.program, sizeof unposted.program, "%s", program_invocation_short_name);
     unposted.kind = GS_POST_OF_PROCESS;
-    unposted.job = gs_hash(gs_hash(GS_HASH_SEED, job.text, strlen(job.text)), group, strlen(group));
+    unposted.job = gs_hash(GS_HASH_SEED, id, strlen(id));
     gs_reset_after_fork(forget_parent);
     gs_lock(GS_LOCK_ROSTER);
     struct gs_post *post = gs_board_post(name.data, &unposted, NULL);
@@ -63,7 +62,7 @@ bool gs_post_is_public(void)
 
 struct gs_promises_query gs_promises_to_others(int device)
 {
-    uint64_t arrival = arrived_at[device];
+    uint64_t arrival = gs_own_post->cards[device].arrived_since_boot;
     bool may_be_bound = gs_may_intervene() && (!arrival || gs_is_bound_by_promises[device]);
     return (struct gs_promises_query){gs_own_post->cards[device].uuid, gs_own_post->job,
                                       .before = !may_be_bound ? 0
@@ -77,16 +76,17 @@ static void note_promise(const struct gs_promise *promise, void *is_any)
     *(bool *)is_any = true;
 }
 
-uint64_t gs_promised_to_others(int device)
+struct gs_promises gs_promises_on(int device)
 {
     bool is_any = false;
     struct gs_promises_query query = gs_promises_to_others(device);
     query.visit = note_promise;
     query.context = &is_any;
-    uint64_t bytes = query.before ? gs_promises_read(&query) : 0;
-    if (query.before != UINT64_MAX && !is_any)
+    struct gs_promises found =
+        query.before ? gs_promises_read(&query) : (struct gs_promises){.is_whole = true};
+    if (query.before != UINT64_MAX && !is_any && found.is_whole)
         gs_is_bound_by_promises[device] = false;
-    return bytes;
+    return found;
 }
 
 void gs_post_promise(int device, uint64_t bytes)
@@ -102,6 +102,7 @@ void gs_post_arrival(int device)
     if (atomic_exchange(&card->is_used, true))
         return;
     gs_is_bound_by_promises[device] = true;
-    arrived_at[device] = card->promised ? card->promised_since_boot : gs_nanoseconds_since_boot();
-    gs_promised_to_others(device);
+    card->arrived_since_boot =
+        card->promised ? card->promised_since_boot : gs_nanoseconds_since_boot();
+    gs_promises_on(device);
 }

@@ -25,8 +25,8 @@ extern atomic_bool gs_is_bound_by_promises[GS_MAX_DEVICES];
 /* The promises that bind this process, or would if it arrived now. */
 struct gs_promises_query gs_promises_to_others(int device);
 
-/* What it must leave of the device's free memory. */
-uint64_t gs_promised_to_others(int device);
+/* It must leave their sum of the device's free memory. */
+struct gs_promises gs_promises_on(int device);
 
 /* Call it in a turn at the board. A promise of 0 withdraws it. */
 void gs_post_promise(int device, uint64_t bytes);

@@ -25,7 +25,7 @@ uint64_t gs_range_granule(int device)
 /* The mapping then holds the chunk alone, so that an unmap frees it. */
 static int map_chunk(CUdeviceptr address, uint64_t bytes, int device, bool is_on_host)
 {
-    unsigned long long handle;
+    unsigned long long handle = 0;
     CUmemAllocationProp properties = memory_of(device);
     int status = is_on_host ? gs_create_host_chunk(&handle, bytes, device, 0)
                             : gs_real_cuMemCreate(GS_DRIVER, &handle, bytes, &properties, 0);
@@ -53,7 +53,7 @@ static int give_access(CUdeviceptr address, uint64_t bytes, int device)
 
 int gs_range_make(uint64_t *address, int device, uint64_t on_card, uint64_t on_host)
 {
-    CUdeviceptr start;
+    CUdeviceptr start = 0;
     uint64_t bytes = on_card + on_host;
     int status = gs_real_cuMemAddressReserve(GS_DRIVER, &start, bytes, 0, 0, 0);
     if (status != CUDA_SUCCESS)

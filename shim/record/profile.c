@@ -85,7 +85,7 @@ static void print(int device, uint64_t limit)
 
 static void write_notice(int device, uint64_t limit)
 {
-    GS_GROWING_TEXT(json, 512, 2 * GS_RECORD_CAPACITY);
+    GS_GROWING_TEXT(json, 512, (size_t)2 * GS_RECORD_CAPACITY);
     gs_json_string(&json, "reason", "profile");
     gs_json_string(&json, "message", "the peak, and the lines that held most of it");
     gs_json_integer(&json, "device", device);

@@ -101,7 +101,7 @@ static void on_event(const struct gs_python_event *event)
     const struct gs_framework *framework =
         is(event, "pool_exhausted") ? gs_watched_pool() : gs_likely_framework();
     struct gs_text message = GS_TEXT(160), name = GS_TEXT(64);
-    GS_GROWING_TEXT(json, 320, 2 * GS_RECORD_CAPACITY);
+    GS_GROWING_TEXT(json, 320, (size_t)2 * GS_RECORD_CAPACITY);
     describe(&message, event, framework);
     gs_json_string(&json, "reason", event->reason);
     gs_json_string(&json, "message", message.data);

@@ -64,7 +64,11 @@ static void find_ask(const struct gs_posting *posting, void *context)
         const struct gs_post_card *own = &gs_own_post->cards[device];
         const struct gs_post_card *card =
             own->held > own->promised ? gs_post_card_of(post, &own->uuid) : NULL;
-        if (card && gs_nanoseconds(CLOCK_REALTIME) - card->asked_at < ASK_LASTS) {
+        /* A job that was there before our promise would not leave us that much. */
+        if (card &&
+            !(own->promised && card->arrived_since_boot &&
+              card->arrived_since_boot < own->promised_since_boot) &&
+            gs_nanoseconds(CLOCK_REALTIME) - card->asked_at < ASK_LASTS) {
             ask->device = device;
             gs_describe_process(&ask->asker, post->pid, post->program);
         }
@@ -85,41 +89,42 @@ static void announce(const struct ask *ask, uint64_t freed)
         gs_say(GS_NORMAL, "%s (give_back)", message.data);
 }
 
-/* What stayed idle after the last emptying lies between live blocks, and cannot be freed. */
-static bool give(const struct ask *ask)
+enum answer {
+    DECLINED,
+    FREED_NOTHING, /* what is idle lies between live blocks */
+    GAVE
+};
+
+static enum answer give(const struct ask *ask)
 {
-    static uint64_t kept_idle[GS_MAX_DEVICES];
-    uint64_t idle = 0, *kept = &kept_idle[ask->device];
+    uint64_t idle = 0;
     const struct gs_post_card *card = &gs_own_post->cards[ask->device];
-    if (gs_look_at_caches(ask->device, &idle) != GS_CACHE_FOUND)
-        return false;
+    if (gs_look_at_caches(ask->device, &idle) != GS_CACHE_FOUND || idle < GS_PAGE_BYTES)
+        return DECLINED;
     uint64_t held = card->held;
-    idle = gs_min(idle, held);
-    *kept = gs_min(*kept, idle);
-    if (idle - *kept < GS_PAGE_BYTES || gs_empty_caches_safely(ask->device, false))
-        return false;
+    if (gs_empty_caches_safely(ask->device, false))
+        return DECLINED;
     uint64_t freed = gs_sub_saturating(held, card->held);
-    *kept = gs_sub_saturating(idle, freed);
     if (freed)
         announce(ask, freed);
-    return true;
+    return freed ? GAVE : FREED_NOTHING;
 }
 
-static bool answer(void)
+static enum answer answer_ask(void)
 {
     struct ask ask = {-1, GS_TEXT(64)};
-    gs_board_read(find_ask, &ask);
+    gs_board_read(GS_ALL_POSTS, find_ask, &ask);
     if (ask.device < 0 || !gs_python_visit_begins())
-        return false;
+        return DECLINED;
     void *context = gs_active_primary(ask.device);
     struct gs_context_visit visit;
-    bool has_given = false;
+    enum answer answer = DECLINED;
     if (context && gs_context_enter(&visit, context) == CUDA_SUCCESS) {
-        has_given = give(&ask);
+        answer = give(&ask);
         gs_context_leave(&visit);
     }
     gs_python_visit_ends();
-    return has_given;
+    return answer;
 }
 
 static void *serve(void *unused)
@@ -128,8 +133,9 @@ static void *serve(void *unused)
     pthread_setname_np(pthread_self(), "gpushim");
     for (;;) {
         gs_board_listen(gs_own_post);
-        if (!answer()) {
-            usleep(BETWEEN_LOOKS_US);
+        enum answer answer = answer_ask();
+        if (answer != GAVE) {
+            usleep(answer == DECLINED ? BETWEEN_LOOKS_US : SHORTEST_REST / 1000);
             continue;
         }
         bool is_busy = gs_nanoseconds(CLOCK_MONOTONIC) - rested_at < rest;

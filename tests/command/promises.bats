@@ -81,6 +81,25 @@ promised() {
     assert_output "take status=SUCCESS"
 }
 
+@test "small blocks, and a later job's several processes, cannot take it either" {
+    promised first 500M take linear 480M
+    launch pair gpushim run --need 400M -- memory start 0 take linear 300M shell "memory start 0 take linear 300M; $(hold pair)"
+    started pair
+    assert_equal "$(grep ^take out.pair | xargs)" "take status=SUCCESS take status=OUT_OF_MEMORY"
+    launch small gpushim run -- memory start 0 fill linear 1M shell "$(hold small)"
+    started small
+    let_go first
+    assert_output "take status=SUCCESS"
+}
+
+@test "a job is what one gpushim run starts, also through a shell and inside one Slurm step" {
+    export SLURM_JOB_ID=7 SLURM_STEP_ID=0
+    launch first gpushim run --need 600M -- sh -c "memory start 0 shell '$(hold first)' &
+        until [ -e started.first ]; do sleep 0.02; done; memory start 0 && touch started.sibling; wait"
+    started sibling
+    run -1 gpushim run --need 600M -- memory start 0
+}
+
 @test "a later job waits for promised memory, or spills beside it" {
     promised first 600M take linear 580M
     launch spills gpushim run --spill 1G -- memory start 0 take linear 800M shell "$(hold spills)"

@@ -125,6 +125,18 @@ visible_to() {
     assert_equal "$(visible_to --gpus 1)" 0
 }
 
+@test "the saved environment of a job that has ended does not prolong another's claim" {
+    export GPUSIM_DEVICES=1
+    gpushim run --gpus 1 -- env -0 >saved
+    mapfile -d '' saved <saved
+    claiming next 1
+    started next
+    launch stale "${saved[@]}" sh -c "$(hold stale)"
+    started stale
+    let_go next
+    assert_equal "$(visible_to --gpus 1 --wait 0)" 0
+}
+
 @test "gpushim queue lists the claims, and the waiters in their order" {
     run -0 gpushim queue
     assert_output "Nobody has claimed a GPU, and nobody waits for one."

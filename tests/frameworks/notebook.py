@@ -43,6 +43,14 @@ def idle_briefly():
     waiter("--wait 2s")
 
 
+def pinned_at_first():
+    cell("pin = torch.empty(30 << 20, dtype=torch.uint8, device='cuda')")
+    waiter("--wait 1s")
+    cell("del pin; torch.cuda.empty_cache()")
+    cell("torch.empty(600 << 20, dtype=torch.uint8, device='cuda');")
+    waiter("--wait 1m")
+
+
 def blocked():
     os.mkfifo("pipe")
     kernel.execute("open('pipe').read()")

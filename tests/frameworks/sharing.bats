@@ -32,6 +32,11 @@ notebook() {
     assert_line "intact=True"
 }
 
+@test "a cache that could not be freed at one request is given at a later one" {
+    GPUSHIM_GIVE_BACK=on notebook pinned_at_first
+    assert_equal "$(grep -o 'take status=.*' <<<"$output" | xargs)" "take status=OUT_OF_MEMORY take status=SUCCESS"
+}
+
 @test "a kernel whose main thread is blocked gives back to a waiter in the queue" {
     GPUSHIM_GIVE_BACK=on notebook blocked
     assert_line --regexp '^waiter: gpushim: asked python.* to give back idle memory'

@@ -206,7 +206,7 @@ static void note_claimant(const struct gs_posting *posting, void *context)
 static struct claimant claimant_of(const struct candidate *gpu)
 {
     struct claimant claimant = {.gpu = gpu};
-    gs_board_read(note_claimant, &claimant);
+    gs_board_read(GS_ALL_POSTS, note_claimant, &claimant);
     return claimant;
 }
 

@@ -4,6 +4,7 @@
 #include "../commands.h"
 #include "../flags.h"
 #include "../launch.h"
+#include "group/promises.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -62,6 +63,15 @@ static void make_up_group(struct gs_sources *sources)
         gs_text_add(&name, "run-%012" PRIx64, gs_hash(GS_HASH_SEED, random, 16) >> 16);
     gs_sources_set(sources, GS_SETTING_group, name.data,
                    (struct gs_origin){.source = GS_FROM_ENVIRONMENT});
+}
+
+/* An inner run that only inherits the need is of the same job. */
+static void name_promise(const struct gs_sources *sources)
+{
+    const void *random = (const void *)getauxval(AT_RANDOM);
+    if (sources->settings.need &&
+        (!getenv(GS_PROMISE_TOKEN) || sources->origins[GS_SETTING_need].source == GS_FROM_FLAG))
+        export_variable(GS_PROMISE_TOKEN, FORMAT("%016" PRIx64, gs_hash(GS_HASH_SEED, random, 16)));
 }
 
 /* Values from files are not exported: the library reads the files itself, and as variables they
@@ -145,6 +155,7 @@ int command_run(int argc, char **argv)
     warn_of_void_settings(&sources, flags.gpus);
     if (!*sources.settings.group)
         make_up_group(&sources);
+    name_promise(&sources);
     export_settings(&sources);
     bind_inner_runs(&sources);
 

@@ -60,9 +60,10 @@ static void note_promise(const struct gs_promise *promise, void *pid)
 static struct candidate examine_beside_promises(int device, bool has_nvml, bool may_probe)
 {
     long promised_to = 0;
-    uint64_t bytes = gs_promises_read(
-        &(struct gs_promises_query){gs_device_uuid(device), .before = UINT64_MAX,
-                                    .visit = note_promise, .context = &promised_to});
+    uint64_t bytes = gs_promises_read(&(struct gs_promises_query){
+                                          gs_device_uuid(device), .before = UINT64_MAX,
+                                          .visit = note_promise, .context = &promised_to})
+                         .to_others;
     struct candidate gpu = examine(device, has_nvml, may_probe);
     if (gpu.free != UNKNOWN_FREE)
         gpu.free = gs_sub_saturating(gpu.free, bytes);

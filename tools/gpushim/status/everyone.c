@@ -139,7 +139,7 @@ static void print_metrics(const struct rows *rows)
 void print_everyone(enum status_format format)
 {
     struct rows rows = {0};
-    gs_board_read(add_rows, &rows);
+    gs_board_read(GS_ALL_POSTS, add_rows, &rows);
     if (rows.count)
         qsort(rows.all, rows.count, sizeof *rows.all, compare_rows);
     (format == AS_JSON ? print_json : format == AS_TABLE ? print_table : print_metrics)(&rows);

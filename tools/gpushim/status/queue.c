@@ -100,7 +100,7 @@ int command_queue(int argc, char **argv)
         if (strcmp(argv[i], "--json") != 0)
             return usage_of(argv[0], argv[i]);
     struct jobs jobs = {0};
-    gs_board_read(add_job, &jobs);
+    gs_board_read(GS_ALL_POSTS, add_job, &jobs);
     if (jobs.count)
         qsort(jobs.all, jobs.count, sizeof *jobs.all, claims_first);
     for (size_t i = 0, position = 0; i < jobs.count; i++)
