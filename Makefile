@@ -41,9 +41,10 @@ BUILD_NOW = $(MAKE) --no-print-directory --silent $(if $(filter -j%,$(MAKEFLAGS)
 clean:
 	rm -rf $(BUILD)
 
-# uthash and Jansson, where the system lacks them.
-$(DEPENDENCIES)/ready:
-	@tools/dependencies.sh $(@D) "$(CC) $(CPPFLAGS) $(LDFLAGS)" "$(JANSSON)"
+# uthash and Jansson, where the system lacks them. The library alone needs only the first.
+$(DEPENDENCIES)/uthash $(DEPENDENCIES)/jansson:
+	@tools/dependencies.sh $(@D) $(@F) "$(CC) $(CPPFLAGS) $(LDFLAGS)" "$(JANSSON)"
+$(DEPENDENCIES)/jansson: | $(DEPENDENCIES)/uthash
 
 # Code generated from the signature tables, and our Python as C strings.
 
@@ -56,7 +57,7 @@ GENERATED_SOURCES := $(APIS:%=$(GENERATED)/%_wrappers.c) $(APIS:%=$(GENERATED)/%
 GENERATE := $(BUILD)/generate
 .SECONDARY: $(API_HEADERS) $(GENERATED_SOURCES)
 
-$(GENERATE): $(wildcard tools/generate/*) shim/vendor/api.h shim/vendor/stem.h | $(DEPENDENCIES)/ready
+$(GENERATE): $(wildcard tools/generate/*) shim/vendor/api.h shim/vendor/stem.h | $(DEPENDENCIES)/uthash
 	@mkdir -p $(GENERATED)
 	$(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Ishim -o $@ $(filter %.c,$^)
 
@@ -120,6 +121,7 @@ $(BUILD)/common.a: $(call objects_of,$(COMMON_SOURCES) $(APIS:%=%_data))
 
 COMMAND_SOURCES := $(wildcard tools/gpushim/*.c tools/gpushim/*/*.c)
 COMMAND_OBJECTS := $(call objects_of,$(COMMAND_SOURCES))
+$(COMMAND_OBJECTS): | $(DEPENDENCIES)/jansson
 
 $(BUILD)/gpushim: $(COMMAND_OBJECTS) $(call objects_of,$(EXTRA_SOURCES)) $(BUILD)/common.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -static-libgcc -o $@ $^ $(JANSSON) -ldl -lm -lrt

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: dependencies.sh FOLDER COMPILER JANSSON_FLAGS
+# Usage: dependencies.sh FOLDER uthash|jansson COMPILER JANSSON_FLAGS
 #        dependencies.sh FOLDER --fetch DEBIAN_ARCHITECTURE
 # Where the compiler lacks uthash or Jansson, it unpacks the system's own packages of them into
 # FOLDER/include and FOLDER/lib. That needs no root.
@@ -29,7 +29,7 @@ if [[ $2 == --fetch ]]; then
     exit
 fi
 
-compiler=$2 jansson=$3
+wanted=$2 compiler=$3 jansson=$4
 
 # builds SOURCE [FLAGS]
 builds() {
@@ -37,8 +37,11 @@ builds() {
     $compiler -idirafter "$folder/include" -xc - -xnone ${2:-} -o /dev/null <<<"$1" 2>/dev/null
 }
 
-has_both() {
-    builds $'#include <jansson.h>\n#include <uthash.h>\nint main(void) { return !json_null(); }' "$jansson"
+has_it() {
+    case $wanted in
+    uthash) builds $'#include <uthash.h>\nint main(void) { return 0; }' ;;
+    jansson) builds $'#include <jansson.h>\nint main(void) { return !json_null(); }' "$jansson" ;;
+    esac
 }
 
 # give_up WHAT DEBIAN_PACKAGES FEDORA_PACKAGES
@@ -50,9 +53,9 @@ give_up() {
 }
 
 builds $'#include <stdio.h>\nint main(void) { return 0; }' || give_up "a C compiler" "gcc libc6-dev" gcc
-if ! has_both && command -v apt-get >/dev/null; then
+if ! has_it && command -v apt-get >/dev/null; then
     echo "Fetching uthash and Jansson into $folder"
     fetch "$(dpkg --print-architecture)" || true
 fi
-has_both || give_up "uthash and Jansson" "uthash-dev libjansson-dev" "uthash-devel jansson-devel"
-touch "$folder/ready"
+has_it || give_up "uthash and Jansson" "uthash-dev libjansson-dev" "uthash-devel jansson-devel"
+touch "$folder/$wanted"

@@ -1,4 +1,4 @@
-"""Runs cells in a kernel of the environment's own Python. This process has no preload to pass on."""
+"""Runs cells in a kernel of the environment's own Python. This process itself has no gpushim."""
 
 import os
 import sys

@@ -129,3 +129,19 @@ system_wide() {
     make -C clone dist
     diff -r clone/build/dist "$BATS_FILE_TMPDIR/packages"
 }
+
+@test "the card suite runs from the source and build/gpu-kit alone, with no make and no network" {
+    restore_clone
+    make -s -C clone gpu-kit
+    mkdir -p bare/build tools
+    git -C clone archive HEAD | tar -x -C bare
+    cp -r clone/build/gpu-kit bare/build
+    assert [ "$(du -sm bare | cut -f1)" -lt 64 ]
+    for tool in cc as ld ar sed mkdir rm touch bash cat; do
+        ln -s "$(command -v $tool)" tools
+    done
+    cd bare
+    GPUSIM_STATE=$PWD/card TIME_LIMIT=600 run -0 plain unshare --map-root-user --net env PATH="$PWD/../tools" \
+        /usr/bin/python3 -B -S tests/gpu/run.py --simulator selftest assumptions
+    assert_line --regexp '^10 passed, 0 failed'
+}

@@ -10,17 +10,29 @@ setup() {
     SUITE=(-B "$ROOT/tests/gpu/run.py" --build "$BUILD" --prebuilt "$BUILD" --simulator)
 }
 
-@test "the suite's PyTorch jobs are left alone, capped and split, and rescued by a reclaim" {
-    GPUSIM_MEMORY=2G TIME_LIMIT=400 run -0 plain LD_PRELOAD="$STAND_INS" "$FRAMEWORKS/bin/python" \
-        "${SUITE[@]}" frameworks
-    assert_line --regexp '^PASS .* torch is left alone'
+@test "the suite's PyTorch jobs are left alone, and capped and rescued under each allocator" {
+    GPUSIM_MEMORY=2G TIME_LIMIT=700 run -0 plain LD_PRELOAD="$STAND_INS" "$FRAMEWORKS/bin/python" \
+        "${SUITE[@]}" healthy frameworks
+    assert_line --regexp '^PASS .* torch is left alone: the same bits, and silent'
+    assert_line --regexp '^SKIP .* nccl is left alone: it fails without gpushim'
+    assert_equal "$(grep -c '^PASS .* frameworks: torch with' <<<"$output")" 9
     assert_line --regexp '^PASS .* torch is capped and split: .*conv_slice, fft_split'
     assert_line --regexp '^PASS .* full of cache: .* freed at cufft.*without gpushim, .*cuFFT error'
 }
 
+@test "a gpushim that slices a healthy job fails the suite" {
+    GPUSIM_MEMORY=2G run -1 plain LD_PRELOAD="$STAND_INS" "$FRAMEWORKS/bin/python" -B -c '
+import sys
+sys.path.insert(0, sys.argv.pop(1))
+import jobs, run
+jobs.NEUTRAL["conv_workspace"] = "512K"
+sys.exit(run.main())' "$ROOT/tests/gpu" "${SUITE[@]:2}" healthy
+    assert_line --regexp '^FAIL .* torch is left alone: (it has changed|the same bits, but not silent)'
+}
+
 @test "the suite sizes its work from a card of 80 GiB" {
     GPUSIM_MEMORY=80G GPUSIM_DNN_HANDLE_MEMORY=290M GPUSIM_KERNEL_MEMORY=20M run -0 plain python3 -S \
-        "${SUITE[@]}" limit scenarios waiting assumptions
+        "${SUITE[@]}" limit scenarios waiting
     assert_line --regexp '^[0-9]+ passed, 0 failed, .* 0 skipped'
     assert_line --partial "waiting for 40 GiB on device 0"
 }

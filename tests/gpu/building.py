@@ -1,41 +1,48 @@
-"""Builds the suite with what the machine has, and says what it lacks."""
+"""Builds the suite. With no make, it runs the commands that `make gpu-kit` wrote down."""
 
 import os
-import shlex
+import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from machine import Unusable
 
 ROOT = Path(__file__).resolve().parents[2]
-CC = shlex.split(os.environ.get("CC", "cc"))
-KIT_ADVICE = "On a machine that has it, run `make gpu-kit`, and copy build/gpu-kit here"
+CC = os.environ.get("CC", "cc").split()
+CORES = len(os.sched_getaffinity(0))
 
 
-def compiles(header, *flags):
-    source = f"#include <{header}>\nint main(void) {{ return 0; }}\n"
-    command = [*CC, "-xc", "-", "-o", os.devnull, *flags]
-    try:
-        return subprocess.run(command, input=source, text=True, capture_output=True).returncode == 0
-    except OSError:
-        return False
+def run(command):
+    environment = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}
+    if subprocess.run(
+        command, shell=isinstance(command, str), cwd=ROOT, env=environment
+    ).returncode:
+        raise Unusable("the build failed; its errors are above")
+
+
+def replay(commands):
+    """They are in an order that works. No compilation needs another, so those run side by side."""
+    with ThreadPoolExecutor(CORES) as pool:
+        compilations = []
+        for command in commands.replace("\\\n", " ").splitlines():
+            if " -c -o " in command:
+                compilations.append(pool.submit(run, command))
+                continue
+            while compilations and not command.startswith("mkdir "):
+                compilations.pop().result()
+            run(command)
+        for compilation in compilations:
+            compilation.result()
 
 
 def build(folder):
-    """Returns whether the gpushim command, which alone needs Jansson, was built too."""
     kit = folder / "gpu-kit"
-    include = f"-I{kit}"
-    jansson = str(kit / "libjansson.a") if (kit / "libjansson.a").exists() else "-ljansson"
-    if not compiles("stdio.h"):
-        raise Unusable(f"there is no working C compiler: `{shlex.join(CC)}` builds nothing")
-    if not compiles("uthash.h", include):
-        raise Unusable(f"uthash.h is missing (Debian's uthash-dev). {KIT_ADVICE}")
-    has_jansson = compiles("jansson.h", include, "-xnone", jansson)
-
-    command = ["make", "-s", f"-j{len(os.sched_getaffinity(0))}"]
-    command += [f"BUILD={folder}", f"CPPFLAGS={include}", f"JANSSON={jansson}", "gpu-programs"]
-    command += [f"{folder}/gpushim"] if has_jansson else []
-    environment = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}
-    if subprocess.run(command, cwd=ROOT, env=environment).returncode:
-        raise Unusable("the build failed; its errors are above")
-    return has_jansson
+    if shutil.which("make"):
+        run(["make", "-s", f"-j{CORES}", f"BUILD={folder}", "gpu-programs-with-kit"])
+    elif (kit / "commands").exists():
+        replay((kit / "commands").read_text())
+    else:
+        raise Unusable(
+            "there is no make. Where there is, run `make gpu-kit`, and copy build/gpu-kit here"
+        )

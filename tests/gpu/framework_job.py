@@ -1,8 +1,11 @@
-"""Usage: framework_job.py torch|starved-torch|jax|cupy [LIMIT_MIB]
+"""Usage: framework_job.py JOB [LIMIT_MIB]
 
-A small job whose results are compared with the CPU's. With a limit, it must be refused more.
+Small jobs whose results are compared with the CPU's. With a limit, a job must be refused more.
 """
 
+import ctypes
+import hashlib
+import os
 import sys
 
 MIB = 1 << 20
@@ -12,8 +15,11 @@ IMAGES, FILTERS = (16, 64, 16, 16), (64, 64, 3, 3)
 
 def assert_close(got, wanted, what):
     """Loose enough for TF32, which the frameworks allow in convolutions."""
+    import numpy
+
     error = float(abs(got - wanted).max() / abs(wanted).max())
     assert error < 1e-2, f"wrong: the {what} is off by {error}"
+    print("result", what, hashlib.sha256(numpy.asarray(got).tobytes()).hexdigest()[:16])
 
 
 def torch_results(torch, device):
@@ -37,10 +43,64 @@ def torch_bytes(size):
 def run_torch():
     import torch
 
+    torch.backends.cudnn.deterministic = True
     wanted = torch_results(torch, "cpu")
     for name, got in torch_results(torch, "cuda").items():
         assert_close(got, wanted[name], name)
+    print("result reserved", torch.cuda.max_memory_reserved())
     return torch_bytes
+
+
+def run_nccl():
+    import torch
+    import torch.distributed as dist
+
+    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+    numbers = torch.arange(1.0, 1000)
+    dist.all_reduce(total := numbers.cuda())
+    assert_close(total.cpu(), numbers, "sum")
+    dist.destroy_process_group()
+
+
+def outgrow(put, get):
+    """Ten tensors of 40 MiB. Each is checked after all have been made."""
+    import numpy
+
+    numbers = numpy.arange(10 * MIB, dtype=numpy.int32)
+    tensors = [put(numbers + index) for index in range(10)]
+    for index, tensor in enumerate(tensors):
+        assert numpy.array_equal(get(tensor), numbers + index), f"wrong: tensor {index}"
+        if "CHECK_KERNELS" in os.environ:
+            largest = int(get(tensor.max()))
+            assert largest == numbers[-1] + index, f"wrong: the largest of tensor {index}"
+
+
+def run_outgrowing_torch():
+    import torch
+
+    outgrow(lambda array: torch.from_numpy(array).cuda(), lambda tensor: tensor.cpu().numpy())
+
+
+def run_outgrowing_jax():
+    import jax
+    import numpy
+
+    card = jax.devices("gpu")[0]
+    outgrow(lambda array: jax.device_put(array, card).block_until_ready(), numpy.asarray)
+
+
+def run_hoarding_torch():
+    """Memory is asked for outside PyTorch's allocator, as by NCCL, beside a dead cache."""
+    import torch
+
+    numbers = torch.arange(1000)
+    live = numbers.cuda()
+    torch_bytes(400 * MIB)
+    torch.cuda.synchronize()
+    allocate = ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2
+    status = allocate(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(300 * MIB))
+    assert status == 0, f"{'out of memory' if status == 2 else 'another error'}: status {status}"
+    assert torch.equal(live.cpu(), numbers), "wrong: the live tensor"
 
 
 def run_starved_torch():
@@ -108,11 +168,8 @@ def is_refused(allocate, size):
     return False
 
 
-JOBS = {"torch": run_torch, "starved-torch": run_starved_torch, "jax": run_jax, "cupy": run_cupy}
-
-
 def main(job, limit=None):
-    allocate = JOBS[job]()
+    allocate = globals()["run_" + job.replace("-", "_")]()
     print("right")
     if limit:
         print("refused", int(is_refused(allocate, (int(limit) + 64) * MIB)))

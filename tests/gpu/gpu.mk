@@ -23,7 +23,7 @@ $(GPU)/%-linked.a: tests/gpu/gpu.mk
 $(GPU)/fft-linked.a: $(call client_objects,fft,.linked)
 $(GPU)/conv-linked.a: $(call client_objects,conv,.linked)
 
-.PHONY: gpu-programs gpu-kit test-gpu
+.PHONY: gpu-programs gpu-programs-with-kit gpu-kit test-gpu
 gpu-programs: $(BUILD)/libgpushim.so $(GPU_CLIENTS:%=$(CLIENTS)/%-dlopen) \
 	$(addprefix $(GPU)/,large_fft large_conv ask fft-linked.a conv-linked.a)
 
@@ -31,12 +31,21 @@ gpu-programs: $(BUILD)/libgpushim.so $(GPU_CLIENTS:%=$(CLIENTS)/%-dlopen) \
 test-gpu:
 	@python3 -B tests/gpu/run.py --build $(BUILD) $(ONLY)
 
-# What the build needs beside a compiler, to take along to a machine with no network.
-gpu-kit:
-	mkdir -p $(BUILD)/gpu-kit
-	cp $$($(CC) -M -include uthash.h -include jansson.h -xc /dev/null | \
+# For a machine with a compiler, but no network and no make: the headers and the library that the
+# build needs, and its commands. They hold for this state of the source.
+KIT := $(BUILD)/gpu-kit
+WITH_KIT = CPPFLAGS=-I$(KIT) JANSSON=$(KIT)/libjansson.a
+
+gpu-kit: $(DEPENDENCIES)/jansson
+	mkdir -p $(KIT)
+	cp $$($(CC) $(INCLUDES) -M -include uthash.h -include jansson.h -xc /dev/null | \
 		grep -Eo '[^ ]*/(uthash|jansson|jansson_config)\.h') \
-		"$$($(CC) -print-file-name=libjansson.a)" $(BUILD)/gpu-kit
+		"$$($(CC) -B$(DEPENDENCIES)/lib -print-file-name=libjansson.a)" $(KIT)
+	MAKEFLAGS= WERROR= make --dry-run --always-make --no-print-directory BUILD=$(BUILD) $(WITH_KIT) \
+		gpu-programs $(BUILD)/gpushim >$(KIT)/commands
+
+gpu-programs-with-kit:
+	@$(MAKE) $(if $(wildcard $(KIT)/libjansson.a),$(WITH_KIT)) gpu-programs $(BUILD)/gpushim
 
 # For tests/gpu/on_simulator.bats: a gpushim whose results are wrong.
 

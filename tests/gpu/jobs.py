@@ -13,7 +13,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from building import KIT_ADVICE
 from machine import Card, Library
 
 MOST_JOB_SECONDS = 120
@@ -27,6 +26,7 @@ NEUTRAL = {
     "wait": "0",
     "need": "none",
     "spill": "0",
+    "give_back": "off",
     "verbosity": "normal",
 }
 
@@ -43,7 +43,6 @@ class Suite:
     card: Card
     build: Path
     shim: Path  # the folder of libgpushim.so and gpushim
-    has_command: bool
     cuffts: list[Library]
     cudnns: list[Library]
     frameworks: list[str]
@@ -51,8 +50,6 @@ class Suite:
     deadline: float
 
     def command(self):
-        if not self.has_command:
-            raise Verdict("SKIP", f"the command needs Jansson (libjansson-dev). {KIT_ADVICE}")
         return self.shim / "gpushim"
 
     def client(self, name):
@@ -82,6 +79,10 @@ class Ran:
         if not found:
             raise Verdict("FAIL", f"the program printed no `{label}`")
         return float(found[1])
+
+    @property
+    def results(self):
+        return [line for line in self.output.splitlines() if line.startswith("result ")]
 
     def events(self, event):
         return [record for record in self.records if record.get("event") == event]

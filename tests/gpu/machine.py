@@ -128,6 +128,15 @@ def library_folders():
     return folders + cached_folders()
 
 
+def first_library(stem, majors):
+    """Of any of those majors, or None."""
+    for folder in library_folders():
+        for major in sorted(majors, reverse=True):
+            if (path := folder.absolute() / f"lib{stem}.so.{major}").exists():
+                return Library(stem, major, path)
+    return None
+
+
 def find_libraries(stem, majors):
     """The first copy of each major that is installed, newest major first."""
     folders, found = library_folders(), []

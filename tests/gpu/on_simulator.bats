@@ -101,10 +101,12 @@ verdicts() {
     run -0 suite --simulator
     assert_equal "$(for group in selftest limit fft conv speed rescue waiting assumptions; do
         verdicts $group
-    done | xargs)" "PASS=1 PASS=19 PASS=14 PASS=14 PASS=9 PASS=3 PASS=3 PASS=3"
+    done | xargs)" "PASS=1 PASS=19 PASS=14 PASS=14 PASS=10 PASS=3 PASS=3 PASS=9"
     assert_equal "$(verdicts scenarios)" "PASS=2 SKIP=2"
     assert_equal "$(verdicts questions)" SEEN=20
     refute_line --regexp 'questions: .*and then:'
+    assert [ "$(sed -n '/^Summary$/,$p' <<<"$output" | wc -c)" -lt 10000 ]
+    assert_line --regexp '^- PASS .* a refused launch can be repeated'
     assert_line --regexp 'planning on a full card.*refused inside: .*cuMemAlloc_v2\(134217728\) gives 2$'
     assert_equal "$(ls "$OUT")" simulator-report.md
 
@@ -133,6 +135,20 @@ verdicts() {
     assert_line --regexp 'the same handle 0 and a fresh one 0$'
 }
 
+@test "the assumptions fail, or are skipped, on a card of which they are not true" {
+    GPUSIM_DNN_HANDLE_MEMORY=300M GPUSIM_KERNEL_STATUS=719 GPUSIM_SEAMS=truncate run -1 suite --simulator assumptions
+    assert_line --regexp '^FAIL .*cuDNN 9.*takes 300 MiB to start'
+    assert_line --regexp '^SKIP .* refused launch .* gives 0 and then 719, which is never repeated'
+    assert_line --regexp '^SKIP .* seam.* spilled it whole'
+}
+
+@test "NVIDIA's assembler accepts the suite's kernels, and one has a stack of 8 KiB" {
+    command -v ptxas || skip "there is no CUDA toolkit"
+    "$BUILD/gpu/ask" ptx >"$HOME/kernels.ptx"
+    run -0 ptxas --verbose --gpu-name sm_90 "$HOME/kernels.ptx" -o /dev/null
+    assert_output --partial "8192 bytes stack frame"
+}
+
 @test "a card in exclusive mode fails nothing" {
     GPUSIM_COMPUTE_MODE=exclusive run -0 suite --simulator scenarios waiting assumptions
     assert_line --regexp '^SKIP .* hog .*exclusive mode'
@@ -159,7 +175,7 @@ verdicts() {
 
 @test "a group that is skipped whole does not pass, nor do checks that time ran out for" {
     GPUSIM_FFT_NEWEST_ARCH=75 run -3 suite --simulator fft assumptions
-    assert_equal "$(verdicts)" "PASS=3 SKIP=14"
+    assert_equal "$(verdicts)" "PASS=8 SKIP=15"
     assert_line --regexp 'Nothing was checked of: fft$'
     assert_line --partial "it fails without gpushim: fft-dlopen: cufft planning failed with status INTERNAL_ERROR"
     run -1 suite --simulator --seconds 0 limit
@@ -176,5 +192,5 @@ print(*judge_speed(0.94, 1, "right"))
 print(*judge(Check("title", None, (None,)), None))'
     assert_output "PASS 96.0% of the speed (1000 ms against 960 ms); right
 SLOW 94.0% of the speed (1000 ms against 940 ms); right
-SKIP the cuFFT or cuDNN that it needs was not found"
+SKIP the library that it needs was not found"
 }

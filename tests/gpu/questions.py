@@ -53,7 +53,7 @@ def question_checks(suite, cufft, cudnn):
         command = [suite.program("ask"), *words.split()]
         return Check(title, partial(how, command), libraries, alone=True)
 
-    yield question("rounding of allocations", "rounding")
+    yield question("rounding of small blocks, arrays and pools", "rounding")
     yield question("pointer attributes of cuMemCreate on the host", "host_virtual")
     yield question("what cuGetProcAddress returns", "addresses")
     yield Check("the runtime's context, through the hooks", runtime_calls, alone=True)

@@ -16,6 +16,7 @@ MEANINGS = {
     "LATE": "not run in time",
     "SEEN": "measured",
 }
+LONGEST_DIGEST, LONGEST_LINE = 9500, 300
 NOT_A_CARD = "SIMULATED, NOT A REAL CARD"
 
 
@@ -56,6 +57,28 @@ class Report:
         place = f"on {self.suite.card.name}" if self.is_real else NOT_A_CARD
         gaps = f". Nothing was checked of: {', '.join(self.unchecked)}" if self.unchecked else ""
         return f"{totals}, in {time.monotonic() - self.started:.0f} s ({place}){gaps}"
+
+    def digest(self):
+        """For where only the end of the output comes back. Failures are first."""
+        groups = collections.defaultdict(collections.Counter)
+        for group, _, word, *_ in self.results:
+            groups[group][word] += 1
+        lines = ["", "Summary", *list(self.heading(""))[2:]]
+        lines += [
+            f"- {group}: {', '.join(f'{n} {MEANINGS[word]}' for word, n in counts.items())}"
+            for group, counts in groups.items()
+        ]
+        ending = [self.summary(), f"The report is {self.path}"]
+        room = LONGEST_DIGEST - sum(len(line) + 1 for line in lines + ending)
+        for group, title, word, detail, _ in sorted(
+            self.results, key=lambda result: result[2] not in ("FAIL", "SLOW")
+        ):
+            line = f"- {self.mark(word)} {group}: {title}: {detail}"[:LONGEST_LINE]
+            room -= len(line) + 1
+            if room < 0:
+                break
+            lines.append(line)
+        return "\n".join(lines + ending)
 
     def heading(self, state):
         card = self.suite.card

@@ -1,4 +1,4 @@
-"""The suite for a real card, which `make test-gpu` runs. See docs/real-card.md."""
+"""The suite for a real card, which `make test-gpu` runs. See docs/internals/real-card.md."""
 
 import argparse
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from assumption_checks import assumption_checks
 from building import build
-from framework_checks import find_frameworks, framework_checks
+from framework_checks import find_frameworks, framework_checks, healthy_checks
 from jobs import Check, Jobs, Suite, Verdict, size_text
 from machine import GIB, Card, Unusable, find_libraries
 from memory_checks import LEAST_FREE, limit_checks, scenario_checks
@@ -41,25 +41,31 @@ def newest(suite):
     return [next(iter(libraries), None) for libraries in (suite.cuffts, suite.cudnns)]
 
 
-# What matters most is first, in case time runs out.
-GROUPS = {
-    "selftest": lambda suite: [Check("gpushim selftest", selftest)],
-    "limit": lambda suite: limit_checks(routes(suite)),
-    "fft": fft_checks,
-    "conv": conv_checks,
-    "frameworks": framework_checks,
-    "speed": lambda suite: speed_checks(suite, *newest(suite)),
-    "rescue": lambda suite: rescue_checks(suite, *newest(suite)),
-    "scenarios": lambda suite: scenario_checks(suite, *newest(suite)),
-    "waiting": waiting_checks,
-    "assumptions": assumption_checks,
-    "questions": lambda suite: question_checks(suite, *newest(suite)),
-}
+# What settles most is first, in case time runs out. A stage's checks may run side by side.
+STAGES = [
+    {"healthy": healthy_checks},
+    {"frameworks": framework_checks},
+    {
+        "selftest": lambda suite: [Check("gpushim selftest", selftest)],
+        "assumptions": lambda suite: assumption_checks(suite, *newest(suite)),
+    },
+    {"speed": lambda suite: speed_checks(suite, *newest(suite))},
+    {
+        "limit": lambda suite: limit_checks(routes(suite)),
+        "fft": fft_checks,
+        "conv": conv_checks,
+        "rescue": lambda suite: rescue_checks(suite, *newest(suite)),
+        "scenarios": lambda suite: scenario_checks(suite, *newest(suite)),
+        "waiting": waiting_checks,
+        "questions": lambda suite: question_checks(suite, *newest(suite)),
+    },
+]
+GROUPS = {group: checks for stage in STAGES for group, checks in stage.items()}
 
 
 def judge(check, jobs):
     if None in check.libraries:
-        return "SKIP", "the cuFFT or cuDNN that it needs was not found"
+        return "SKIP", "the library that it needs was not found"
     try:
         return check.run(jobs)
     except Verdict as verdict:
@@ -93,7 +99,7 @@ def parse_arguments():
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
     parser.add_argument("--build", type=Path, default="build", help="the build folder")
     parser.add_argument("--prebuilt", type=Path, help="build nothing, and test the gpushim there")
-    parser.add_argument("--seconds", type=float, default=450, help="the time allowed, in all")
+    parser.add_argument("--seconds", type=float, default=540, help="the time allowed, in all")
     parser.add_argument("--simulator", action="store_true", help="go on with no real card")
     arguments = parser.parse_args()
     for group in set(arguments.groups) - set(GROUPS):
@@ -125,12 +131,11 @@ def prepare(arguments, scratch, started):
     print(f"On {card.name}" if card.is_real else NOT_A_CARD, flush=True)
     folder = arguments.build.absolute()
     shim = (arguments.prebuilt or folder).absolute()
-    has_command = (shim / "gpushim").exists() if arguments.prebuilt else build(arguments.build)
+    if not arguments.prebuilt:
+        build(arguments.build)
     cuffts, cudnns = find_libraries("cufft", [10, 11, 12]), find_libraries("cudnn", [7, 8, 9])
     deadline = started + arguments.seconds
-    return Suite(
-        card, folder, shim, has_command, cuffts, cudnns, find_frameworks(), scratch, deadline
-    )
+    return Suite(card, folder, shim, cuffts, cudnns, find_frameworks(), scratch, deadline)
 
 
 def main():
@@ -142,9 +147,12 @@ def main():
             print(f"test-gpu: {reason}", file=sys.stderr)
             return EXIT_NOTHING_CHECKED
         report = Report(suite, Path(os.environ.get("OUT") or suite.build), started)
-        run_groups(suite, arguments.groups or GROUPS, report)
+        for stage in STAGES:
+            run_groups(
+                suite, [group for group in stage if group in (arguments.groups or GROUPS)], report
+            )
     report.write("Finished")
-    print(f"{report.summary()}\nThe report is {report.path}")
+    print(report.digest())
     counts = report.counts
     if counts["FAIL"] or counts["LATE"]:
         return EXIT_FAILED

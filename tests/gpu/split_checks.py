@@ -204,7 +204,25 @@ def judge_speed(whole_seconds, split_seconds, split):
     return "PASS" if share >= SPEED_GOAL else "SLOW", f"{share:.1%} of the speed ({times}); {split}"
 
 
+def memory_speeds(jobs):
+    """One kernel reads and writes a whole block: on the card, managed, and a quarter spilled."""
+    card = jobs.suite.card
+    size = (32 if card.is_small else min(card.free // 4, GIB) // MIB // 8 * 8) * MIB
+    command = [jobs.suite.program("ask"), "pass", size, 9 if card.is_real else 1]
+    spilled = jobs.must_finish(*command, limit=size // 4 * 3, spill=size)
+    runs = {"whole": jobs.control(*command), "managed": jobs.control(*command, "managed")}
+    if not spilled.rescues("spill"):
+        return "FAIL", "nothing was spilled"
+    runs[f"with {size_text(spilled.rescues('spill')[0]['spilled'])} spilled"] = spilled
+    if not card.is_real:
+        return "PASS", f"right {', '.join(runs)}; a simulator's times mean nothing"
+    return "SEEN", ", ".join(
+        f"{1000 * ran.number('seconds'):.4g} ms {name}" for name, ran in runs.items()
+    )
+
+
 def speed_checks(suite, cufft, cudnn):
+    yield Check("a pass over one block", memory_speeds, alone=True)
     # The control must fit too, and a work area can be 8 times the input.
     size = MIB if suite.card.is_small else data_size(suite.card, 24)
     side = 1 << ((size // 8).bit_length() - 1) // 2

@@ -1,4 +1,5 @@
-/* Questions that only a card can answer. Each prints what it saw; only assumptions.c judges. */
+/* Questions that only a card can answer. Each prints what it saw; only assumptions.c and kernels.c
+ * judge. */
 #ifndef GPU_FACTS_H
 #define GPU_FACTS_H
 
@@ -19,6 +20,10 @@
     X(conv_refusals)                                                                               \
     X(beside_capture)                                                                              \
     X(upload)                                                                                      \
+    X(ptx)                                                                                         \
+    X(seam)                                                                                        \
+    X(refused_launch)                                                                              \
+    X(pass)                                                                                        \
     X(idle)
 
 #define DECLARE_QUESTION(name) void ask_##name(char **arguments);
