@@ -3,7 +3,7 @@
  * the caller; is this its last try; what could its cache supply; empty it. The rest of the library
  * goes by the traits in a framework's row, and never by its name.
  *
- * docs/architecture.md says how to add one.
+ * docs/internals/architecture.md says how to add one.
  */
 #ifndef GS_FRAMEWORKS_FRAMEWORKS_H
 #define GS_FRAMEWORKS_FRAMEWORKS_H

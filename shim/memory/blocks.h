@@ -6,7 +6,7 @@
  * because the driver may give the same handle to another thread as soon as that returns. It is
  * settled afterwards: refunded if the call succeeded, and else put back.
  *
- * docs/architecture.md says how to add a route.
+ * docs/internals/architecture.md says how to add a route.
  */
 #ifndef GS_MEMORY_BLOCKS_H
 #define GS_MEMORY_BLOCKS_H

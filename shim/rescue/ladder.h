@@ -12,7 +12,8 @@
  * time its allocations take the last two.
  *
  * A driver call inside a library's call reclaims for itself, so the library never sees it fail,
- * unless that call `reclaims_afterwards`. docs/memory.md says why each call can be repeated.
+ * unless that call `reclaims_afterwards`. docs/internals/reclaim.md says why each call can be
+ * repeated.
  */
 #ifndef GS_RESCUE_LADDER_H
 #define GS_RESCUE_LADDER_H

@@ -333,7 +333,7 @@ assert_explained() {
 @test "the docs name every field, and every cause" {
     local name
     for name in $(jq -r '.properties | keys[]' "$ROOT/docs/log.schema.json"); do
-        grep -qF "\`$name\`" "$ROOT/docs/log.md" || fail "docs/log.md lacks $name"
+        grep -qF "\`$name\`" "$ROOT/docs/internals/log-format.md" || fail "log-format.md lacks $name"
     done
     run -0 sed -n 's/^ *X(\([a-z_]*\),.*/\1/p' "$ROOT/tools/gpushim/explain/diagnosis.h"
     assert_line limit_reached

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The simulated cuFFT, cuDNN and cuBLAS, held to their own manual: docs/simulator-libraries.md.
+# The simulated cuFFT, cuDNN and cuBLAS, held to their own manual: docs/internals/simulator-libraries.md.
 
 setup() {
     bats_load_library bats-support

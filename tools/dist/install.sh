@@ -18,7 +18,7 @@ each_file() {
     "$1" 644 include/gpushim.h "$prefix/include/gpushim.h"
     "$1" 644 "$build/gpushim.1" "$prefix/share/man/man1/gpushim.1"
     "$1" 644 "$build/completion.bash" "$prefix/share/bash-completion/completions/gpushim"
-    for file in README.md CHANGELOG.md docs/*.md config/* config/*/*; do
+    for file in README.md CHANGELOG.md docs/* docs/*/* config/* config/*/*; do
         [[ ! -f $file ]] || "$1" "$([[ -x $file ]] && echo 755 || echo 644)" "$file" "$docs/$file"
     done
 }

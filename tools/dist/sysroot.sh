@@ -12,7 +12,7 @@ aarch64) conda=linux-aarch64 debian=arm64 ;;
 esac
 for tool in micromamba apt-get "$architecture-linux-gnu-gcc"; do
     if ! command -v "$tool" >/dev/null; then
-        echo "sysroot: the portable build needs $tool; see docs/install.md" >&2
+        echo "sysroot: the portable build needs $tool; see docs/internals/packaging.md" >&2
         exit 1
     fi
 done

@@ -1,4 +1,4 @@
-/* The GPUSIM_* switches, which docs/simulator.md describes. */
+/* The GPUSIM_* switches, which docs/internals/simulator.md describes. */
 #ifndef GPUSIM_SETTINGS_H
 #define GPUSIM_SETTINGS_H
 

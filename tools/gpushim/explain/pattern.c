@@ -58,7 +58,7 @@ static bool is_steady(const struct usage *samples, size_t count, bool needs_step
                       struct growth *growth)
 {
     struct part parts[MOST_PARTS] = {{0}};
-    size_t part_count = count >= 3 * MOST_PARTS ? MOST_PARTS : 4;
+    size_t part_count = count / 3 >= MOST_PARTS ? MOST_PARTS : 4;
     double span = (double)(samples[count - 1].time - samples->time) + 1;
     for (const struct usage *sample = samples; span > 1 && sample < samples + count; sample++) {
         double place = (double)(sample->time - samples->time) / span * (double)part_count;
