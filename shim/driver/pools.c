@@ -188,7 +188,7 @@ static int waited(int status)
 {
     gs_finish_late_frees(0);
     gs_usage_note_wait();
-    if (status == CUDA_SUCCESS && gs_spill_is_watched)
+    if (status == CUDA_SUCCESS && gs_spill_is_watched())
         gs_unspill_after_wait();
     return refreshed(status);
 }

@@ -166,7 +166,7 @@ static int try_and_rescue(struct repetition *r, int status)
 {
     if (!status)
         status = try_once(r);
-    if (!status && gs_spill_is_watched)
+    if (!status && gs_spill_is_watched())
         gs_unspill_after_launch();
     return gs_climb_ladder(&(struct gs_rescue){&r->call, r, .repeat = try_once}, status);
 }

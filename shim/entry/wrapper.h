@@ -81,7 +81,7 @@ int gs_repeatable_call(struct gs_library *library, const struct gs_repeatable *m
 /* For a call that makes no other intercepted call. */
 #define GS_WATCH_LEAF(name, arguments, library, watched)                                           \
     gs_type_##name *real = (library)->slots[GS_##name];                                            \
-    if (--gs_calls_until_tick < 0 || !real || gs_may_trace)                                        \
+    if (--gs_calls_until_tick < 0 || !real || gs_detours & GS_MAY_TRACE)                           \
         return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
     return status ? gs_watched_call_failed(library, GS_##name, status) : 0
@@ -95,7 +95,7 @@ int gs_repeatable_call(struct gs_library *library, const struct gs_repeatable *m
 /* Arguments whose addresses are taken stay in memory, which costs less than saving registers. */
 #define GS_REPEAT_LEAF(name, arguments, addresses, library, watched)                               \
     gs_type_##name *real = (library)->slots[GS_##name];                                            \
-    if (--gs_calls_until_tick < 0 || !real || gs_may_trace || gs_spill_is_watched)                 \
+    if (--gs_calls_until_tick < 0 || !real || gs_detours)                                          \
         return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
     return status ? GS_REPEATABLE_CALL(name, addresses, library, status) : 0

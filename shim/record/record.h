@@ -95,10 +95,13 @@ void gs_warn_of_mismatches(struct gs_call *call);
 /* A runtime gives up on an old driver with no failing call, just after asking for its version. */
 void gs_warn_of_old_driver(struct gs_call *call, int driver_version);
 
-/* True until the settings are final, so that one test keeps a call on its fast path. */
-extern __attribute__((visibility("hidden"))) atomic_bool gs_may_trace;
+/* Why a watched call must leave its fast path. They are one word, so that one test keeps it there.
+ */
+#define GS_MAY_TRACE 1U        /* also until the settings are final */
+#define GS_SPILL_IS_WATCHED 2U /* see rescue/unspill.h */
+extern __attribute__((visibility("hidden"))) atomic_uint gs_detours;
 
-/* It reads the settings, and brings gs_may_trace up to date. */
+/* It reads the settings, and brings GS_MAY_TRACE up to date. */
 bool gs_trace_is_on(void);
 
 /* For a call that began at call->began, and whose real work ended at `ended`. */

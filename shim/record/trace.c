@@ -8,15 +8,15 @@
 #include "settings/settings.h"
 #include "vendor/library.h"
 
-atomic_bool gs_may_trace = true;
+atomic_uint gs_detours = GS_MAY_TRACE;
 
 bool gs_trace_is_on(void)
 {
     const struct gs_settings *settings = gs_settings();
     bool is_on =
         settings->trace && settings->mode != GS_MODE_OFF && settings->log.kind != GS_LOG_OFF;
-    if (!is_on && gs_may_trace && settings == gs_final_settings)
-        gs_may_trace = false;
+    if (!is_on && gs_detours & GS_MAY_TRACE && settings == gs_final_settings)
+        gs_detours &= ~GS_MAY_TRACE;
     return is_on;
 }
 

@@ -33,8 +33,6 @@
 #define BETWEEN_LOOKS_US 20000
 #define MAIN_THREAD_IS_AWAY_US 1000000
 
-atomic_bool gs_spill_is_watched;
-
 static _Atomic uint64_t launches;
 static _Atomic uint64_t launches_paid_until, waits_paid_until;
 static _Atomic uint64_t asked_main_thread_at; /* 0 unless it has a look to take */
@@ -64,7 +62,7 @@ void gs_unspill_watch(int device)
     watch->least_live = watch->launches_to_skip = 0;
     watch->is_on = true;
     if (gs_settings()->reclaim && gs_python_is_running() &&
-        !atomic_exchange(&gs_spill_is_watched, true))
+        !(atomic_fetch_or(&gs_detours, GS_SPILL_IS_WATCHED) & GS_SPILL_IS_WATCHED))
         launches_paid_until = waits_paid_until = 0;
 }
 
@@ -111,7 +109,7 @@ static void look(void)
 {
     if (atomic_exchange(&is_looking, true))
         return;
-    gs_spill_is_watched = false;
+    gs_detours &= ~GS_SPILL_IS_WATCHED;
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
         /* A forked child has no account open, and must not call CUDA. */
         bool is_watched = watches[device].is_on && gs_account_is_open[device];
@@ -123,7 +121,7 @@ static void look(void)
         look_at(device, spilled);
         gs_context_leave(&visit);
         if (gs_account_last_usage(device).spilled)
-            gs_spill_is_watched = true;
+            gs_detours |= GS_SPILL_IS_WATCHED;
     }
     is_looking = false;
 }

@@ -29,6 +29,7 @@ def show(message):
 
 assert "gpushim" not in os.environ["LD_PRELOAD"]
 manager = KernelManager(transport="ipc")
+manager.kernel_spec.argv[0] = sys.executable
 manager.start_kernel()
 try:
     kernel = manager.client()

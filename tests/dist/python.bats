@@ -7,7 +7,7 @@ load helpers
 WHEEL=$BUILD/dist/gpushim-$VERSION-py3-none-manylinux2014_$(uname -m).whl
 TOOLS=$BUILD/packaging/bin
 
-# Root becomes a user who owns the test's folder, and may write nothing of the system's.
+# Root becomes nobody, who can read the checkout wherever that is, and write only the test's folder.
 as_user() {
     local user=()
     ((EUID != 0)) || user=(setpriv --reuid 65534 --regid 65534 --clear-groups
@@ -15,12 +15,24 @@ as_user() {
     TIME_LIMIT=${TIME_LIMIT:-400} plain "${user[@]}" env "$@"
 }
 
-# environment [FOLDER]: makes it, and puts it first in PATH.
+# The folders of bats are private.
+setup() {
+    FOLDER=$(mktemp -d)
+    BATS_TEST_TMPDIR=$FOLDER common_setup
+    unset LD_PRELOAD "${!MAKE@}" MFLAGS
+    cd "$FOLDER" || return
+}
+
+teardown() {
+    rm -rf "$FOLDER"
+}
+
+# environment [FOLDER]: makes it from the system's Python, and puts it first in PATH.
 environment() {
-    ((EUID != 0)) || chown -R 65534:65534 "$BATS_TEST_TMPDIR"
+    ((EUID != 0)) || chown -R 65534:65534 "$FOLDER"
     unset GPUSIM_TRACE
     export PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 UV_NO_CACHE=1
-    as_user "$FRAMEWORKS/bin/python" -m venv "${1:-env}"
+    as_user /usr/bin/python3 -m venv "${1:-env}"
     PACKAGES=$(echo "$PWD/${1:-env}"/lib/python*/site-packages)
     echo "$FRAMEWORKS"/lib/python*/site-packages >"$PACKAGES/frameworks.pth"
     export PATH=$PWD/${1:-env}/bin:$PATH
