@@ -5,10 +5,9 @@ import sys
 
 from jupyter_client import KernelManager
 
-SCRIPT = sys.argv[2] + "/main_job.py"
 CELLS = [
     "import gpushim; print('before:', gpushim.active(), gpushim.usage())",
-    f"import runpy, sys; sys.argv = ['', 'rfft']; runpy.run_path({SCRIPT!r}, run_name='__main__');",
+    f"%run {sys.argv[2]}/main_job.py rfft",
     "print('limit:', gpushim.usage().limit)",
     "import torch; torch.empty(1 << 29, dtype=torch.uint8, device='cuda')",
     "!gpushim run -- memory start 0",  # a later job, which is not what the notebook asks about

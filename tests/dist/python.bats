@@ -87,7 +87,7 @@ need_scratch_system() {
 
 @test "uv tool install gives the command, whose enable is for the environment on PATH" {
     environment
-    as_user "$TOOLS/uv" tool install --quiet --offline --python python "$WHEEL"
+    as_user "$TOOLS/uv" tool install --quiet --offline --python /usr/bin/python3 "$WHEEL"
     run -0 as_user "$HOME/.local/bin/gpushim" enable
     assert_line --partial "$PACKAGES/00-gpushim.pth"
     run -0 as_user python -c 'import os; print(os.environ["LD_PRELOAD"])'
