@@ -28,6 +28,9 @@
     X(int, Py_AddPendingCall, (int (*)(void *), void *))                                           \
     X(void *, PyCFunction_NewEx, (void *, void *, void *))                                         \
     X(int, PyArg_ParseTuple, (void *, const char *, ...))                                          \
+    X(void *, PyEval_GetFrame, (void))                                                             \
+    X(void *, PyObject_GetAttrString, (void *, const char *))                                      \
+    X(int, PyUnicode_CompareWithASCIIString, (void *, const char *))                               \
     X(void, Py_DecRef, (void *))                                                                   \
     X(void, PyErr_Fetch, (void **, void **, void **))                                              \
     X(void, PyErr_Restore, (void *, void *, void *))                                               \

@@ -204,6 +204,27 @@ bool gs_read_cache_figures(int device, struct gs_cache_figures *figures)
     return has_answer;
 }
 
+/* The walk ends in None, which has no code. */
+bool gs_is_in_pass(void)
+{
+    void *first = gs_python.PyEval_GetFrame();
+    void *frame = first ? gs_python.Py_BuildValue("O", first) : NULL;
+    bool is_in_pass = false;
+    while (frame) {
+        void *code = gs_python.PyObject_GetAttrString(frame, "f_code");
+        void *name = code ? gs_python.PyObject_GetAttrString(code, "co_name") : NULL;
+        is_in_pass = name && gs_python.PyUnicode_CompareWithASCIIString(name, "_call_impl") == 0;
+        void *caller =
+            name && !is_in_pass ? gs_python.PyObject_GetAttrString(frame, "f_back") : NULL;
+        gs_python.Py_DecRef(name);
+        gs_python.Py_DecRef(code);
+        gs_python.Py_DecRef(frame);
+        frame = caller;
+    }
+    gs_python.PyErr_Clear();
+    return is_in_pass;
+}
+
 bool gs_profile_new_peak(int device)
 {
     return !is_attached || call_aside("study_new_peak", "i", device);

@@ -3,6 +3,10 @@
  * read the clock, and when a sample is due they ask Python's main thread to take it. Samples are
  * close together at the start and while the process grows, and otherwise ten a second.
  *
+ * Memory also climbs within one pass through a model. So the signs that the job has gone on from
+ * one step to the next are counted: a look that finds the main thread outside any pass, or where
+ * another thread does the work, its waits for the GPU.
+ *
  * The series has a fixed length. Neighbours are joined so that it stays fine of late and coarse
  * further back, and a joined sample keeps the least that was live, which is what shows a leak.
  */
@@ -26,6 +30,8 @@
 #define SHORTEST_GAP_US 2000
 #define LONGEST_GAP_US 100000
 #define GAPS_IN_AGE 32
+#define MAIN_IS_AT_WORK_US 2000000
+#define EAGER_LOOKS 16
 #define TICK_US 1000
 #define MOST_CALLS_IN_A_TICK 4096
 #define ROOM_FOR_A_SAMPLE 256
@@ -34,7 +40,7 @@ struct sample {
     uint64_t nanoseconds;
     uint64_t least_live, live, cached, outside;
     uint64_t peak;  /* of live memory so far */
-    uint64_t waits; /* so far */
+    uint64_t steps; /* so far */
 };
 
 struct series {
@@ -46,7 +52,16 @@ struct series {
 __thread int gs_calls_until_tick;
 
 static struct series *all_series[GS_MAX_DEVICES]; /* under GS_LOCK_USAGE */
-static _Atomic uint64_t started_at, waits, asked_at, asked_at_wait, peaks_when_asked;
+static _Atomic uint64_t started_at, steps, asked_at, asked_at_wait, peaks_when_asked,
+    main_called_at;
+
+static bool is_main_thread(void)
+{
+    static __thread int known; /* 1 or -1 */
+    if (!known)
+        known = syscall(SYS_gettid) == getpid() ? 1 : -1;
+    return known > 0;
+}
 
 static void forget_parent(void)
 {
@@ -70,8 +85,7 @@ void gs_usage_start(void)
 static void ask_if_due(_Atomic uint64_t *latest, uint64_t now, bool has_grown)
 {
     uint64_t gap = has_grown ? 0 : gs_min((now - started_at) / GAPS_IN_AGE, LONGEST_GAP_US);
-    if (now - *latest < gs_max(gap, SHORTEST_GAP_US) ||
-        (gs_settings()->wait && syscall(SYS_gettid) != getpid()))
+    if (now - *latest < gs_max(gap, SHORTEST_GAP_US) || (gs_settings()->wait && !is_main_thread()))
         return;
     *latest = now;
     peaks_when_asked = gs_account_peaks;
@@ -99,6 +113,8 @@ void gs_usage_tick(void)
                                                     : calls;
     gs_calls_until_tick = calls = (int)gs_min((uint64_t)calls, MOST_CALLS_IN_A_TICK);
     ticked_at = now;
+    if (is_main_thread())
+        main_called_at = now;
     ask_if_due(&asked_at, now, gs_account_peaks != peaks_when_asked);
 }
 
@@ -107,7 +123,7 @@ void gs_usage_note_wait(void)
     note_activity();
     if (!started_at)
         return;
-    waits++;
+    steps += !is_main_thread();
     ask_if_due(&asked_at_wait, gs_microseconds(), false);
 }
 
@@ -131,7 +147,7 @@ static void make_room(struct series *series, uint64_t now)
     joined->nanoseconds = earlier.nanoseconds;
     joined->least_live = gs_min(earlier.least_live, later.least_live);
     joined->peak = later.peak;
-    joined->waits = later.waits;
+    joined->steps = later.steps;
     memmove(joined + 1, joined + 2, (--series->count - best - 1) * sizeof *samples);
 }
 
@@ -153,11 +169,25 @@ static bool add_sample(int device, const struct sample *sample)
     return is_new_peak;
 }
 
+/* The first looks come while the framework is starting, too soon to watch it. So the next call asks
+ * again. */
+static void look_again_at_first(void)
+{
+    static int looks;
+    if (looks < EAGER_LOOKS) {
+        looks++;
+        gs_calls_until_tick = -1;
+        asked_at = 0;
+    }
+}
+
 void gs_usage_look(void)
 {
     if (!started_at)
         return;
     gs_own_run->latest = gs_own_run->worked = gs_nanoseconds_since_boot();
+    look_again_at_first();
+    steps += gs_microseconds() - main_called_at < MAIN_IS_AT_WORK_US && !gs_is_in_pass();
     for (int device = 0; device < GS_MAX_DEVICES; device++) {
         struct gs_cache_figures figures;
         if (!gs_account_is_open[device] || !gs_own_run->devices[device].peak ||
@@ -170,7 +200,7 @@ void gs_usage_look(void)
                                 gs_sub_saturating(figures.reserved, figures.live),
                                 gs_sub_saturating(usage.own + usage.spilled, figures.reserved),
                                 figures.peak,
-                                waits};
+                                steps};
         if (add_sample(device, &sample) && gs_settings()->profile && gs_profile_new_peak(device))
             all_series[device]->studied_peak = sample.peak;
     }
@@ -189,7 +219,7 @@ static void add_series(struct gs_text *json, int device, const struct series *se
         gs_json_size(json, "live_peak", sample->peak);
         gs_json_size(json, "cached", sample->cached);
         gs_json_size(json, "outside", sample->outside);
-        gs_json_size(json, "waits", sample->waits);
+        gs_json_size(json, "steps", sample->steps);
         gs_text_add(json, "}");
     }
 }

@@ -122,6 +122,17 @@ job() {
     assert_equal "$(explained '[.holders[].relation, any(.try[].flags[]; . == "--wait")]')" '["parent",false]'
 }
 
+@test "of a job that is waiting, it says for what" {
+    launch neighbour memory start 0 take linear 900M shell "$(hold neighbour)"
+    started neighbour
+    launch waiter gpushim run --wait 1m -- memory start 0 take linear 500M
+    waits waiter
+    run -0 gpushim explain
+    assert_line --partial "It is waiting for 500 MiB on device 0, which is held by memory (pid ${PIDS[neighbour]})"
+    run -0 gpushim queue
+    assert_line --partial "1 more waits for memory"
+}
+
 @test "advice names no setting that is on already" {
     launch neighbour memory start 0 take linear 900M shell "$(hold neighbour)"
     started neighbour

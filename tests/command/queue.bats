@@ -34,7 +34,7 @@ visible_to() {
     claiming late 1
     waits late
     assert_equal "$(cat out.late)" \
-        "gpushim: waiting for 1 GPU: device 0 is claimed by sh (pid ${PIDS[one]}), device 1 is promised to gpushim (pid ${PIDS[both]}) (wait=5m)"
+        "gpushim: waiting for 1 GPU: device 0 is claimed by sh (pid ${PIDS[one]}), device 1 goes first to the waiter gpushim (pid ${PIDS[both]}) (wait=5m)"
     are_waiting 2
     let_go one
     started both
@@ -139,7 +139,7 @@ visible_to() {
 
 @test "gpushim queue lists the claims, and the waiters in their order" {
     run -0 gpushim queue
-    assert_output "Nobody has claimed a GPU, and nobody waits for one."
+    assert_output "Nobody has claimed a GPU, and nobody queues for one."
     claiming both 2
     started both
     claiming one 1

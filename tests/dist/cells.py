@@ -11,6 +11,7 @@ CELLS = [
     "print('limit:', gpushim.usage().limit)",
     "import torch; torch.empty(1 << 29, dtype=torch.uint8, device='cuda')",
     "!gpushim run -- memory start 0",  # a later job, which is not what the notebook asks about
+    "print('line:', gpushim.explain().details['where']['line'])",
     "gpushim.explain()",
 ]
 

@@ -209,6 +209,7 @@ END
     assert_line "matches the CPU"
     assert_line "limit: $((240 * MIB))"
     assert_line "error: OutOfMemoryError"
+    assert_line "line: 1"
     assert_line "text: The limit refused the memory (limit_reached)."
     assert_line --regexp '^page: <iframe sandbox .*The limit refused the memory.*&lt;svg'
     assert_equal "$(records rescue 'map(.action) | unique')" '["fft_split"]'

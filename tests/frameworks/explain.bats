@@ -40,6 +40,7 @@ assert_advice_works() {
 }
 
 @test "a leak, for which no setting is advised" {
+    ends_of silent_leak leak
     ends_of leak leak
     assert_equal "$(explained .try)" '[]'
     run -0 gpushim explain
@@ -62,6 +63,13 @@ assert_advice_works() {
         PYTORCH_CUDA_ALLOC_CONF=$option ends_of leak leak
     done
     GPUSHIM_PROFILE=on ends_of no_hooks too_large
+}
+
+@test "an error that is caught at the second allocation has its line in the log" {
+    run -0 plain LD_PRELOAD="$SHIM $STAND_INS" "$FRAMEWORKS/bin/python" -c 'import contextlib, torch
+kept = torch.empty(1 << 29, device="cuda")
+with contextlib.suppress(torch.OutOfMemoryError): torch.empty(1 << 29, device="cuda")'
+    assert_equal "$(records notice 'map(.where.line)')" '[3]'
 }
 
 @test "a program's own observer is still called" {

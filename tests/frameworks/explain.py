@@ -57,6 +57,14 @@ def leak():
         history[-1].item()
 
 
+def silent_leak():
+    """It never waits for the GPU, and most of its time goes in passes."""
+    history = []
+    for _ in range(100):
+        loss_of(2).backward()
+        history.append(loss_of(1))
+
+
 def fragmentation():
     """Small tensors that are kept land in the segments of large ones that are not."""
     step(2)

@@ -111,7 +111,7 @@ static void print_help(FILE *out)
     fputs("\nSettings (GPUSHIM_LIMIT=6G is also `--limit 6G`, and `limit = 6G` in a file):\n", out);
     for (int id = 0; id < GS_SETTING_COUNT; id++)
         print_row(out, gs_setting_variable(id).text, flag_at(id).meaning, flag_at(id).fallback);
-    fputs(WHERE_LOGS_ARE "\nSee also `gpushim COMMAND --help` and `man gpushim`.\n", out);
+    fputs(WHERE_LOGS_ARE "\nSee also `gpushim COMMAND --help`.\n", out);
 }
 
 static int run(int argc, char **argv)

@@ -109,8 +109,9 @@ static void suggest_spilling(struct diagnosis *diagnosis)
                   ? reserve
                   : gs_max(reserve, gs_mul_saturating(settings->reserve, 2));
     suggest_flags(diagnosis,
-                  diagnosis->suggestion_count ? "Or finish slowly, in host memory"
-                                              : "To finish slowly, in host memory",
+                  diagnosis->suggestion_count
+                      ? "Or finish slowly, with only what does not fit in host memory"
+                      : "To finish slowly, with only what does not fit in host memory",
                   FORMAT("--spill %s%s%s", SETTING(bound), makes_room ? " --reserve " : "",
                          makes_room ? SETTING(reserve) : ""));
 }
@@ -190,6 +191,10 @@ static void advise_smaller_job(struct diagnosis *diagnosis)
 {
     if (diagnosis->pattern != PATTERN_fragmentation)
         say(&diagnosis->advice, "For full speed, use a smaller batch or model, or a larger card.");
+    if (diagnosis->pattern == PATTERN_too_large && uses_framework(diagnosis, "PyTorch") &&
+        !diagnosis->process->profile)
+        say(&diagnosis->advice,
+            "To see which lines hold the memory: gpushim run --profile COMMAND");
 }
 
 /* An outer `gpushim run` would keep an inner one from raising its limit. */
@@ -401,6 +406,8 @@ static void advise_on_success(struct diagnosis *diagnosis)
 {
     if (diagnosis->circumstances.holder_count)
         advise_on_holders(diagnosis);
+    else if (diagnosis->is_waiting)
+        say(&diagnosis->advice, "See who has the memory: gpushim status --all");
     else
         say(&diagnosis->advice, "Nothing, if the job finished.");
 }

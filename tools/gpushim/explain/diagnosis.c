@@ -336,6 +336,9 @@ static void show_success(struct diagnosis *diagnosis, const struct digest *diges
         return;
     diagnosis->peak = shown->peak;
     show_ending(diagnosis, shown);
+    diagnosis->is_waiting = shown->is_live && *shown->awaits;
+    if (diagnosis->is_waiting)
+        say(&diagnosis->evidence, "It is %s.", shown->awaits);
     if (digest->process_count > 1)
         say(&diagnosis->evidence, "The job had %d processes that used CUDA.",
             digest->process_count);
@@ -385,7 +388,8 @@ static void list_rescues(struct sentences *rescued, const struct digest *digest)
     }
     if (digest->spilled)
         say(rescued, "A process had up to %s spilled to host memory.", SIZE(digest->spilled));
-    if (digest->recoveries)
+    if (digest->recoveries &&
+        !(digest->processes && digest->processes->python_ending == ENDED_OF_MEMORY))
         say(rescued, "The program or a library recovered from %" PRIu64 " failed call%s.",
             digest->recoveries, PLURAL(digest->recoveries));
 }

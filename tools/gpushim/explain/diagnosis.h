@@ -21,7 +21,7 @@
     X(none, NULL, advise_on_success, "The job did not fail on the GPU")                            \
     X(limit_reached, show_memory, advise_on_limit, "The limit refused the memory")                 \
     X(device_full, show_memory, advise_on_full_card,                                               \
-      "The job needs more memory than the card has")                                               \
+      "The card had no room for what the job asked")                                               \
     X(other_process, show_neighbours, advise_on_neighbours,                                        \
       "Other processes hold the card's memory")                                                    \
     X(library_starved, show_memory, advise_on_starvation,                                          \
@@ -93,6 +93,7 @@ struct diagnosis {
      */
     struct circumstances circumstances;
     uint64_t peak, outside;
+    bool is_waiting; /* it has not failed, and waits for a card or for memory */
 
     /* What the sentences are made from. The pointers are NULL if nothing failed. */
     const struct process *process;

@@ -18,7 +18,7 @@
 #define MOST_PARTS 8
 #define FEWEST_RISES 4
 /*
- * Unless it is seen to take steps, a quick series of allocations is just a start. Where only the
+ * Outside a pass through a model, a quick series of allocations is just a start. Where only the
  * driver's blocks are known, nothing else tells the loading of a model from a leak.
  */
 #define SHORTEST_LEAK_US 250000
@@ -49,7 +49,7 @@ uint64_t held_by(const struct diagnosis *diagnosis, const char *relation)
 struct part {
     uint64_t floor;
     int64_t time;   /* of its floor */
-    uint64_t waits; /* by its end */
+    uint64_t steps; /* by its end */
     bool has_sample;
 };
 
@@ -67,14 +67,14 @@ static bool is_steady(const struct usage *samples, size_t count, bool needs_step
         struct part *part = &parts[(size_t)place];
         if (!part->has_sample || sample->least_live < part->floor)
             *part = (struct part){sample->least_live, sample->time, .has_sample = true};
-        part->waits = sample->waits;
+        part->steps = sample->steps;
     }
     const struct part *first = parts, *last = &parts[part_count - 1];
     uint64_t rise = gs_sub_saturating(last->floor, first->floor);
     for (const struct part *part = first; part < last; part++)
         if (!part->has_sample || !part[1].has_sample ||
             gs_sub_saturating(part[1].floor, part->floor) <= rise / (4 * part_count) ||
-            (needs_steps && part + 1 < last && part[1].waits == part->waits))
+            (needs_steps && part + 1 < last && part[1].steps == part->steps))
             return false;
     double seconds = (double)(last->time - first->time) / 1e6;
     double each_second = (double)rise / seconds, to_end = span / 1e6 * each_second;
@@ -96,9 +96,8 @@ static bool find_growth(struct diagnosis *diagnosis)
         all.count--;
     for (size_t first = 0; first + FEWEST_SAMPLES <= all.count && strcmp(phase, "loading") != 0;
          first++)
-        if (is_steady(all.samples + first, all.count - first,
-                      *phase || diagnosis->failure->time - all.samples[first].time < shortest,
-                      &diagnosis->growth) &&
+        if ((*phase || diagnosis->failure->time - all.samples[first].time >= shortest) &&
+            is_steady(all.samples + first, all.count - first, *phase, &diagnosis->growth) &&
             diagnosis->growth.bytes >= gs_budget(memory) / 20)
             return true;
     diagnosis->growth = (struct growth){0};

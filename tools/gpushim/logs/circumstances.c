@@ -82,7 +82,7 @@ void usages_read(struct usages *usages, const json_t *json)
         struct usage usage = {member_time(each, "time"),      member_int(each, "device", NO_DEVICE),
                               member_size(each, "live"),      member_size(each, "least_live"),
                               member_size(each, "live_peak"), member_size(each, "cached"),
-                              member_size(each, "outside"),   member_size(each, "waits")};
+                              member_size(each, "outside"),   member_size(each, "steps")};
         if (usage.time && usage.device >= 0)
             usages->samples[usages->count++] = usage;
     }

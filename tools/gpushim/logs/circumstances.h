@@ -22,7 +22,7 @@ struct holder {
 struct usage {
     int64_t time;
     int device;
-    uint64_t live, least_live, live_peak, cached, outside, waits;
+    uint64_t live, least_live, live_peak, cached, outside, steps;
 };
 
 struct usages {

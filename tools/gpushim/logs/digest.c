@@ -411,6 +411,11 @@ struct process *digest_add(struct digest *digest, const json_t *json, struct rec
     for (size_t i = 0; json_object_get(json, "usage") && i < process->usages.count; i++)
         widen(&process->first_time, &process->last_time, process->usages.samples[i].time);
 
+    if (is_kind(record, "waiting"))
+        gs_text_add(&TEXT_OVER(process->awaits), "%.255s", record->text);
+    else if (gs_starts_with(record->kind, "wait"))
+        *process->awaits = '\0';
+
     if (record_is(record, "start")) {
         add_start(process, json);
     } else if (record_is_real_failure(record)) {

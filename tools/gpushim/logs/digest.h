@@ -47,6 +47,7 @@ struct process {
     struct record last_recovered; /* its count is 0 if there is none */
     struct record notices[2];     /* the latest first */
 
+    char awaits[256];           /* the notice of a wait that has not ended, or empty */
     struct record last_refusal; /* until the process gets about as much; else its count is 0 */
     struct record raised;       /* the latest failure that reached Python as an error of memory */
     struct record death;        /* a notice that stands for its end, where no call's failure does */

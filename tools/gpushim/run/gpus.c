@@ -224,7 +224,7 @@ static void describe_obstacle(struct request *request, int device, struct gs_tex
         if (claimant.pid)
             gs_describe_process(text, claimant.pid, claimant.program);
     } else if (ahead != NOBODY) {
-        gs_text_add(text, "is promised to ");
+        gs_text_add(text, "goes first to the waiter ");
         gs_describe_process(text, ahead, NULL);
     } else if (gpu->user) {
         gs_text_add(text, "is in use by ");

@@ -14,11 +14,16 @@ struct jobs {
         int position; /* 0 for a claim, and for a waiter that is stopped */
     } * all;
     size_t count;
+    int other_waiters; /* by `wait` alone, which is no queue */
 };
 
 static void add_job(const struct gs_posting *posting, void *context)
 {
     struct jobs *jobs = context;
+    bool waits = false;
+    for (int device = 0; device < GS_MAX_DEVICES; device++)
+        waits |= posting->post.cards[device].is_waiting != 0;
+    jobs->other_waiters += waits;
     if (posting->post.kind != GS_POST_OF_WAITER && posting->post.kind != GS_POST_OF_CLAIM)
         return;
     jobs->all = reallocarray(jobs->all, jobs->count + 1, sizeof *jobs->all);
@@ -89,9 +94,12 @@ static void print_table(const struct jobs *jobs)
         printf("%8s  %-7s  %-12s  %7s  %-15s  %5s  %s\n", "POSITION", "STATE", "USER", "PID",
                "PROGRAM", "AGE", "CARDS");
     else
-        puts("Nobody has claimed a GPU, and nobody waits for one.");
+        puts("Nobody has claimed a GPU, and nobody queues for one.");
     for (size_t i = 0; i < jobs->count; i++)
         print_row(&jobs->all[i]);
+    if (jobs->other_waiters)
+        printf("Outside the queue, %d more wait%s for memory. See: gpushim status --all\n",
+               jobs->other_waiters, jobs->other_waiters == 1 ? "s" : "");
 }
 
 int command_queue(int argc, char **argv)
