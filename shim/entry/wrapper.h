@@ -80,8 +80,10 @@ int gs_repeatable_call(struct gs_library *library, const struct gs_repeatable *m
 
 /* For a call that makes no other intercepted call. */
 #define GS_WATCH_LEAF(name, arguments, library, watched)                                           \
+    if (--gs_calls_until_tick < 0 || gs_detours & GS_MAY_TRACE)                                    \
+        return watched arguments;                                                                  \
     gs_type_##name *real = (library)->slots[GS_##name];                                            \
-    if (--gs_calls_until_tick < 0 || !real || gs_detours & GS_MAY_TRACE)                           \
+    if (!real)                                                                                     \
         return watched arguments;                                                                  \
     int status = real arguments;                                                                   \
     return status ? gs_watched_call_failed(library, GS_##name, status) : 0

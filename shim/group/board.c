@@ -36,17 +36,19 @@ static DIR *open_folder(const char *path)
 DIR *gs_board_open(struct gs_text *path, bool creates)
 {
     const struct gs_settings *settings = gs_settings();
-    if (*settings->queue_dir)
-        gs_text_add(path, "%s", settings->queue_dir);
-    else if (*settings->runtime_dir)
-        gs_text_add(path, "%s/queue", settings->runtime_dir);
-    else
-        gs_text_add(path, MACHINE_FOLDER);
     struct stat status;
+    gs_text_add(path, "%s",
+                *settings->queue_dir     ? settings->queue_dir
+                : *settings->runtime_dir ? settings->runtime_dir
+                                         : MACHINE_FOLDER);
+    /* A trailing slash would make the checks follow a link. */
+    while (path->length > 1 && path->data[path->length - 1] == '/')
+        gs_text_cut_to(path, path->length - 1);
     errno = ENOTDIR;
-    if (!*settings->queue_dir && lstat(settings->runtime_dir, &status) == 0 &&
-        S_ISLNK(status.st_mode))
+    if (lstat(path->data, &status) == 0 && S_ISLNK(status.st_mode))
         return NULL;
+    if (!*settings->queue_dir && *settings->runtime_dir)
+        gs_text_add(path, "/queue");
     errno = ENAMETOOLONG;
     DIR *folder = path->cut ? NULL : open_folder(path->data);
     if (folder || errno != ENOENT || !creates || !gs_make_folders(path->data))

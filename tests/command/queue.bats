@@ -86,6 +86,7 @@ visible_to() {
         waits $name
     done
     kill -STOP "${PIDS[stopped]}"
+    eventually grep -q '^State:.T' "/proc/${PIDS[stopped]}/status"
     assert_equal "$(gpushim queue --json | jq -c '.jobs | map([.state, .position])')" \
         '[["running",null],["stopped",null],["waiting",1],["waiting",2]]'
     let_go first

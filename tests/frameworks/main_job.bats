@@ -15,7 +15,7 @@ load helpers
         assert_equal "$(records failure '.[0] | [.call, .status, .refused_by, .args.bytes, .memory.limit]')" \
             "[\"cuMemAlloc_v2\",2,\"limit\",$((100 * MIB)),$((256 * MIB))]"
         assert_equal "$(records failure '.[0].caller[:2] | map(split(".")[0])')" '["libcudart","libc10_cuda"]'
-        assert_equal "$(records notice 'map(.reason)')" '["recovered"]'
+        assert_equal "$(records notice 'map(.reason)')" '["out_of_memory","recovered"]'
         assert_no_kernel
     done
 }

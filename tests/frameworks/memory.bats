@@ -92,7 +92,7 @@ reclaimed() {
 @test "a thread that sits on the interpreter's lock delays the error, and hangs nothing" {
     run -0 --separate-stderr python_shimmed memory.py lock_is_sat_on
     assert_output $'status 4000\nmatches the CPU'
-    assert_equal "$(log 'map(select(.call == "cudnnCreate") | .event)')" '["failure","rescue"]'
+    assert_equal "$(log 'map(select(.call == "cudnnCreate") | .reason // .event)')" '["not_reclaimed","failure","rescue"]'
 }
 
 # bats test_tags=allocator

@@ -175,7 +175,8 @@ assert_spills() {
 # The cases `direct` and `async` choose those allocators, each framework in its own way.
 assert_rescued_with_no_pool() {
     assert_rescued direct 'OOM|RESOURCE_EXHAUSTED'
-    assert_equal "$(values_of places)" dd~
+    # JAX asks for one handle, which spills whole.
+    assert_regex "$(values_of places)" '^dd[~H]$'
     assert_rescued async 'OOM|RESOURCE_EXHAUSTED'
     assert_equal "$(records rescue 'map(.action) | unique')" '["wait"]'
 }
