@@ -153,7 +153,9 @@ END
 @test "enable covers torchrun's workers" {
     enabled
     echo "$SHOW" >show.py
-    run -0 plain unshare --map-root-user --net sh -c 'busybox ip link set lo up && exec "$@"' - \
+    local isolate=(unshare --net)
+    ((EUID == 0)) || isolate+=(--map-root-user)
+    run -0 plain "${isolate[@]}" sh -c 'busybox ip link set lo up && exec "$@"' - \
         env GPUSHIM_LOG=off python -m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 show.py
     assert_equal "$(grep -o 'active True' <<<"$output" | wc -l)" 2
 }
