@@ -2,11 +2,12 @@
 # What convolutions cost the shim, in memory, instructions and system calls.
 
 load helpers
+load ../common/cost
 
 # in_small_environment COMMAND...: the simulator searches the environment at every call.
 in_small_environment() {
     timeout 600 env -i GPUSIM_COMPUTE=off "LD_LIBRARY_PATH=$SIM" GPUSHIM_CONV_WORKSPACE=32K \
-        "GPUSHIM_LOG=$LOGS/log.jsonl" "LD_PRELOAD=${PRELOAD-$SHIM}" "$@"
+        "GPUSHIM_LOG=$LOGS/log.jsonl" "LD_PRELOAD=$SHIM" "$@"
 }
 
 @test "a million create, plan, execute and destroy rounds leave the heap flat" {
@@ -21,26 +22,26 @@ in_small_environment() {
     assert [ "$(values_of heap_growth)" -lt 16384 ]
 }
 
-# repeated API COUNT: the instructions and the system calls of a run of small convolutions.
+# repeated API COUNT: the shim_cost of a run of small convolutions.
 repeated() {
-    in_small_environment "$(command -v valgrind)" --tool=callgrind --collect-systime=yes --callgrind-out-file=/dev/null \
-        "$CLIENTS/conv" repeats "api=$1" x=2x2x4x4 given=2K "count=$2" 2>&1 |
-        awk '/Collected/ { print $4, $5 }'
+    in_small_environment "${CALLGRIND[@]}" "$CLIENTS/conv" repeats "api=$1" x=2x2x4x4 given=2K "count=$2" &>/dev/null
+    shim_cost
 }
 
 @test "a convolution within its threshold adds under 300 instructions and no system call" {
     command -v valgrind || skip "valgrind is not installed"
     nm -D "$SHIM" | grep -q '__.*san_' && skip "a sanitizer adds its own"
-    local count=2000 api short long plain_short plain_long
+    local count=2000 api short long
     for api in legacy backend; do
         read -ra short < <(repeated "$api" 1)
         read -ra long < <(repeated "$api" $((count + 1)))
-        read -ra plain_short < <(PRELOAD='' repeated "$api" 1)
-        read -ra plain_long < <(PRELOAD='' repeated "$api" $((count + 1)))
-        local instructions=$(((long[0] - short[0] - plain_long[0] + plain_short[0]) / count))
+        local instructions=$(((long[0] - short[0]) / count))
         echo "# $api: $instructions instructions" >&3
         assert [ "$instructions" -gt 0 ]
         assert [ "$instructions" -lt 300 ]
-        assert [ $((long[1] - short[1] - plain_long[1] + plain_short[1])) -lt 20 ]
+        # The convolution itself, and two questions that tell its context.
+        assert_equal $(((long[1] - short[1]) / count)) 3
+        assert [ "${short[2]}" -gt 0 ]
+        assert [ $((long[2] - short[2])) -lt 20 ]
     done
 }

@@ -5,13 +5,14 @@ load sweeping
 
 export LIBRARY=cudnn
 
+# Every scenario makes the same file calls, so only the first fails them.
 setup() {
     common_setup
-    export GPUSHIM_CONV_WORKSPACE=4K
+    export GPUSHIM_CONV_WORKSPACE=4K SWEEP_KINDS="driver malloc cudnn"
 }
 
 @test "slices on the legacy API" {
-    sweep $'right\n' conv legacy x=5x2x8x8 ask=2
+    SWEEP_KINDS="$SWEEP_KINDS file" sweep $'right\n' conv legacy x=5x2x8x8 ask=2
     assert_output --partial slices
     sweep $'right\n' conv legacy x=5x2x8x8 pass=filter algorithm=1
     assert_output --partial slices

@@ -11,7 +11,7 @@ REFUSED=$'take status=OUT_OF_MEMORY\n'
 @test "the limit, on each route" {
     export GPUSHIM_LIMIT=98M GPUSIM_COMPUTE=off
     # Every route makes the same file calls, which the other scenarios make too.
-    [[ -z ${SANITIZED:-} ]] || export SWEEP_KINDS="driver malloc"
+    export SWEEP_KINDS="driver malloc"
     for route in $(plain memory routes); do
         sweep "$GRANTED$GRANTED$REFUSED$GRANTED" memory start 0 take linear 2M \
             take "$route" 64M take "$route" 64M give take linear 96M give

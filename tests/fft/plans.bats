@@ -7,6 +7,7 @@
 # shellcheck disable=SC2086 # a plan is a string of words
 
 load helpers
+load ../common/cost
 
 # The lines of the trace that come from the program's own handle.
 own_calls() {
@@ -38,27 +39,20 @@ bytes_allocated() {
     done
 }
 
-# cost_of_execs plain|shimmed: prints the instructions and system calls of 1,000 execs.
-cost_of_execs() {
-    local profile=$BATS_TEST_TMPDIR/profile
-    "$1" GPUSIM_TRACE= valgrind --quiet --tool=callgrind --collect-systime=yes \
-        --toggle-collect='thousand_execs*' --callgrind-out-file="$profile" fft repeat n=8
-    awk '/^(summary|totals):/ { print $2, $3 + 0; exit }' "$profile"
-}
-
 @test "an exec within the threshold adds under 300 instructions and no system call" {
     not_sanitized "valgrind cannot run a sanitizer"
     command -v valgrind || skip "valgrind is not installed"
     [[ -z ${CFLAGS:-} ]] || skip "the figure is for the default CFLAGS"
-    local without with
-    read -ra without < <(cost_of_execs plain)
-    read -ra with < <(cost_of_execs shimmed)
-    echo "# $(((with[0] - without[0]) / 1000)) instructions" >&3
-    assert [ "${without[0]}" -gt 100000 ]
-    assert [ "${with[0]}" -gt "${without[0]}" ]
-    assert [ $((with[0] - without[0])) -lt 300000 ]
+    local instructions cuda_calls system_calls
+    shimmed GPUSIM_TRACE= "${CALLGRIND[@]}" --toggle-collect='thousand_execs*' fft repeat n=8
+    read -r instructions cuda_calls system_calls < <(shim_cost)
+    echo "# $((instructions / 1000)) instructions" >&3
+    assert [ "$instructions" -gt 0 ]
+    assert [ "$instructions" -lt 300000 ]
+    # The exec itself, and two questions that tell its context.
+    assert_equal $((cuda_calls / 1000)) 3
     # The count of system calls takes in those of loading the library, and of finding the job's first process.
-    assert [ $((with[1] - without[1])) -lt 500 ]
+    assert [ "$system_calls" -lt 500 ]
 }
 
 @test "a plan is split only above the threshold, and never when observing" {

@@ -2,6 +2,7 @@
 # The log's caps, history, trace and warnings, and its manners in awkward places.
 
 load ../common/log_helpers
+load ../common/cost
 
 TIB=$((1 << 40))
 
@@ -250,26 +251,25 @@ gpushim:   run \`gpushim explain\` for the cause"
     assert_equal "$(gpushim explain --json | jq -r .cause)" device_full
 }
 
-# cost_of_launches COUNT [PRELOAD]: the instructions and the system calls of a run.
+# cost_of_launches COUNT: the shim_cost of a run.
 cost_of_launches() {
-    env -i "LD_LIBRARY_PATH=$SIM:$SIM/handles" "LD_PRELOAD=${2:-}" "GPUSHIM_RUNTIME_DIR=$GPUSHIM_RUNTIME_DIR" \
-        "$(command -v valgrind)" --tool=callgrind --collect-systime=yes --callgrind-out-file=/dev/null \
-        --toggle-collect=client_main "$CLIENTS/faults-dlopen" launch "$1" 2>&1 | awk '/Collected/ { print $4, $5 }'
+    env -i "LD_LIBRARY_PATH=$SIM:$SIM/handles" "LD_PRELOAD=$SHIM" "GPUSHIM_RUNTIME_DIR=$GPUSHIM_RUNTIME_DIR" \
+        "${CALLGRIND[@]}" --toggle-collect=client_main "$CLIENTS/faults-dlopen" launch "$1" &>/dev/null
+    shim_cost
 }
 
 @test "with no trace, a launch adds under 40 instructions and no system call" {
     [[ $(uname -m) == x86_64 ]] || skip "the figure is for x86-64"
     nm -D "$SHIM" | grep -q '__.*san_' && skip "a sanitizer adds its own"
-    local count=10000 short long plain_short plain_long
-    read -ra short < <(cost_of_launches 1 "$SHIM")
-    read -ra long < <(cost_of_launches $((count + 1)) "$SHIM")
-    read -ra plain_short < <(cost_of_launches 1)
-    read -ra plain_long < <(cost_of_launches $((count + 1)))
-    local instructions=$(((long[0] - short[0] - plain_long[0] + plain_short[0]) / count))
+    local count=10000 short long
+    read -ra short < <(cost_of_launches 1)
+    read -ra long < <(cost_of_launches $((count + 1)))
+    local instructions=$(((long[0] - short[0]) / count))
     echo "# $instructions instructions" >&3
     assert [ "$instructions" -gt 0 ]
     assert [ "$instructions" -lt 40 ]
-    assert [ $((long[1] - short[1] - plain_long[1] + plain_short[1])) -lt 20 ]
+    assert_equal $(((long[1] - short[1]) / count)) 1
+    assert [ $((long[2] - short[2])) -lt 20 ]
 }
 
 @test "no allocation, and no routine failure, waits for another thread's write to the log" {

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -30,7 +31,6 @@ static bool strikes(const char *name)
 
 /* clang-format off */
 WRAP(int, access, (const char *a, int b), (a, b), -1)
-WRAP(int, fcntl, (int a, int b, void *c), (a, b, c), -1)
 WRAP(DIR *, fdopendir, (int a), (a), NULL)
 WRAP(int, fstat, (int a, void *b), (a, b), -1)
 WRAP(int, fstatat, (int a, const char *b, void *c, int d), (a, b, c, d), -1)
@@ -51,6 +51,15 @@ WRAP(int, stat, (const char *a, void *b), (a, b), -1)
 WRAP(int, unlink, (const char *a), (a), -1)
 WRAP(int, unlinkat, (int a, const char *b, int c), (a, b, c), -1)
 /* clang-format on */
+
+/* Asking whether a descriptor is open has no way to fail, and is done three times at each open. */
+int __real_fcntl(int descriptor, int command, void *argument);
+int __wrap_fcntl(int descriptor, int command, void *argument);
+int __wrap_fcntl(int descriptor, int command, void *argument)
+{
+    return command != F_GETFD && strikes("fcntl") ? -1
+                                                  : __real_fcntl(descriptor, command, argument);
+}
 
 /* The write that fills a disk leaves a part of its data. */
 __typeof__(write) __real_write, __wrap_write;
