@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
-# The report in headless Chromium, and the trace in Perfetto's viewer. With PICTURE set to an
-# absolute path, the first test saves the picture for the docs there.
+# The report in headless Chromium, and the trace in Perfetto's viewer.
 
 load ../../common/log_helpers
 
@@ -23,11 +22,11 @@ setup() {
     run -1 shimmed bash -c 'exec -a train faults leak 40 50'
     jq -c '.host = "node1"' log | gpushim report - -o page.html
     for scheme in dark light; do
-        browser page page.html $scheme "${PICTURE:-picture.png}"
+        browser page page.html $scheme picture.png
         assert_equal "$(seen .is_dark)" "$([[ $scheme == dark ]] && echo true || echo false)"
         assert_equal "$(seen '[.least_contrast >= 4.5, .requests, .clashes, .scrolls_sideways]')" '[true,0,0,false]'
     done
-    assert_regex "$(seen .text)" "limit_reached.*cuMemAlloc_v2 120 MiB failed.*fft_split.*gpushim run --limit"
+    assert_regex "$(seen .text)" "limit_reached.*as in a leak.*cuMemAlloc_v2 120 MiB failed.*fft_split.*No setting can help"
     assert_equal "$(seen '[.marks, .labels[-3:]]')" '[["rescue","failure"],["card 1.5 GiB","limit 1 GiB","reserve 128 MiB"]]'
 
     # Read off the drawing, with the limit as the ruler: the peak, and the band of the reserve.
