@@ -50,6 +50,8 @@ int gs_hook_cuMemGetInfo_v2(struct gs_call *call, size_t *free, size_t *total)
         *free = told.free;
     if (total && gs_may_intervene())
         *total = told.total;
+    if (free && !call->outer)
+        gs_note_told_free(*free);
     return status;
 }
 

@@ -123,6 +123,7 @@ void gs_note_spilled_free(void);
 
 /* The same for cuMemGetInfo. True if it shows that the caller has given up on its last refusal. */
 bool gs_note_memory_query(void);
+void gs_note_told_free(uint64_t bytes);
 
 /* False for a communication library, whose buffers must be on the device. */
 bool gs_caller_may_spill(bool is_inside_library);

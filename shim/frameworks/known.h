@@ -82,6 +82,9 @@ uint64_t gs_margin_of_tensorflow_2_10(uint64_t free, int device);
 /* A framework's release as 2010 for 2.10, or 0 if it cannot be found. */
 int gs_release_number(const struct gs_framework *framework);
 
+/* True if this thread was told that so much is free, and has been granted nothing since. */
+bool gs_may_be_probe(uint64_t bytes);
+
 /* The path of one of its libraries that is loaded, or NULL. */
 const char *gs_path_of(const struct gs_framework *framework);
 

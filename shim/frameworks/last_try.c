@@ -5,6 +5,7 @@
 static __thread struct {
     uint64_t bytes;
     unsigned count;
+    unsigned told_free_mib; /* by a query since its last success, rounded up */
 } refusals;
 
 /* What a library such as NCCL or cuBLAS asks for is its own, whoever has called it. */
@@ -80,7 +81,7 @@ void gs_note_allocation(void)
 {
     if (refusals.count)
         gs_pytorch_note_allocation();
-    refusals.count = 0;
+    refusals.count = refusals.told_free_mib = 0;
     gs_end_descent();
 }
 
@@ -91,4 +92,14 @@ bool gs_note_memory_query(void)
     if (meaning != GS_STILL_TRYING)
         refusals.count = 0;
     return meaning == GS_HAS_GIVEN_UP;
+}
+
+void gs_note_told_free(uint64_t bytes)
+{
+    refusals.told_free_mib = (unsigned)((bytes + GS_MIB - 1) / GS_MIB);
+}
+
+bool gs_may_be_probe(uint64_t bytes)
+{
+    return bytes <= refusals.told_free_mib * GS_MIB;
 }

@@ -18,6 +18,7 @@
 
 #define ALLOCATOR_FRAMES 10
 #define CALLER_FRAMES 4
+#define FIRST_RELEASE_WITH_ASYNC_RETRY 2014
 
 /* Where in PyTorch's allocator a request came from. */
 struct site {
@@ -131,9 +132,17 @@ static bool has_emptied_its_cache(const struct site *site, unsigned count)
 }
 
 /*
- * The async allocator probes with what it was told is free, and then with less. Only its later
- * releases retry, so a request that no trim could serve is taken for the last.
+ * The async allocator probes with what it was told is free, and then with less. For a real request
+ * it trims its pool and tries again, but only from 2.14, and in vain if no trim could serve it.
  */
+static bool is_only_async_try(const struct gs_refusal *refusal)
+{
+    if (refusal->exceeds_room)
+        return true;
+    int release = gs_may_be_probe(refusal->bytes) ? 0 : gs_release_number(&gs_pytorch);
+    return release && release < FIRST_RELEASE_WITH_ASYNC_RETRY;
+}
+
 static struct gs_verdict judge(const struct gs_refusal *refusal, unsigned count,
                                const struct gs_known_stack *stack)
 {
@@ -148,7 +157,7 @@ static struct gs_verdict judge(const struct gs_refusal *refusal, unsigned count,
     if (has_no_cache && *has_no_cache && strcmp(has_no_cache, "0") != 0)
         return (struct gs_verdict){.is_last = true};
     bool has_retried = has_emptied_its_cache(&site, count);
-    bool is_last = has_retried || (refusal->is_stream_ordered && refusal->exceeds_room);
+    bool is_last = has_retried || (refusal->is_stream_ordered && is_only_async_try(refusal));
     if (is_last && site.is_for_workspace)
         return (struct gs_verdict){gs_note_workspace_refusal(), .may_retry = true};
     return (struct gs_verdict){is_last, .may_retry = !has_retried};
@@ -244,6 +253,7 @@ static bool read_figures(int device, struct gs_cache_figures *figures)
 
 const struct gs_framework gs_pytorch = {
     .name = "PyTorch",
+    .distributions = {"torch"},
     .judge = judge,
     .cache = {"torch.cuda",
               {"empty_cache"},

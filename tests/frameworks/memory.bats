@@ -34,6 +34,15 @@ holds_limit() {
     assert_equal "$(records failure 'map(.call) | unique')" '["cuMemAllocAsync"]'
 }
 
+# bats test_tags=allocator
+@test "PyTorch's async allocator makes a second try from 2.14 on" {
+    local minor
+    minor=$(sed -n "s/^__version__ = '2\.\([0-9]*\).*/\1/p" "$FRAMEWORKS"/lib/python*/site-packages/torch/version.py)
+    GPUSIM_MEMORY=256M GPUSHIM_MODE=observe GPUSHIM_TRACE=on PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync \
+        run -1 python_shimmed memory.py beyond_the_card
+    assert_equal "$(records call 'map(select(.call == "cuMemAllocAsync")) | length')" $((minor < 14 ? 1 : 2))
+}
+
 @test "NVIDIA's cuda-bindings hold the limit" {
     holds_limit bindings 3 "8 blocks, card 272"
 }
@@ -119,6 +128,14 @@ reclaimed() {
         assert_no_cause
         assert_no_kernel
     done
+}
+
+# bats test_tags=spill
+@test "the async allocator's probe of the free memory is not spilled when the card refuses it" {
+    export GPUSIM_MEMORY=1G GPUSHIM_SPILL=1G GPUSHIM_RESERVE=0 PYTORCH_CUDA_ALLOC_CONF=backend:cudaMallocAsync
+    run -0 python_shimmed memory.py searches_engines
+    assert_output "matches the CPU"
+    assert_equal "$(records failure 'length > 0') $(records rescue length)" "true 0"
 }
 
 # bats test_tags=spill

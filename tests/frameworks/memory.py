@@ -185,6 +185,21 @@ def half_again():
     assert all(torch.equal(copy.cpu(), data) for copy, data in zip(on_gpu, held, strict=True))
 
 
+def beyond_the_card():
+    tensor(300)
+
+
+def searches_engines():
+    """A pool grows in steps of 32 MiB, so beside this block it cannot take all that is free."""
+    import torch
+
+    torch.backends.cudnn.benchmark = True
+    images, filters = small_convolution()
+    held = tensor(31)
+    check(convolve(images.cuda(), filters.cuda())[1], convolve(images, filters)[1])
+    del held
+
+
 def cache_is_enough():
     dead = [tensor(40) for _ in range(5)]
     del dead
