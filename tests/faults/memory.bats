@@ -1,11 +1,7 @@
 #!/usr/bin/env bats
-# The fault sweep of the limit, groups, waiting, spilling and the log.
+# The fault sweep of the limit, groups and the log.
 
 load sweeping
-
-# The client's lines for a `take` step.
-GRANTED=$'take status=SUCCESS\n'
-REFUSED=$'take status=OUT_OF_MEMORY\n'
 
 # The first block is never freed, so that a refund too many has something to take from.
 @test "the limit, on each route" {
@@ -41,35 +37,6 @@ REFUSED=$'take status=OUT_OF_MEMORY\n'
     export SWEEP_REFUSAL='gpushim: cannot join group "job"' SWEEP_EXCUSE='gpushim: group "job"'
     sweep "$GRANTED$REFUSED$GRANTED" \
         memory start 0 take linear 48M take linear 32M give-all take linear 64M give-all
-}
-
-@test "a wait for another process's memory" {
-    export GPUSIM_STATE=$BATS_TEST_TMPDIR/cards GPUSHIM_WAIT=1h SWEEP_HOLDER=600M
-    sweep "$GRANTED" memory start 0 take linear 512M give-all
-    assert_output --partial "waiting for 512 MiB"
-}
-
-@test "a wait at the start" {
-    export GPUSIM_STATE=$BATS_TEST_TMPDIR/cards GPUSIM_COMPUTE_MODE=exclusive GPUSHIM_WAIT=1h SWEEP_HOLDER=2M
-    sweep "$GRANTED" memory start 0 take linear 2M give-all
-    assert_output --partial "waiting for"
-}
-
-# A fault can make any block a range. The simulator keeps a descriptor from its first cuMemCreate on.
-@test "a spill" {
-    export GPUSHIM_LIMIT=64M GPUSHIM_SPILL=64M
-    for route in linear virtual async; do
-        sweep "$GRANTED$GRANTED$REFUSED" \
-            memory start 0 take virtual 2M give take $route 64M take $route 64M take $route 64M give-all
-        assert_output --partial "is in host memory"
-    done
-}
-
-# The second block fits only if the first has given back both of its parts.
-@test "a spill of only the shortfall" {
-    export GPUSHIM_LIMIT=64M GPUSHIM_SPILL=32M GPUSIM_COMPUTE=off
-    sweep "$GRANTED$GRANTED" memory start 0 take linear 96M give take linear 96M end-context reset
-    assert_output --partial "32 MiB of it is in host memory"
 }
 
 @test "a trace, in a file that the user has named" {

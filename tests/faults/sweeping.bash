@@ -2,6 +2,10 @@
 # shellcheck source=tests/common/helpers.bash
 source "$(dirname "${BASH_SOURCE[0]}")/../common/helpers.bash"
 
+# The client's lines for a `take` step.
+# shellcheck disable=SC2034 # for the files that load this one
+GRANTED=$'take status=SUCCESS\n' REFUSED=$'take status=OUT_OF_MEMORY\n'
+
 # sweep OUTPUT CLIENT ARGUMENT...: see sweep.c. It fails the calls of the driver, of the heap, of
 # files, and of $LIBRARY if that is set. $output has the healthy run's messages.
 # shellcheck disable=SC2154 # `run` sets $output
