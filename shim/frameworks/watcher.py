@@ -28,6 +28,8 @@ FRAMEWORKS = (
     "numba",
 )
 GENERATED = ("<frozen", "<gpushim", "<eval_with_key", "/torchinductor_", "/__autograph_generated")
+# Cython, which CuPy is written in, names a source by its path at build time.
+CYTHON = (".pyx", ".pxd", ".pxi")
 LOADING = ("_apply", "load", "load_state_dict", "from_pretrained", "__init__", "_init_group")
 MEMORY_ERROR = (
     "[Oo]ut of memory|OUT_OF_MEMORY|OOM when|ALLOC_FAILED|ALLOCATION_FAILED"
@@ -42,7 +44,7 @@ GPU_ERROR = (
 
 def distance_from_user(file: str) -> int:
     """0 for the user's own code, 1 for an installed package, and 2 for what is never named."""
-    if any(part in file for part in GENERATED):
+    if any(part in file for part in GENERATED) or file.endswith(CYTHON):
         return 2
     package = file.partition("-packages/")[2].split("/")[0]
     if package:

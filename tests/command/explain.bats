@@ -181,6 +181,19 @@ assert_explained() {
     assert_explained none
 }
 
+@test "the line is the user's, and not that of the Cython frames that CuPy adds to a traceback" {
+    not_sanitized "Python is not built for it"
+    cat >"$BATS_TEST_TMPDIR/job.py" <<'END'
+import ctypes
+ctypes.CDLL("libcuda.so.1").cuInit(0)
+exec(compile("def malloc(): raise RuntimeError('Out of memory')", "cupy/cuda/memory.pyx", "exec"))
+malloc()
+END
+    run -1 shimmed python3 "$BATS_TEST_TMPDIR/job.py"
+    run -0 gpushim explain
+    assert_output --partial "job.py:4, in <module>"
+}
+
 @test "a handle or a plan that the program gets by freeing memory itself is no cause" {
     for what in handle plan; do
         shimmed faults free-and-retry 1004M $what 1024
